@@ -1,0 +1,27 @@
+"""Compiles the Cython modules; everything else is declared in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# Fused multiply-adds would round differently from one processor to the next.
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+SOURCES = [*Path("stream_perceptron/_core").glob("*.pyx"), *Path("connectors").rglob("*.pyx")]
+
+
+def extension(source: Path) -> Extension:
+    name = ".".join(source.with_suffix("").parts).removeprefix("stream_perceptron.")
+    return Extension(f"stream_perceptron.{name}", [source.as_posix()], extra_compile_args=FLAGS)
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(SOURCES)],
+        build_dir="build/cython",
+        compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
