@@ -1,0 +1,1 @@
+"""Real outside programs for the tests, the benchmarks and `make stack`."""
