@@ -33,7 +33,8 @@ lint: $(OWN_UV)
 	$(RUN) ruff format --check .
 	$(RUN) cython-lint $(CYTHON)
 	$(RUN) mypy
-	$(RUN) python -m mypy.stubtest --mypy-config-file pyproject.toml $(COMPILED_MODULES)
+	$(RUN) python -m mypy.stubtest --mypy-config-file pyproject.toml \
+		--allowlist .ci/stubtest-allowlist.txt --ignore-unused-allowlist $(COMPILED_MODULES)
 	$(if $(ACTIONLINT),"$(ACTIONLINT)",@echo "actionlint is not installed: workflows not checked")
 
 bench: $(OWN_UV)
