@@ -44,7 +44,8 @@ def provide(name: str) -> str:
             with tempfile.TemporaryDirectory(dir=TOOLS) as folder:
                 try:
                     programs = unpack(Path(folder))
-                    for program in PROGRAMS:
+                    # conda-forge's package has no promtool.
+                    for program in (p for p in PROGRAMS if (programs / p).exists()):
                         # Run from its new place, to show that it lacks no shared library.
                         run(shutil.copy(programs / program, folder), "--version")
                         Path(folder, program).replace(TOOLS / "bin" / program)
