@@ -1,0 +1,1 @@
+"""The compiled hot path: event → features → scores → update."""

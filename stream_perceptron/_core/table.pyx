@@ -1,0 +1,39 @@
+"""Flat, growable memory: the storage under everything else in the core."""
+
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+from libc.string cimport memset
+
+
+cdef class Table:
+    """Rows of `row_size` bytes. The owner knows how many are in use."""
+
+    def __cinit__(self, Py_ssize_t row_size):
+        self.row_size = row_size
+        self.memory = bytearray()
+        self.reserve(8)
+
+    cdef int reserve(self, Py_ssize_t rows) except -1:
+        """Makes room, in zeros. `data` may move."""
+        if rows <= self.capacity:
+            return 0
+        cdef Py_ssize_t used = self.capacity * self.row_size
+        # bytearray already grows geometrically, and its spare pages stay untouched.
+        PyByteArray_Resize(self.memory, (rows + 16) * self.row_size)
+        self.capacity = rows + 16
+        self.data = PyByteArray_AS_STRING(self.memory)
+        memset(self.data + used, 0, self.capacity * self.row_size - used)
+        return 0
+
+    cdef object dump(self, Py_ssize_t rows):
+        """A view, not a copy: the table cannot grow until the view is dropped."""
+        return memoryview(self.memory)[:rows * self.row_size]
+
+    cdef Py_ssize_t restore(self, object saved) except -1:
+        """Takes what `dump` gave, and returns the number of rows."""
+        view = memoryview(saved).cast("B") if len(saved) else b""
+        cdef Py_ssize_t size = len(view)
+        if size % self.row_size:
+            raise ValueError("a table ends in the middle of a row")
+        self.reserve(size // self.row_size)
+        memoryview(self.memory)[:size] = view
+        return size // self.row_size
