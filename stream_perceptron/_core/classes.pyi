@@ -1,0 +1,8 @@
+from collections.abc import Iterable
+from typing import Any, final
+
+def class_key(label: Any) -> Any: ...
+
+@final
+class Classes:
+    def __init__(self, declared: Iterable[Any] | None = None) -> None: ...

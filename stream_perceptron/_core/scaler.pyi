@@ -1,0 +1,4 @@
+from typing import final
+
+@final
+class Scaler: ...  # used from Cython only: see scaler.pxd
