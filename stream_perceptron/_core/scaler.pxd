@@ -4,6 +4,13 @@ from .features cimport Features
 from .table cimport Table
 
 
+# A band is an indicator of where a standardised number lies. It lets a linear rule bend.
+cdef enum:
+    BANDS = 8
+
+cdef double BAND_WIDTH
+
+
 cdef struct Statistics:
     # All doubles, so that numpy can view the table as a matrix.
     double row, count, mean, variance
@@ -17,6 +24,9 @@ cdef struct Statistics:
 cdef struct Reading:
     int32_t row
     double value
+
+
+cdef void refresh(Statistics* s) noexcept nogil
 
 
 cdef class Scaler:

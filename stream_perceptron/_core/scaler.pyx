@@ -11,8 +11,6 @@ cdef double CLAMP = 10  # in standard deviations, on values that enter the stati
 cdef double MEMORY = 10000  # values; older ones fade, so the scale follows drift
 cdef double TINY = 1e-150  # a smaller scale could overflow the scaled value
 
-# A band is an indicator of where a standardised number lies. It lets a linear rule bend.
-cdef int BANDS = 8
 cdef double BAND_WIDTH = 0.5
 cdef Py_ssize_t MOST_BANDED = 1000
 
@@ -21,7 +19,7 @@ cdef inline double clip(double value, double low, double high) noexcept nogil:
     return low if value < low else high if value > high else value
 
 
-cdef inline void refresh(Statistics* s) noexcept nogil:
+cdef void refresh(Statistics* s) noexcept nogil:
     """Standardises a number present in most events; only divides any other by its size."""
     # Two thresholds, or a number present half of the time would keep changing its meaning.
     s.dense = s.gap < (2.2 if s.dense else 1.8)
