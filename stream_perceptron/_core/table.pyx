@@ -8,6 +8,8 @@ cdef class Table:
     """Rows of `row_size` bytes. The owner knows how many are in use."""
 
     def __cinit__(self, Py_ssize_t row_size):
+        if not 0 < row_size <= 2**30:
+            raise ValueError(f"a row cannot have {row_size} bytes")
         self.row_size = row_size
         self.memory = bytearray()
         self.reserve(8)
@@ -17,15 +19,20 @@ cdef class Table:
         if rows <= self.capacity:
             return 0
         cdef Py_ssize_t used = self.capacity * self.row_size
-        # bytearray already grows geometrically, and its spare pages stay untouched.
-        PyByteArray_Resize(self.memory, (rows + 16) * self.row_size)
+        cdef Py_ssize_t size = (rows + 16) * self.row_size
+        try:
+            # bytearray already grows geometrically, and its spare pages stay untouched.
+            PyByteArray_Resize(self.memory, size)
+        except BufferError:
+            # A dump is still held. Failing here would leave an event half learned.
+            self.memory = self.memory + bytes(size - used)
         self.capacity = rows + 16
         self.data = PyByteArray_AS_STRING(self.memory)
-        memset(self.data + used, 0, self.capacity * self.row_size - used)
+        memset(self.data + used, 0, size - used)
         return 0
 
     cdef object dump(self, Py_ssize_t rows):
-        """A view, not a copy: the table cannot grow until the view is dropped."""
+        """A view, not a copy: what it shows after the next event is undefined."""
         return memoryview(self.memory)[:rows * self.row_size]
 
     cdef Py_ssize_t restore(self, object saved) except -1:
