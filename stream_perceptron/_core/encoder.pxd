@@ -26,6 +26,7 @@ cdef class Encoder:
     cdef Py_ssize_t token_start
 
     cdef int encode(self, object x) except -1
+    cdef int add_fields(self, dict x) except -1
     cdef int keep(self) except -1
     cdef int32_t number_row(self, object key) except -2
     cdef int add_field(self, Py_ssize_t position, object key, object value) except -1

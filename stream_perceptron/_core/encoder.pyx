@@ -59,10 +59,6 @@ cdef class Encoder:
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
 
     cdef int encode(self, object x) except -1:
-        cdef Py_ssize_t cursor = 0, position = 0
-        cdef PyObject* key
-        cdef PyObject* value
-        cdef double number
         cdef Features features = self.features
         if type(x) is not dict:
             if not hasattr(x, "items"):
@@ -71,6 +67,23 @@ cdef class Encoder:
         features.begin()
         if self.fresh_integer_keys:
             self.fresh_integer_keys.clear()
+        # Rare types and log handlers run Python code, which may call the model or switch threads.
+        features.encoding = True
+        try:
+            self.add_fields(x)
+        except UnicodeEncodeError:
+            raise BadEvent("the event has text that is not valid Unicode") from None
+        finally:
+            features.encoding = False
+        features.event.features = features.event.size
+        return 0
+
+    cdef int add_fields(self, dict x) except -1:
+        cdef Py_ssize_t cursor = 0, position = 0
+        cdef PyObject* key
+        cdef PyObject* value
+        cdef double number
+        cdef Features features = self.features
         while PyDict_Next(x, &cursor, &key, &value):
             # Most streams repeat the very same key objects in the same order.
             if (
@@ -83,12 +96,10 @@ cdef class Encoder:
                     features.entry((<int32_t*>self.cached_rows.data)[position], True).value += number
                     position += 1
                     continue
-            try:
-                self.add_field(position, <object>key, <object>value)
-            except UnicodeEncodeError:
-                raise BadEvent("the event has text that is not valid Unicode") from None
+            # The dict only lends these, and Python code may take them out of it meanwhile.
+            held_key, held_value = <object>key, <object>value
+            self.add_field(position, held_key, held_value)
             position += 1
-        features.event.features = features.event.size
         return 0
 
     cdef int keep(self) except -1:
@@ -117,8 +128,8 @@ cdef class Encoder:
                 while len(self.cached_keys) <= position:
                     self.cached_keys.append(self.roles)  # unhashable, so never a key
                 self.cached_rows.reserve(position + 1)
-                self.cached_keys[position] = key
                 (<int32_t*>self.cached_rows.data)[position] = row
+                self.cached_keys[position] = key
         else:
             self.add(size, value, role, 1)
         if type(key) is not str and isinstance(key, numbers.Integral):

@@ -16,10 +16,11 @@ cdef class Features:
     cdef Vocabulary vocabulary
     cdef Table entries, places
     cdef Event event
+    cdef bint encoding
     cdef Py_ssize_t limit, slots
     cdef Py_ssize_t kept, named, hashed, fresh_named, fresh_hashed
 
-    cdef void begin(self) noexcept
+    cdef int begin(self) except -1
     cdef int keep(self) except -1
     cdef int32_t row(self, const char* name, Py_ssize_t size) except -1
     cdef int32_t internal_row(self, bytes name) except -1

@@ -30,10 +30,13 @@ cdef class Features:
         self.internal_row(b"bias")
         self.keep()
 
-    cdef void begin(self) noexcept:
+    cdef int begin(self) except -1:
+        if self.encoding:
+            raise RuntimeError("the model is in the middle of another event: it takes one at a time")
         self.vocabulary.truncate(self.kept)
         self.fresh_named = self.fresh_hashed = 0
         self.event.size = self.event.features = self.event.linear = 0
+        return 0
 
     cdef int keep(self) except -1:
         cdef bint starts_hashing = self.fresh_hashed and not self.hashed
