@@ -12,7 +12,7 @@ __all__ = ["AROW", "PassiveAggressive", "Reflection", "Rosenblatt", "Rule"]
 
 
 def _check(name: str, value: float, most: float = 1e12) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) <= most:
+    if not isinstance(value, Real) or not 0 < value <= most:
         raise ValueError(f"{name} must be above 0 and at most {most:g}, not {value!r}")
 
 

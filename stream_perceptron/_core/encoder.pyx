@@ -132,7 +132,7 @@ cdef class Encoder:
                 self.cached_keys[position] = key
         else:
             self.add(size, value, role, 1)
-        if type(key) is not str and isinstance(key, numbers.Integral):
+        if type(key) is not str and is_integer(key):
             if features.vocabulary.find(self.name, size) >= features.kept:
                 self.fresh_integer_keys.append(int(key))
         return 0
@@ -167,9 +167,9 @@ cdef class Encoder:
         if type(value) is str:
             return self.add_string(size, value, role)
         if isinstance(value, (float, int)):
-            if role != PLAIN:
-                return self.add_string(size, spell_number(value), role)
             try:
+                if role != PLAIN:
+                    return self.add_string(size, spell_number(value), role)
                 return self.add_number(size, value)
             except OverflowError:
                 raise BadEvent(f"{self.field(size)!r} is beyond ±1e100") from None
@@ -190,7 +190,7 @@ cdef class Encoder:
         cdef Py_ssize_t inner, position = 0
         for item in items:
             inner = size
-            if role == PLAIN and not isinstance(item, (str, dict)):
+            if role == PLAIN and has_position(item):
                 inner += snprintf(self.name + size, 24, "[%lld]", <long long>position)
             self.add(inner, item, self.role(inner, role), depth + 1)
             position += 1
@@ -239,8 +239,19 @@ cdef class Encoder:
         """The feature's name as users know it: an int, if that is how it came."""
         name = self.features.name(row)
         if self.integer_keys and name.removeprefix("-").isdecimal():
-            return int(name) if int(name) in self.integer_keys else name
+            if int(name) in self.integer_keys and str(int(name)) == name:
+                return int(name)
         return name
+
+
+cdef inline bint is_integer(key) except -1:
+    return type(key) is int or (type(key) is not bool and isinstance(key, numbers.Integral))
+
+
+cdef inline bint has_position(item) except -1:
+    if isinstance(item, (float, int, list)):
+        return True
+    return not (isinstance(item, (str, dict, Mapping)) or isinstance(item, CATEGORY_TYPES))
 
 
 cdef str spell_number(number):
@@ -249,6 +260,8 @@ cdef str spell_number(number):
         return "true" if number else "false"
     if isinstance(number, float):
         return "" if isnan(number) else repr(float(number)).removesuffix(".0")
+    if number.bit_length() > 1024:  # as for a float; str() has a limit too, and is quadratic
+        raise OverflowError
     return str(int(number))
 
 
@@ -265,5 +278,8 @@ cdef object simplify(value, str field):
     if hasattr(value, "tolist") and type(value.tolist()) is not type(value):
         return value.tolist()
     if isinstance(value, (numbers.Real, decimal.Decimal)):
-        return float(value)
+        try:
+            return float(value)
+        except (OverflowError, ValueError):
+            raise BadEvent(f"{field!r} is a number that no float can hold") from None
     raise BadEvent(f"{field!r} is of type {type(value).__name__}, which cannot be a feature")
