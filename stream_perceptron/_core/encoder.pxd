@@ -21,13 +21,15 @@ cdef class Encoder:
     cdef list cached_keys
     cdef Table cached_rows
     cdef set integer_keys, warned
-    cdef list fresh_integer_keys
+    cdef list fresh_integer_keys, fresh_category_fields
+    cdef dict category_counts
     cdef char[(MAX_DEPTH + 4) * (MAX_PIECE + 24)] name
     cdef Py_ssize_t token_start
 
     cdef int encode(self, object x) except -1
     cdef int add_fields(self, dict x) except -1
     cdef int keep(self) except -1
+    cdef int count_categories(self) except -1
     cdef int32_t number_row(self, object key) except -2
     cdef int add_field(self, Py_ssize_t position, object key, object value) except -1
     cdef Py_ssize_t append(self, Py_ssize_t at, const char* piece, Py_ssize_t size) noexcept

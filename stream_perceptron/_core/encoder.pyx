@@ -29,6 +29,7 @@ cdef frozenset MISSING_NUMBERS = frozenset(["na", "n/a", "nan", "null", "none", 
 cdef tuple CATEGORY_TYPES = (datetime.date, datetime.time, enum.Enum, uuid.UUID)
 cdef Py_ssize_t CACHED_FIELDS = 4096
 cdef Py_ssize_t MAX_WARNINGS = 100
+cdef Py_ssize_t MANY_CATEGORIES = 10000
 
 
 cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
@@ -57,6 +58,7 @@ cdef class Encoder:
                     raise ValueError(f"{field!r} is in more than one of text, categorical, ignore")
         self.cached_keys, self.cached_rows = [], Table(sizeof(int32_t))
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
+        self.category_counts, self.fresh_category_fields = {}, []
 
     cdef int encode(self, object x) except -1:
         cdef Features features = self.features
@@ -67,6 +69,8 @@ cdef class Encoder:
         features.begin()
         if self.fresh_integer_keys:
             self.fresh_integer_keys.clear()
+        if self.fresh_category_fields:
+            self.fresh_category_fields.clear()
         # Rare types and log handlers run Python code, which may call the model or switch threads.
         features.encoding = True
         try:
@@ -106,7 +110,23 @@ cdef class Encoder:
         if self.fresh_integer_keys:
             self.integer_keys.update(self.fresh_integer_keys)
             self.fresh_integer_keys.clear()
-        return self.features.keep()
+        self.features.keep()
+        return self.count_categories()
+
+    cdef int count_categories(self) except -1:
+        """Warns, once for each, of the fields that keep bringing new categories."""
+        cdef Py_ssize_t many = min(MANY_CATEGORIES, max(self.features.limit // 2, 50))
+        while self.fresh_category_fields:
+            field = self.fresh_category_fields.pop()
+            if field in self.category_counts or len(self.category_counts) < CACHED_FIELDS:
+                count = self.category_counts[field] = self.category_counts.get(field, 0) + 1
+                if count == many:
+                    log.warning(
+                        "%r has had %d different values: if it is an id or a date, "
+                        "leave it out with --ignore (in Python, ignore=)",
+                        field, many,
+                    )
+        return 0
 
     cdef int32_t number_row(self, object key) except -2:
         """The row that a number under this key has already, or -1."""
@@ -228,8 +248,10 @@ cdef class Encoder:
             else:
                 return self.add_number(size, number)
         self.name[size] = b"="
-        size = self.append_text(size + 1, value)
-        features.entry(features.row(self.name, size), False).value += 1
+        cdef Py_ssize_t end = self.append_text(size + 1, value), rows = features.vocabulary.size
+        features.entry(features.row(self.name, end), False).value += 1
+        if features.vocabulary.size > rows:
+            self.fresh_category_fields.append(self.field(size))
         return 0
 
     cdef str field(self, Py_ssize_t size):
