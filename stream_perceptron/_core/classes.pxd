@@ -16,6 +16,6 @@ cdef class Classes:
 
 
 cdef inline bint is_missing(object label) except -1:
-    if type(label) is str:
+    if isinstance(label, str):
         return not label or label == "?" or label.isspace()
     return label is None or (isinstance(label, float) and label != label)

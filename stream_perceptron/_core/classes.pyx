@@ -2,9 +2,12 @@
 
 cimport cython
 
+import logging
 import re
 
 from .._errors import BadEvent
+
+log = logging.getLogger("stream_perceptron")
 
 cdef object NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?")
 cdef dict TRUTH = {"true": True, "false": False}
@@ -31,6 +34,8 @@ cdef class Classes:
     def __init__(self, declared=None):
         self.restore([None, None])
         if declared is not None:
+            if isinstance(declared, (set, frozenset)):
+                raise ValueError("classes is a tuple or a list: a set does not say which is positive")
             labels = list(declared)
             if isinstance(declared, str) or not 2 <= len(labels) <= MAX_CLASSES:
                 raise ValueError(f"classes takes 2 to {<int>MAX_CLASSES} labels, not {declared!r}")
@@ -73,6 +78,14 @@ cdef class Classes:
         """Adds a label for which `find` gave NO_CLASS."""
         cdef int index
         key = class_key(label)
+        if isinstance(key, str):
+            folded = key.casefold()
+            for other in list(self.by_key):
+                if isinstance(other, str) and other.casefold() == folded:
+                    log.warning(
+                        "labels %.60r and %.60r differ only in case, and are two classes", other, key
+                    )
+                    break
         if self.seen >= 2:
             index = self.seen
             self.labels.append(None)
