@@ -76,9 +76,14 @@ cdef class Foreign(Learner):
     cdef int teach(self, int index, object label, double weight) except -1:
         if weight != 1 and not self.takes_weight:
             raise BadEvent(f"{type(self.model).__name__} takes no weights", "weight")
-        if index != NO_CLASS and isinstance(label, str):
+        # The model would take each spelling for a class of its own.
+        if index == NO_CLASS:
+            index = self.known.find(label)
+        if index != NO_CLASS:
             label = self.known.labels[index]
+        elif type(label) is str:
+            label = label.strip()
         self.model.learn_one(self.x, label, **({} if weight == 1 else {"w": weight}))
-        if self.known.find(label) == NO_CLASS:
+        if index == NO_CLASS:
             self.known.add(label)
         return False
