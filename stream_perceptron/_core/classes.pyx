@@ -35,7 +35,7 @@ cdef class Classes:
         self.restore([None, None])
         if declared is not None:
             if isinstance(declared, (set, frozenset)):
-                raise ValueError("classes is a tuple or a list: a set does not say which is positive")
+                raise ValueError("classes is a tuple or a list: a set has no positive side")
             labels = list(declared)
             if isinstance(declared, str) or not 2 <= len(labels) <= MAX_CLASSES:
                 raise ValueError(f"classes takes 2 to {<int>MAX_CLASSES} labels, not {declared!r}")
@@ -82,9 +82,7 @@ cdef class Classes:
             folded = key.casefold()
             for other in list(self.by_key):
                 if isinstance(other, str) and other.casefold() == folded:
-                    log.warning(
-                        "labels %.60r and %.60r differ only in case, and are two classes", other, key
-                    )
+                    log.warning("the classes %.60r and %.60r differ only in case", other, key)
                     break
         if self.seen >= 2:
             index = self.seen

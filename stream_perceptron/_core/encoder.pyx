@@ -87,6 +87,7 @@ cdef class Encoder:
         cdef PyObject* key
         cdef PyObject* value
         cdef double number
+        cdef int32_t row
         cdef Features features = self.features
         while PyDict_Next(x, &cursor, &key, &value):
             # Most streams repeat the very same key objects in the same order.
@@ -97,7 +98,8 @@ cdef class Encoder:
             ):
                 number = PyFloat_AS_DOUBLE(<object>value)
                 if in_range(number):
-                    features.entry((<int32_t*>self.cached_rows.data)[position], True).value += number
+                    row = (<int32_t*>self.cached_rows.data)[position]
+                    features.entry(row, True).value += number
                     position += 1
                     continue
             # The dict only lends these, and Python code may take them out of it meanwhile.

@@ -32,7 +32,7 @@ cdef class Features:
 
     cdef int begin(self) except -1:
         if self.encoding:
-            raise RuntimeError("the model is in the middle of another event: it takes one at a time")
+            raise RuntimeError("the model is in the middle of another event")
         self.vocabulary.truncate(self.kept)
         self.fresh_named = self.fresh_hashed = 0
         self.event.size = self.event.features = self.event.linear = 0
