@@ -103,10 +103,10 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
         return _mean(parts, values) if shared_past else sum(values)
 
     counts = [np.zeros(len(labels)) for _ in parts]
-    for part, own in zip(parts, counts, strict=True):
+    for part, placed in zip(parts, counts, strict=True):
         for index, count in zip(part.classes, part.saved["counts"], strict=True):
             if index is not None:
-                own[index] = count
+                placed[index] = count
     saved = {
         **{
             key: round(tally(part.saved[key] for part in parts))
@@ -125,7 +125,7 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
     if parts[0].saved["scaler"] is not None:
         events = round(tally(part.saved["scaler"]["events"] for part in parts))
         saved["scaler"] = _pool_scalers(parts, events, shared_past)
-    members = []
+    members: list[dict[str, Any]] = []
     for index, member in enumerate(result._members):
         own = [part.saved["committee"]["members"][index] for part in parts]
         mixed = {key: _mean(parts, [m[key] for m in own]) for key in own[0] if key != "table"}
@@ -213,12 +213,13 @@ def _unite_features(parts: list[_Part], limit: int) -> dict[str, Any]:
 
 
 def _mix_calibration(parts: list[_Part], classes: int) -> list[float] | None:
-    # A fit for two classes says nothing of the temperature for more.
+    # A fit for two classes says nothing of the softmax for more.
     parts = [part for part in parts if (len(part.classes) > 2) == (classes > 2)]
     if not parts:
         return None
     fits = np.array([part.saved["calibration"] for part in parts])
-    fits[:, [1, 3]] *= [[part.sign] for part in parts]  # the offset and its cross term
+    if classes == 2:
+        fits[:, [1, 3]] *= [[part.sign] for part in parts]  # the offset and its cross term
     return [float(value) for value in _mean(parts, fits)]
 
 
@@ -232,7 +233,6 @@ def _pool_scalers(parts: list[_Part], events: int, shared_past: bool) -> dict[st
     rows, first, places = np.unique(targets, return_index=True, return_inverse=True)
     share = np.repeat([part.share for part in parts], sizes)
     presence = share / np.maximum(every["gap"], 1)
-    mass = np.where(every["count"] > 0, presence, 0)
 
     def total(values: Floats) -> Floats:
         return np.bincount(places, values, len(rows)).astype(np.float64)
@@ -245,11 +245,12 @@ def _pool_scalers(parts: list[_Part], events: int, shared_past: bool) -> dict[st
     pooled["count"] = np.ceil(mean(every["count"], share) - 1e-6)
     if not shared_past:
         pooled["count"] = total(every["count"])
-    pooled["mean"] = mean(every["mean"], mass)
+    pooled["mean"] = mean(every["mean"], presence)
     apart = every["mean"] - pooled["mean"][places]
-    pooled["variance"] = mean(every["variance"] + apart**2, mass)
-    pooled["wiggle"] = mean(every["wiggle"], mass)
-    pooled["gap"] = np.where(pooled["count"] > 0, 1 / total(presence), 0)
+    pooled["variance"] = mean(every["variance"] + apart**2, presence)
+    # One part's half-filled block must not make the pooled spread look like an outlier's.
+    pooled["low"], pooled["high"] = pooled["mean"] + np.outer([-1, 1], np.sqrt(pooled["variance"]))
+    pooled["gap"] = 1 / total(presence)
     ages = np.repeat([part.saved["scaler"]["events"] for part in parts], sizes) - every["seen_at"]
     pooled["seen_at"] = events - np.round(mean(ages, share))
     bands = [
@@ -331,7 +332,7 @@ def _mix_tables(
         precisions = old_precisions.take(part.sources, axis=0)
         # Features that now share a slot add up, as if they always had.
         slots = part.targets[part.extras]
-        np.add.at(weights, (slice(None), slots), old_weights[:, part.extras])
+        np.add.at(weights.swapaxes(0, 1), slots, old_weights.swapaxes(0, 1)[part.extras])
         if isinstance(rule, rules.AROW):
             np.add.at(precisions, slots, old_precisions[part.extras] - 1)
         columns: slice | list[int] = slice(None)

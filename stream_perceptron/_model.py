@@ -28,6 +28,7 @@ class LinearModel(Model, base.MiniBatchClassifier):
     text: Fields
     categorical: Fields
     ignore: Fields
+    _members: tuple[Member, ...]
 
     def _set_up(self, members: Sequence[Member], **options: Any) -> None:
         weights = self.class_weight
@@ -286,10 +287,10 @@ class AutoPerceptron(LinearModel):
 
 
 MEMBERS: dict[str, Member] = {
-    "arow": (rules.AROW(r=10), False, False),
-    "arow_bands": (rules.AROW(r=10), False, True),
-    "pa": (rules.PassiveAggressive(C=1), False, False),
-    "averaged_pa_bands": (rules.PassiveAggressive(C=0.1), True, True),
+    "arow": (rules.AROW(r=20), False, False),
+    "arow_bands": (rules.AROW(r=5), False, True),
+    "slow_pa": (rules.PassiveAggressive(C=0.01), False, False),
+    "fast_pa": (rules.PassiveAggressive(C=0.5), False, False),
 }
 
 

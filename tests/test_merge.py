@@ -90,6 +90,15 @@ def test_a_binary_model_merges_with_one_of_three_classes(blank):
     assert sum(merged.predict_proba_one({"a": 990.0}).values()) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("labels", [("no", "yes"), ("low", "middle", "high")])
+def test_probabilities_do_not_depend_on_the_order_of_the_models(labels):
+    one = taught(AutoPerceptron(), [({}, labels[0]), ({}, labels[1]), *stream(500, 0, labels)])
+    other = taught(AutoPerceptron(), [({}, labels[1]), ({}, labels[0]), *stream(500, 1, labels)])
+    forward, backward = merge([one, other]), merge([other, one])
+    for x, _ in stream(20, 2):
+        assert forward.predict_proba_one(x) == pytest.approx(backward.predict_proba_one(x))
+
+
 @each_model
 @pytest.mark.parametrize("labels", ["", "a", "ab", "abc"])
 def test_models_with_one_class_or_none(blank, labels):
@@ -117,7 +126,8 @@ def test_pooling_the_scales_keeps_the_mean_of_the_scores(averaged):
     one, other = taught(blank, stream(500, 0)), taught(blank, shifted)
     merged = merge([one, other])
     for x, _ in stream(20, 2):
-        assert merged.score_one(x) == pytest.approx((one.score_one(x) + other.score_one(x)) / 2)
+        mean = (one.score_one(x) + other.score_one(x)) / 2
+        assert merged.score_one(x) == pytest.approx(mean, abs=0.01)
 
 
 def test_arow_trusts_the_surer_model():

@@ -1,4 +1,5 @@
 from cpython.ref cimport PyObject
+from libc.math cimport fabs
 
 from .event cimport Event
 from .weights cimport Weights
@@ -10,8 +11,22 @@ cdef enum:
 
 cdef struct Standing:
     double error  # recent, and weighted like the updates
-    double quick_error  # the same over far fewer events
     double spread  # the recent size of its scores
+
+
+cdef inline void track_spread(Standing* standing, Weights member) noexcept:
+    cdef int column
+    cdef double size = fabs(member.scores[0]), low = member.scores[0], high = low
+    if member.columns > 1:
+        for column in range(member.columns):
+            low, high = min(low, member.scores[column]), max(high, member.scores[column])
+        size = (high - low) / 2
+    if standing.spread < 1e-150:
+        standing.spread = size if size >= 1e-150 else 0
+    else:
+        standing.spread += (min(size, 10 * standing.spread) - standing.spread) * (
+            0.01 if member.steps >= 100 else 1.0 / (member.steps + 1)
+        )
 
 
 cdef class Committee:

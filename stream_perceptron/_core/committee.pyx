@@ -1,27 +1,11 @@
 """The members that all learn each event, and the choice of the one that answers."""
 
 cimport cython
-from libc.math cimport fabs
 
 cdef double RATE = 0.001
-cdef double QUICK_RATE = 0.01
-cdef double SPREAD_RATE = 0.01
-cdef double STALE = 0.25  # a quick error this far above the best means that the world has changed
-
-
-cdef inline void track_spread(Standing* standing, Weights member) noexcept:
-    cdef int column
-    cdef double size = fabs(member.scores[0]), low = member.scores[0], high = low
-    if member.columns > 1:
-        for column in range(member.columns):
-            low, high = min(low, member.scores[column]), max(high, member.scores[column])
-        size = (high - low) / 2
-    if standing.spread < 1e-150:
-        standing.spread = size if size >= 1e-150 else 0
-    else:
-        standing.spread += (min(size, 10 * standing.spread) - standing.spread) * (
-            SPREAD_RATE if member.steps >= 100 else 1.0 / (member.steps + 1)
-        )
+cdef double HANDICAP = 0.01  # so that a blank member cannot lead by the luck of a few events
+# An error this far above the leader's takes over 100 more mistakes: a new world, not a burst.
+cdef double STALE = 0.1
 
 
 @cython.final
@@ -40,43 +24,36 @@ cdef class Committee:
     cdef int learn(self, Event* event, int answer, int label, double importance,
                    Py_ssize_t rows) except -1:
         """Takes the event for which the leader's answer was `answer`. Returns whether any moved."""
+        if self.size == 1:
+            track_spread(self.standings, self.leader)
+            return self.leader.learn(event, label, importance)
         cdef int i
         cdef bint moved = False, wrong
-        cdef Standing* standing
+        cdef double rate = min(RATE * importance, 0.05)
         for i in range(self.size):
-            standing = self.standings + i
             wrong = label != (
                 answer if i == self.leading else (<Weights>self.borrowed[i]).score(event)
             )
-            standing.error += min(RATE * importance, 0.5) * (wrong - standing.error)
-            standing.quick_error += (
-                min(QUICK_RATE * importance, 0.1) * (wrong - standing.quick_error)
-            )
-            track_spread(standing, <Weights>self.borrowed[i])
+            self.standings[i].error += rate * (wrong - self.standings[i].error)
+            track_spread(self.standings + i, <Weights>self.borrowed[i])
             moved |= (<Weights>self.borrowed[i]).learn(event, label, importance)
-        if self.size > 1:
-            self.elect(rows)
+        self.elect(rows)
         return moved
 
     cdef int elect(self, Py_ssize_t rows) except -1:
-        cdef int i, quickest = 0
+        """Lets the best member lead, and starts afresh any that has fallen far behind it."""
+        cdef int i
         cdef Standing* standings = self.standings
-        cdef Weights member
-        for i in range(self.size):
-            if standings[i].quick_error < standings[quickest].quick_error:
-                quickest = i
-        for i in range(self.size):
-            if standings[i].quick_error > standings[quickest].quick_error + STALE:
-                member = self.members[i]
-                member.clear_rows(0, rows)
-                member.steps = 0
-                standings[i].quick_error = standings[quickest].quick_error
-                standings[i].error = standings[quickest].error + RATE
-                standings[i].spread = 0
         for i in range(self.size):
             if standings[i].error < standings[self.leading].error:
                 self.leading = i
-        self.leader = <Weights>self.borrowed[self.leading]
+                self.leader = <Weights>self.borrowed[i]
+        for i in range(self.size):
+            if standings[i].error > standings[self.leading].error + STALE:
+                (<Weights>self.borrowed[i]).clear_rows(0, rows)
+                (<Weights>self.borrowed[i]).steps = 0
+                standings[i].error = standings[self.leading].error + HANDICAP
+                standings[i].spread = 0
         return 0
 
     cdef dict dump(self, Py_ssize_t rows):

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef struct Entry:
@@ -16,3 +16,8 @@ cdef struct Event:
 
 cdef enum:
     BIAS_ROW = 0
+
+
+cdef inline bint is_sampled(uint64_t event) noexcept nogil:
+    # An eighth of the events. Runs spare the branch predictor; a prime period evades cycles.
+    return event % 127 < 16

@@ -29,3 +29,5 @@ cdef class Model(Learner):
     cdef int fit_classes(self) except -1
     cdef int answer_event(self) except -2
     cdef int prediction(self) except -2
+    cdef inline void record(self, int index, double weight, bint comparable) noexcept
+    cdef inline bint passes_over(self, int index, double score) noexcept

@@ -1,19 +1,21 @@
 """The classifier's compiled half: one path from an event to a prediction and an update."""
 
 cimport cython
-from libc.math cimport fabs, isnan, sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from .classes cimport NO_CLASS, Classes
-from .encoder cimport in_range
-from .event cimport BIAS_ROW, Entry, Event
+from .committee cimport track_spread
+from .event cimport BIAS_ROW, Entry, Event, is_sampled
+from .features cimport MAX_ENTRIES
 from .learner cimport checked_weight
+from .matrix cimport LabelCache, read_row, score_row
 from .vocabulary cimport hash_name, mix
-from .weights cimport Weights
+from .weights cimport AROW, PASSIVE_AGGRESSIVE, Weights
 
 from .classes import class_key
 
-# Past this many events a quarter of them are enough to calibrate on, and it costs as much as a rule.
+# Past this many events a sample is enough to calibrate on, which costs as much as a rule.
 cdef int64_t CALIBRATE_ALL = 4096
 
 
@@ -113,6 +115,8 @@ cdef class Model(Learner):
         event.linear = event.size
         if self.scaler is not None:
             self.scaler.transform()
+            if self.committee.leader.banded:
+                self.scaler.add_bands()
         self.answer = self.committee.leader.score(event)
         return self.prediction()
 
@@ -152,19 +156,14 @@ cdef class Model(Learner):
             if self.known.seen == 3:
                 self.calibration.reset()
             self.answer = committee.leader.score(&features.event)
-        if comparable and weight and (self.events < CALIBRATE_ALL or mix(self.events) & 3 == 0):
-            self.calibration.learn(
-                committee.leader.scores, committee.leader.columns,
-                committee.standings[committee.leading].spread, index, min(weight, 100.0),
-                <double*>self.probabilities.data,
-            )
+        self.record(index, weight, comparable)
         cdef double* counts = <double*>self.counts.data
-        counts[index] += weight
-        self.total_count += weight
         cdef double importance = weight * (<double*>self.importances.data)[index]
         if self.balanced and weight:
             importance = min(weight / counts[index] * self.total_count / self.known.size(), 1e24)
         self.weighted |= importance != 1
+        if self.scaler is not None and self.scaler.with_bands and not committee.leader.banded:
+            self.scaler.add_bands()
         cdef bint moved = committee.learn(
             &features.event, self.answer, index, importance, features.vocabulary.size
         )
@@ -173,12 +172,34 @@ cdef class Model(Learner):
             self.scaler.learn()
             if features.vocabulary.size > rows:
                 self.open_rows(rows)
-        self.events += 1
         self.n_mistakes += mistake
         self.n_updates += moved
         if features.vocabulary.size > features.kept:
             self.encoder.keep()
         return moved
+
+    cdef inline void record(self, int index, double weight, bint comparable) noexcept:
+        """Counts the event last scored, and calibrates on it."""
+        if comparable and weight and (self.events < CALIBRATE_ALL or is_sampled(self.events)):
+            self.calibration.learn(
+                self.committee.leader.scores, self.committee.leader.columns,
+                self.committee.standings[self.committee.leading].spread, index,
+                min(weight, 100.0), <double*>self.probabilities.data,
+            )
+        (<double*>self.counts.data)[index] += weight
+        self.total_count += weight
+        self.events += 1
+
+    cdef inline bint passes_over(self, int index, double score) noexcept:
+        """Does all that `see` and `teach` would in a plain model, if its rule would not move."""
+        cdef double wanted = self.committee.leader.rule in (PASSIVE_AGGRESSIVE, AROW)  # as a margin
+        if not score * (2 * index - 1) > wanted:
+            return False
+        self.committee.leader.scores[0] = score
+        self.record(index, 1, True)
+        track_spread(self.committee.standings, self.committee.leader)
+        self.committee.leader.steps += 1
+        return True
 
     def learn_one(self, x, y, w=1.0):
         """Learns from one event, with sample weight `w`. `BadEvent` leaves the model unchanged."""
@@ -214,7 +235,7 @@ cdef class Model(Learner):
                     const double[::1] weights=None):
         """Learns the rows, or without labels predicts them. Skips the dicts where it can."""
         self.check_ready()
-        cdef Py_ssize_t i, j, size, width = len(keys), resolved_at = -1
+        cdef Py_ssize_t i, j, width = len(keys), resolved_at = -1
         if matrix.shape[1] != width or (labels is not None and len(labels) != matrix.shape[0]):
             raise ValueError("the columns or labels do not match the matrix")
         if weights is not None and weights.shape[0] != matrix.shape[0]:
@@ -223,31 +244,36 @@ cdef class Model(Learner):
         cdef Table table = Table(sizeof(int32_t))
         table.reserve(width)
         cdef int32_t* rows = <int32_t*>table.data
-        cdef bint direct = False, clean
-        cdef Entry* entries
-        cdef double value
-        cdef int index = NO_CLASS
+        cdef bint direct = False
+        cdef int index
+        cdef LabelCache cache = LabelCache(self.known)
+        cdef Weights leader = self.committee.leader
+        cdef bint plain = labels is not None and self.committee.size == 1 and not (
+            self.scaler is not None or leader.averaged or self.cutoff
+            or self.balanced or self.importance_by_key
+        )
+        cdef double score
         predictions = []
+        features.begin()
         for i in range(matrix.shape[0]):
-            features.begin()
+            if plain and direct and self.known.seen == 2 and (weights is None or weights[i] == 1):
+                index = cache.peek(labels[i])
+                score = score_row(leader, rows, &matrix[i, 0], width, matrix.strides[1])
+                if self.has_bias:
+                    score += (<double*>leader.table.data)[BIAS_ROW]
+                if index != NO_CLASS and self.passes_over(index, score):
+                    continue
+            if features.vocabulary.size > features.kept:
+                features.begin()
             if not direct and resolved_at != features.kept:
                 resolved_at = features.kept
+                features.begin()
                 found = [self.encoder.number_row(key) for key in keys]
-                direct = -1 not in found and len(set(found)) == width <= 100000
+                direct = -1 not in found and len(set(found)) == width and 0 < width <= MAX_ENTRIES
                 for j in range(width):
                     rows[j] = found[j]
                 features.make_room(width + 1)
-            clean, size, entries = direct, 0, features.event.entries
-            for j in range(width if direct else 0):
-                value = matrix[i, j]
-                if in_range(value):
-                    entries[size].row, entries[size].is_number = rows[j], True
-                    entries[size].value = value
-                    size += 1
-                elif not isnan(value):
-                    clean = False
-            if clean:
-                features.event.features = features.event.size = size
+            if direct and read_row(&features.event, rows, &matrix[i, 0], width, matrix.strides[1]):
                 index = self.answer_event()
             else:
                 index = self.see({keys[j]: matrix[i, j] for j in range(width)})
@@ -255,7 +281,7 @@ cdef class Model(Learner):
                 predictions.append(None if index == NO_CLASS else self.known.labels[index])
             else:
                 label = labels[i]
-                self.teach(self.known.find(label), label, 1 if weights is None else weights[i])
+                self.teach(cache.find(label), label, 1 if weights is None else weights[i])
         return predictions
 
     def _labels(self):

@@ -1,14 +1,17 @@
 """Online scaling that keeps sparse data sparse and shrugs off outliers."""
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.string cimport memset
 
-from .event cimport Entry, Event
+from .event cimport Entry, Event, is_sampled
 
-cdef double CLIP = 6  # on scaled values
+cdef double CLIP = 4  # on scaled values
 cdef double CLAMP = 10  # in standard deviations, on values that enter the statistics
-cdef double MEMORY = 10000  # values; older ones fade, so the scale follows drift
+cdef double WILD = 100  # in standard deviations; a value further out does not enter at all
+cdef double WILD_RUN = 32  # so many of those in a row are a new level or unit
+cdef double BLOCK = 16, YOUNG = 256  # values
+cdef double MEMORY = 2000  # values; from then on a sample will do, and older ones fade
 cdef double TINY = 1e-150  # a smaller scale could overflow the scaled value
 
 cdef double BAND_WIDTH = 0.5
@@ -31,27 +34,45 @@ cdef void refresh(Statistics* s) noexcept nogil:
     s.factor = 1 / spread if spread > TINY else 0
 
 
+cdef inline void restart(Statistics* s, double low, double high) noexcept nogil:
+    s.mean, s.variance = (low + high) / 2, (high - low) * (high - low) / 12
+    s.count = 1 if low == high else BLOCK
+    s.low = s.high = s.mean
+    s.wild = 0
+    refresh(s)
+
+
+cdef inline void watch_youth(Statistics* s, double value) noexcept nogil:
+    """Undoes outliers that came too early to be told from the rest."""
+    cdef int position = <int>s.count % <int>BLOCK
+    s.low = value if position == 1 else min(s.low, value)
+    s.high = value if position == 1 else max(s.high, value)
+    if position == 0 and 0 < CLAMP * (s.high - s.low) < sqrt(s.variance):
+        restart(s, s.low, s.high)
+
+
 cdef inline void absorb(Statistics* s, double value, double gap) noexcept nogil:
-    cdef double reach, rate, deviation
-    if value != s.last:
-        s.wiggle += (fabs(value - s.last) - s.wiggle) * (0.0625 if s.wiggle else 1)
-        s.last = value
-        # Early outliers have blown up the variance: all that moves now is invisible beside it.
-        if s.wiggle * s.wiggle < 1e-11 * s.variance:
-            s.count = s.mean = s.variance = s.wiggle = 0
-            s.held = value
-    if fabs(value - s.mean) > fabs(s.held - s.mean):
-        value, s.held = s.held, value
-    deviation = value - s.mean
-    if s.count >= 8 and 0 < CLAMP * CLAMP * s.variance < deviation * deviation:
-        reach = CLAMP * sqrt(s.variance)
-        deviation = clip(deviation, -reach, reach)
+    cdef double rate, reach, deviation = value - s.mean
+    if deviation * deviation > CLAMP * CLAMP * s.variance and s.count >= BLOCK / 2:
+        reach = sqrt(s.variance)
+        if reach == 0:  # a constant until now, so nothing is known of its spread
+            s.count = min(s.count, BLOCK)
+        elif fabs(deviation) <= WILD * reach:
+            deviation = clip(deviation, -CLAMP * reach, CLAMP * reach)
+        else:
+            s.wild += 1
+            if s.wild >= WILD_RUN:
+                restart(s, value, value)
+            return
+    s.wild = 0
     s.count += 1
-    rate = 1 / s.count if s.count < MEMORY else 1 / MEMORY
+    rate = 1 / min(s.count, MEMORY)
     s.mean += rate * deviation
     s.variance = (1 - rate) * (s.variance + rate * deviation * deviation)
-    s.gap += (gap - s.gap) * (rate if rate > 0.01 else 0.01)
-    if s.count < 256 or <int64_t>s.count % 16 == 0:
+    s.gap += (gap - s.gap) * max(rate, 0.01)
+    if s.count <= YOUNG:
+        watch_youth(s, value)
+    if s.count <= YOUNG or <int64_t>s.count % 16 == 0:
         refresh(s)
 
 
@@ -65,41 +86,60 @@ cdef class Scaler:
         self.places = Table(sizeof(int32_t))  # for each feature, its row of statistics + 1
         self.readings = Table(sizeof(Reading))
 
-    cdef Statistics* find(self, int32_t row) noexcept:
-        cdef int32_t place = (<int32_t*>self.places.data)[row] if row < self.places.capacity else 0
-        return <Statistics*>self.statistics.data + place - 1 if place else NULL
-
     cdef int transform(self) except -1:
-        """Scales the event in place, and appends its bands."""
+        """Scales the event in place."""
         cdef Event* event = &self.features.event
-        self.features.make_room(event.features + 1)
-        self.readings.reserve(event.features)
+        cdef Py_ssize_t i, size = event.features, known = self.places.capacity
+        if size > self.readings.capacity:
+            self.readings.reserve(size)
+        if event.size + size >= self.features.entries.capacity:
+            self.features.make_room(size + 1)
         cdef Reading* reading = <Reading*>self.readings.data
-        cdef Entry* band = event.entries + event.size
-        cdef Entry* entry
+        cdef Statistics* statistics = <Statistics*>self.statistics.data
+        cdef int32_t* places = <int32_t*>self.places.data
+        cdef Entry* entries = event.entries
+        cdef Statistics* s
+        cdef int32_t row, place
+        cdef double value
+        for i in range(size):
+            if not entries[i].is_number:
+                continue
+            row, value = entries[i].row, entries[i].value
+            place = places[row] if row < known else 0
+            reading.row, reading.place, reading.value = row, place, value
+            reading += 1
+            if place and statistics[place - 1].factor > 0:
+                s = statistics + place - 1
+                value = (value - s.center) * s.factor
+                entries[i].value = value if fabs(value) <= CLIP else copysign(CLIP, value)
+            else:
+                entries[i].value = (value > 0) - (value < 0)
+        self.n_readings = reading - <Reading*>self.readings.data
+        return 0
+
+    cdef void add_bands(self) noexcept:
+        """Appends the bands of the event last transformed. Most predictions need none."""
+        cdef Event* event = &self.features.event
+        cdef Reading* reading = <Reading*>self.readings.data
+        cdef Statistics* statistics = <Statistics*>self.statistics.data
+        cdef Entry* entries = event.entries
+        cdef Entry* band = entries + event.linear
         cdef Statistics* s
         cdef Py_ssize_t i
-        cdef double scaled
+        cdef int index
+        cdef double per_width = 1 / BAND_WIDTH
         for i in range(event.features):
-            entry = event.entries + i
-            if not entry.is_number:
+            if not entries[i].is_number:
                 continue
-            reading.row, reading.value = entry.row, entry.value
+            if reading.place:
+                s = statistics + reading.place - 1
+                if s.first_band > 0 and s.dense > 0:
+                    index = <int>(entries[i].value * per_width + BANDS / 2.0)
+                    band.row = <int32_t>s.first_band + min(max(index, 0), <int>BANDS - 1)
+                    band.is_number, band.value = False, 1
+                    band += 1
             reading += 1
-            s = self.find(entry.row)
-            if s == NULL or s.factor == 0:
-                entry.value = (entry.value > 0) - (entry.value < 0)
-                continue
-            scaled = entry.value = clip((entry.value - s.center) * s.factor, -CLIP, CLIP)
-            if s.first_band and s.dense and s.variance:
-                band.row = <int32_t>(
-                    s.first_band + clip(scaled / BAND_WIDTH + BANDS / 2.0, 0, BANDS - 1)
-                )
-                band.is_number, band.value = False, 1
-                band += 1
-        self.n_readings = reading - <Reading*>self.readings.data
-        event.size = band - event.entries
-        return 0
+        event.size = band - entries
 
     cdef int learn(self) except -1:
         """Takes in the raw values of the event last transformed. May add rows, for bands."""
@@ -107,13 +147,19 @@ cdef class Scaler:
         cdef Statistics* s
         cdef Py_ssize_t i
         self.events += 1
+        cdef double now = self.events
+        cdef double enough = INFINITY if is_sampled(self.events) else MEMORY
         for i in range(self.n_readings):
-            s = self.find(readings[i].row)
-            if s == NULL:
-                self.start(readings[i].row, readings[i].value)
+            if readings[i].place:
+                s = <Statistics*>self.statistics.data + readings[i].place - 1
+                if s.count < enough or s.wild > 0:
+                    absorb(s, readings[i].value, now - s.seen_at)
+                    if self.with_bands and not s.first_band and s.dense and s.variance:
+                        if self.n_banded < MOST_BANDED:
+                            self.open_bands(s)
+                s.seen_at = now
             else:
-                absorb(s, readings[i].value, self.events - s.seen_at)
-                s.seen_at = self.events
+                self.start(readings[i].row, readings[i].value)
         return 0
 
     cdef int start(self, int32_t row, double value) except -1:
@@ -121,15 +167,18 @@ cdef class Scaler:
         self.places.reserve(row + 1)
         cdef Statistics* s = <Statistics*>self.statistics.data + self.size
         memset(s, 0, sizeof(Statistics))
-        s.row, s.seen_at = row, self.events
-        s.held = s.last = value
-        if self.with_bands and self.size < MOST_BANDED:
-            name = self.features.name(row)
-            rows = [self.features.internal_row(f"@{k}:{name}".encode()) for k in range(BANDS)]
-            if rows[BANDS - 1] - rows[0] == BANDS - 1:
-                s.first_band = rows[0]
+        s.row, s.seen_at, s.gap = row, self.events, 2
+        restart(s, value, value)
         self.size += 1
         (<int32_t*>self.places.data)[row] = self.size
+        return 0
+
+    cdef int open_bands(self, Statistics* s) except -1:
+        name = self.features.name(<int32_t>s.row)
+        rows = [self.features.internal_row(f"@{k}:{name}".encode()) for k in range(BANDS)]
+        if rows[BANDS - 1] - rows[0] == BANDS - 1:
+            s.first_band = rows[0]
+            self.n_banded += 1
         return 0
 
     cdef dict dump(self):
@@ -140,7 +189,7 @@ cdef class Scaler:
         cdef Statistics* s
         self.events = saved["events"]
         self.size = self.statistics.restore(saved["statistics"])
-        self.places = Table(sizeof(int32_t))
+        self.places, self.n_banded = Table(sizeof(int32_t)), 0
         for i in range(self.size):
             s = <Statistics*>self.statistics.data + i
             if not (0 < s.row < rows and (s.first_band == 0 or 0 < s.first_band <= rows - BANDS)):
@@ -149,6 +198,7 @@ cdef class Scaler:
                 raise ValueError("the scaler's statistics are out of range")
             self.places.reserve(<int32_t>s.row + 1)
             (<int32_t*>self.places.data)[<int32_t>s.row] = i + 1
+            self.n_banded += s.first_band > 0
         return 0
 
 

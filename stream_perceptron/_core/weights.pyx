@@ -112,14 +112,17 @@ cdef class Weights:
         cdef double* scores = self.scores
         cdef double* row
         cdef double value, total = 0, lag = 0
+        if width == 1 and not lags:
+            for i in range(size):
+                total += table[entries[i].row * stride] * entries[i].value
+            current[0] = total
+            return total >= 0
         if width == 1:
             for i in range(size):
                 row = table + entries[i].row * stride
                 total += row[0] * entries[i].value
-                if lags:
-                    lag += row[lags] * entries[i].value
-            scores[0] = lag
-            current[0] = total
+                lag += row[lags] * entries[i].value
+            current[0], scores[0] = total, lag
         else:
             memset(current, 0, 2 * width * sizeof(double))
             for i in range(size):
@@ -141,8 +144,9 @@ cdef class Weights:
         cdef double margin, step
         cdef bint due, moved = False
         if self.columns == 1:
-            up, down = 0 if label else NONE, NONE if label else 0
-            margin = self.current[0] if label else -self.current[0]
+            # One of the two is NONE. Arithmetic, since no branch predictor can guess a label.
+            up, down = label - 1, -label
+            margin = self.current[0] * (2 * label - 1)
         else:
             up, down = label, best(self.current, self.columns, label)
             margin = self.current[up] - self.current[down]
