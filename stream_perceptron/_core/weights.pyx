@@ -214,8 +214,9 @@ cdef class Weights:
         cdef Py_ssize_t i, lags = self.lags, stride = self.stride, variances = self.variances
         cdef double beta, alpha, direction, confidence = 0, steps = self.steps
         cdef int column
+        cdef int[2] sides = [up, down]
         cdef double* cell
-        for column in (up, down):
+        for column in sides:
             if column != NONE:
                 for i in range(size):
                     cell = table + entries[i].row * stride + column
@@ -223,7 +224,7 @@ cdef class Weights:
         if confidence < TINY:
             return False
         beta = 1 / (confidence + self.setting / importance)
-        for column in (up, down):
+        for column in sides:
             if column != NONE:
                 alpha = (1 - margin) * (beta if column == up else -beta)
                 for i in range(size):
