@@ -21,3 +21,4 @@ class ConnectorError(Exception):
 
 
 REASONS = ("malformed", "limit", "value", "label", "weight", "id")
+LABEL_OUTCOMES = ("joined", "expired", "evicted", "unmatched", "duplicate")

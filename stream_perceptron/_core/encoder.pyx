@@ -29,7 +29,7 @@ cdef frozenset MISSING_NUMBERS = frozenset(["na", "n/a", "nan", "null", "none", 
 cdef tuple CATEGORY_TYPES = (datetime.date, datetime.time, enum.Enum, uuid.UUID)
 cdef Py_ssize_t CACHED_FIELDS = 4096
 cdef Py_ssize_t MAX_WARNINGS = 100
-cdef Py_ssize_t MANY_CATEGORIES = 10000
+cdef Py_ssize_t MANY_CATEGORIES = 2000
 
 
 cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:

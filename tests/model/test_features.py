@@ -158,7 +158,7 @@ def test_unique_ids_level_off_and_one_warning_names_the_field(caplog):
 def test_ids_are_reported_long_before_hashing_and_true_categories_never(caplog):
     trained(Perceptron(), [({"id": f"u{i}", "city": f"c{i % 500}"}, 0) for i in range(25_000)])
     (warning,) = caplog.messages
-    assert "'id' has had 10000 different values" in warning
+    assert "'id' has had 2000 different values" in warning
 
 
 def test_features_past_the_limit_share_slots_and_are_still_learned():
