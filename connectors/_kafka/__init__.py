@@ -1,0 +1,1 @@
+"""Kafka as a source, a sink, and the place where a group of workers keeps its state."""

@@ -1,0 +1,147 @@
+"""Where a run's state is kept: nowhere, or in a file. A Kafka group is the third place."""
+
+import contextlib
+import dataclasses
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from stream_perceptron import _state
+from stream_perceptron._budget import Budget
+from stream_perceptron._errors import StateError
+from stream_perceptron._watched import Gauge
+
+from ._run import Run
+
+log = logging.getLogger("stream_perceptron")
+
+
+class Store:
+    """Keeps nothing."""
+
+    keeps_state = False
+
+    def open(self, run: Run) -> None:
+        """Puts any saved state into the run."""
+
+    def tick(self, run: Run) -> None:
+        """Called between batches, and while the source is idle."""
+
+    def is_working(self) -> bool:
+        """False while a worker waits for its group, when the source must be read to keep it in."""
+        return True
+
+    def may_stop(self, run: Run) -> bool:
+        """Asked when the source has ended or the budget has halted the run."""
+        return True
+
+    def finish(self, run: Run) -> None:
+        """Makes the run's work safe, or raises."""
+        confirm_outputs(run)
+
+    def close(self) -> None:
+        pass
+
+
+def confirm_outputs(run: Run) -> None:
+    for sink in (run.predictions, run.dead_letters):
+        if sink is not None:
+            sink.confirm()
+
+
+def check_input(saved: dict[str, Any], given: dict[str, Any], name: str) -> None:
+    """Refuses input settings under which the saved run would mean something else."""
+    keys = [key for key in ("label", "id", "weight", "time") if saved[key] and given[key]]
+    if saved["source"] == given["source"]:
+        keys.append("shuffle")
+    _state.check_same(saved, {key: given[key] for key in keys}, name)
+
+
+class FileStore(Store):
+    """The loop pauses only to take a copy; a thread writes it."""
+
+    keeps_state = True
+
+    def __init__(
+        self, path: Path, every: float, inputs: dict[str, Any], inherits_budget: bool
+    ) -> None:
+        self.path, self.every, self.inputs = path, every, inputs
+        self.inherits_budget = inherits_budget
+        self.resources = contextlib.ExitStack()
+        self.writing: Future[None] | None = None
+        self.tried_at = self.safe_at = time.monotonic()
+        self.tried_version: object = None
+
+    def open(self, run: Run) -> None:
+        settings = _state.dump_settings(run.model)
+        self.resources.enter_context(_state.writer_lock(self.path))
+        self.writer = self.resources.enter_context(ThreadPoolExecutor(1, "checkpoint"))
+        run.store_gauges = self.gauges
+        self.is_new = not self.path.exists()
+        if self.is_new:
+            return
+        name, state = str(self.path), _state.read(self.path)
+        # Tried on a spare model first, so that a damaged state leaves the caller's untouched.
+        _state.check_same(_state.dump_settings(_state.restore_model(state, name)), settings, name)
+        with _state.reading(name):
+            saved = state.get("run") and state["run"] | {"input": state["input"]}
+            # Nothing was learned under a misspelt label, so that run can be forgotten.
+            if saved and not saved["tally"]["counts"]["labelled"]:
+                saved = saved if saved["input"]["label"] == self.inputs["label"] else None
+            if saved:
+                check_input(saved["input"], self.inputs, name)
+                if run.joiner is None and saved["waiting"] and saved["waiting"]["events"]:
+                    raise StateError(f"{name} has events that wait for labels: give their id field")
+            run.model._restore(state["model"]["learned"])
+            if saved:
+                if self.inherits_budget:
+                    run.set_budget(Budget(**saved["budget"]))
+                run.restore(saved)
+
+    def tick(self, run: Run) -> None:
+        now = time.monotonic()
+        # Offsets taken at the start, such as the latest, would be different after a crash.
+        is_due = now - self.tried_at >= self.every or (self.is_new and run.positions)
+        self.is_new = False
+        if not is_due or not (self.writing is None or self.writing.done()):
+            return
+        self.tried_at = now
+        if self.writing is not None and (error := self.writing.exception()):
+            log.error("%s; the last good checkpoint stands", error)
+            run.operations["checkpoint_failures"] += 1
+            self.tried_version = None
+        self.writing = None
+        version = run.tally.counts(), dict(run.settled_positions()), run.pass_number
+        if version == self.tried_version:
+            self.safe_at = now
+        else:
+            self.tried_version = version
+            self.writing = self.writer.submit(self._write, self._snapshot(run), now)
+
+    def finish(self, run: Run) -> None:
+        if self.writing is not None:
+            self.writing.exception()
+        self._write(self._snapshot(run), time.monotonic())
+
+    def _snapshot(self, run: Run) -> bytearray:
+        # Outputs first: a crash in between repeats some, and loses none.
+        confirm_outputs(run)
+        with run.lock:
+            saved = run.dump() | {"budget": dataclasses.asdict(run.budget)}
+            model = _state.dump_model(run.model)
+            return _state.pack({"model": model, "input": self.inputs, "run": saved})
+
+    def _write(self, snapshot: bytearray, taken_at: float) -> None:
+        _state.write_atomically(self.path, snapshot)
+        self.safe_at = taken_at
+
+    def gauges(self) -> list[Gauge]:
+        return [
+            ("checkpoint_age_seconds", {}, time.monotonic() - self.safe_at),
+            ("checkpoint_interval_seconds", {}, self.every),
+        ]
+
+    def close(self) -> None:
+        self.resources.close()

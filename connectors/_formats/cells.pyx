@@ -1,0 +1,216 @@
+"""Turns the cells of CSV and libsvm lines into values."""
+
+cimport cython
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport uint64_t
+from libc.string cimport memchr
+
+import logging
+import re
+
+from stream_perceptron._errors import BadEvent
+
+log = logging.getLogger("stream_perceptron")
+
+cdef extern from "Python.h":
+    double PyOS_string_to_double(const char* text, char** end, void* overflow) except? -1
+
+
+cdef enum Kind:
+    FEATURE, VERBATIM, LABEL, ID, SKIPPED
+
+cdef list KINDS = ["feature", "verbatim", "label", "id", "skipped"]
+
+
+cdef object INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
+cdef object COMMA_DECIMAL = re.compile(r"[+-]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?")
+cdef object DOT_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+")
+cdef object COMMA_THOUSANDS = re.compile(r"[+-]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
+cdef dict WORDS = {
+    "true": True, "false": False, "nan": None,
+    **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
+}
+cdef double[23] POWERS = [float(10**exponent) for exponent in range(23)]
+cdef list INDEX_NAMES = [str(index) for index in range(4096)]
+
+
+cdef inline bint is_digit(char byte) noexcept:
+    return b"0" <= byte <= b"9"
+
+
+cdef inline bint is_space(char byte) noexcept:
+    return byte == b" " or byte == b"\t" or byte == b"\n"
+
+
+cdef int parse_number(const char* start, const char* end, double* out) except -1:
+    """Whether the bytes are a decimal number. They must lie within a bytes object."""
+    cdef const char* at = start + (start < end and (start[0] == b"-" or start[0] == b"+"))
+    cdef uint64_t mantissa = 0
+    cdef Py_ssize_t digits = 0, decimals = -1
+    cdef char* parsed
+    while at < end and (is_digit(at[0]) or (at[0] == b"." and decimals < 0)):
+        if at[0] == b".":
+            decimals = 0
+        else:
+            mantissa = mantissa * 10 + (at[0] - 48)
+            digits += 1
+            decimals += decimals >= 0
+        at += 1
+    if not digits or (at < end and at[0] != b"e" and at[0] != b"E"):
+        return False
+    if at == end and digits <= 15:
+        # Both sides are exact, so the quotient is correctly rounded (Clinger 1990).
+        out[0] = mantissa / POWERS[max(decimals, 0)]
+        if start[0] == b"-":
+            out[0] = -out[0]
+        return True
+    out[0] = PyOS_string_to_double(start, &parsed, NULL)
+    return parsed == end
+
+
+def label_value(str text not None):
+    """Typed as JSON would have it, so that every format gives the same classes."""
+    cdef double number
+    if INTEGER.fullmatch(text):
+        return int(text)
+    cdef bytes data = text.encode()
+    if not text.isdigit() and parse_number(data, <const char*>data + len(data), &number):
+        return number
+    return WORDS.get(text.lower(), text) if text.lower() in ("true", "false", "nan") else text
+
+
+@cython.final
+cdef class Columns:
+    """The names and kinds of a CSV file's columns."""
+
+    cdef list names
+    cdef bytes kinds
+    cdef dict labels
+    cdef char delimiter
+    cdef bint decimal_comma, warned
+
+    def __cinit__(self, list names not None, list kinds not None, str delimiter,
+                  bint decimal_comma):
+        if len(names) != len(kinds):
+            raise ValueError("each column has one kind")
+        self.names, self.kinds, self.labels = names, bytes(map(KINDS.index, kinds)), {}
+        self.delimiter, self.decimal_comma = ord(delimiter), decimal_comma
+
+    def from_line(self, bytes line not None):
+        """The event in a line that has no quotes."""
+        cdef const char* at = line
+        cdef const char* end = at + len(line)
+        cdef const char* cut
+        cdef Py_ssize_t column, width = len(self.names)
+        cdef dict event = {}
+        for column in range(width):
+            cut = <const char*>memchr(at, self.delimiter, end - at)
+            if (cut == NULL) != (column == width - 1):
+                return self.from_cells(line.split(bytes([self.delimiter])))
+            self.add(event, column, at, end if cut == NULL else cut)
+            at = cut + 1
+        return event
+
+    def from_cells(self, list cells not None):
+        cdef Py_ssize_t column, width = len(self.names)
+        cdef dict event = {}
+        cdef bytes cell
+        # A delimiter may end each row, or only the header.
+        if len(cells) == width + 1 and not cells[width].strip():
+            cells = cells[:width]
+        if len(cells) != width and not (len(cells) == width - 1 and not self.names[width - 1]):
+            raise BadEvent(f"the row has {len(cells)} cells, not {width}", "malformed")
+        for column, cell in enumerate(cells):
+            self.add(event, column, cell, <const char*>cell + len(cell))
+        return event
+
+    cdef int add(self, dict event, Py_ssize_t column, const char* at, const char* end) except -1:
+        cdef double number
+        cdef int kind = self.kinds[column]
+        while at < end and is_space(at[0]):
+            at += 1
+        while at < end and is_space(end[-1]):
+            end -= 1
+        if at == end or kind == SKIPPED:
+            return 0
+        name = self.names[column]
+        if kind == FEATURE and not self.decimal_comma and parse_number(at, end, &number):
+            event[name] = number
+            return 0
+        cdef str text = PyUnicode_DecodeUTF8(<char*>at, end - at, NULL)
+        if kind == FEATURE:
+            event[name] = self.feature_value(name, text, at, end)
+        elif kind == LABEL:
+            if text not in self.labels:
+                if len(self.labels) > 4000 or len(text) > 100:
+                    self.labels.clear()
+                self.labels[text] = label_value(text)
+            event[name] = self.labels[text]
+        elif kind == ID and INTEGER.fullmatch(text) and str(int(text)) == text:
+            event[name] = int(text)
+        else:
+            event[name] = text
+        return 0
+
+    cdef object feature_value(self, name, str text, const char* at, const char* end):
+        cdef double number
+        if not is_digit(end[-1]) and end[-1] != b".":
+            return WORDS.get(text.lower(), text) if end - at < 10 else text
+        if self.decimal_comma:
+            if COMMA_DECIMAL.fullmatch(text) or DOT_THOUSANDS.fullmatch(text):
+                return float(text.replace(".", "").replace(",", "."))
+            return number if parse_number(at, end, &number) else text
+        if "," not in text:
+            return text
+        if self.delimiter == b";" and COMMA_DECIMAL.fullmatch(text):
+            if not self.warned:
+                self.warned = True
+                log.warning(
+                    "reading %r in %r with a decimal comma; --decimal-comma also takes dots for "
+                    "thousands", text, name,
+                )
+            return float(text.replace(".", "").replace(",", "."))
+        if COMMA_DECIMAL.fullmatch(text) or COMMA_THOUSANDS.fullmatch(text):
+            raise BadEvent(
+                f"{name!r} is {text!r:.40}, with a decimal comma or a thousands separator: use "
+                "--decimal-comma or --categorical, or save plain numbers"
+            )
+        return text
+
+
+def parse_libsvm(bytes line not None, str label_field not None):
+    cdef const char* at = line
+    cdef const char* end = <const char*>memchr(at, b"#", len(line))
+    cdef const char* word
+    cdef const char* colon
+    cdef Py_ssize_t index, size
+    cdef double number
+    cdef bint first = True
+    cdef dict event = {}
+    if end == NULL:
+        end = at + len(line)
+    while True:
+        while at < end and is_space(at[0]):
+            at += 1
+        if at == end:
+            return event
+        word, index = at, 0
+        while at < end and is_digit(at[0]) and at - word < 18:
+            index = index * 10 + (at[0] - 48)
+            at += 1
+        colon = at
+        while at < end and not is_space(at[0]):
+            at += 1
+        if word < colon < at and colon[0] == b":" and parse_number(colon + 1, at, &number):
+            size = len(event)
+            event[INDEX_NAMES[index] if index < 4096 else str(index)] = number
+            if len(event) == size:
+                raise BadEvent(f"index {index} is given twice", "malformed")
+        else:
+            text = PyUnicode_DecodeUTF8(<char*>word, at - word, NULL)
+            if first and ":" not in text and "," not in text:
+                event[label_field] = label_value(text)
+            elif not (text.startswith("qid:") or (colon > word and text.lower().endswith(":nan"))):
+                expected = "one label" if first else "INDEX:NUMBER"
+                raise BadEvent(f"{text!r:.40} is not {expected}", "malformed")
+        first = False

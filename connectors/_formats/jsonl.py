@@ -1,0 +1,61 @@
+"""JSON lines: one object to a line, or to a Kafka record."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from stream_perceptron._errors import BadEvent, ConnectorError
+
+from .._lines import Oversized
+from . import Format, Framed
+
+_decode = msgspec.json.Decoder(dict).decode
+NOT_JSON = re.compile(rb'"([^"]{0,100})"\s*:\s*(NaN|-?Infinity)')
+WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*$|\{\s*$|\[\s*\{)")
+
+
+class JsonLines(Format):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.at_start = True
+
+    def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
+        framed = super().frame(lines, first, last)
+        if self.at_start and framed.records:
+            self.at_start = False
+            # Some lines of an indented document are objects too, and would be misread as events.
+            if WHOLE_DOCUMENT.match(framed.records[0]):
+                raise ConnectorError(
+                    f"{self.name} is a JSON array or indented JSON, not one object per line: "
+                    "`jq -c '.[]'` converts an array, and `jq -c .` indented objects"
+                )
+        return framed
+
+    def decode(self, records: Sequence[bytes]) -> list[Any]:
+        try:
+            if Oversized not in set(map(type, records)):
+                return list(map(_decode, records))
+        except (ValueError, TypeError, RecursionError):
+            pass
+        return super().decode(records)
+
+    def decode_one(self, record: bytes | None) -> dict[str, Any]:
+        if record is None:
+            raise BadEvent("the record has no value (a tombstone)", "malformed")
+        try:
+            return _decode(record.removeprefix(codecs.BOM_UTF8))
+        except RecursionError:
+            raise BadEvent("the event is nested more than 32 deep", "limit") from None
+        except msgspec.ValidationError as error:
+            if "out of range" in str(error):
+                raise BadEvent("a number is beyond ±1e100") from None
+            raise BadEvent(f"an event is a JSON object: {error}", "malformed") from None
+        except msgspec.DecodeError as error:
+            if found := NOT_JSON.search(record):
+                field, word = found[1].decode(errors="replace"), found[2].decode()
+                raise BadEvent(f"{field!r} is {word}, which JSON does not allow") from None
+            hint = "" if record.lstrip().startswith(b"{") else " (--format csv or libsvm?)"
+            raise BadEvent(f"{error}{hint}", "malformed") from None

@@ -1,0 +1,265 @@
+"""Topics as a source. The checkpoint owns the offsets; the broker is told nothing."""
+
+import bisect
+import contextlib
+import logging
+import time
+from collections import deque
+from collections.abc import Collection
+from typing import Any
+
+from stream_perceptron._errors import ConnectorError
+
+from .._formats.jsonl import JsonLines
+from .._lines import Oversized
+from .._source import MAX_RECORD, Batch, Fields, Plan, Positions, Source
+from .cluster import Cluster, Probe, Survey, Unreachable
+from .seam import Fetched, OffsetGone, Partition, Reader, open_reader
+from .settings import KafkaOptions, parse_address
+
+log = logging.getLogger("stream_perceptron")
+
+ACCEPT = "--accept-gaps goes on from what is there"
+
+
+def lane_of(partition: Partition) -> str:
+    return f"kafka:{partition[0]}:{partition[1]}"
+
+
+class KafkaSource(Source):
+    can_rewind = True
+
+    def __init__(
+        self,
+        url: str,
+        fields: Fields,
+        options: KafkaOptions,
+        until_end: bool,
+        start: str,
+        accept_gaps: bool,
+    ) -> None:
+        if start not in ("earliest", "latest"):
+            raise ValueError(f'start is "earliest" or "latest", not {start!r}')
+        self.name, self.fields, self.kafka = url, fields, options
+        self.servers, self.topics = parse_address(url)
+        self.until_end, self.start, self.accept_gaps = until_end, start, accept_gaps
+        self.label_topics: Collection[str] = ()
+        self.format = JsonLines(url)
+        self.resources = contextlib.ExitStack()
+        self.ids: dict[str, str] = {}
+        self.next: dict[Partition, int] = {}  # the offset after the last batch made
+        self.firsts: dict[Partition, int] = {}  # where a pass starts, if there are several
+        self.bounds: dict[Partition, int] | None = None  # where reading ends
+        self.pending: deque[Batch] = deque()
+        self.held: Collection[str] = ()
+        self.paused: set[Partition] = set()
+        self.lost = 0
+
+    def connect(self) -> None:
+        self.cluster = Cluster(self.servers, self.kafka)
+        self.resources.callback(self.cluster.close)
+        self.probe = Probe(self.cluster, self.topics)
+        self.resources.callback(self.probe.close)
+        self.surveyed = self.probe.latest
+
+    def open(self, plan: Plan) -> bool:
+        self.connect()
+        self.reader: Reader = open_reader(self.servers, self.kafka)
+        self.resources.callback(self.reader.close)
+        self.with_times, self.ended = plan.needs_times, False
+        ends = self.surveyed.ends
+        saved = {p: plan.positions[lane_of(p)] for p in ends if lane_of(p) in plan.positions}
+        self.place(saved, ends, ends if self.start == "latest" else {})
+        self.bounds = dict(ends) if self.until_end or plan.replays else None
+        if self.bounds is not None and plan.replays:
+            # Every pass covers the same records, across restarts too.
+            starts = self.cluster.starts(ends)
+            for p, offset in self.next.items():
+                cursor = saved[p] if p in saved and saved[p]["topic_id"] == self.ids[p[0]] else {}
+                self.firsts[p] = cursor.get("first", starts[p] if cursor else offset)
+                self.bounds[p] = cursor.get("end", ends[p])
+        self.assign()
+        plan.positions.update({lane_of(p): self.cursor(p, self.next[p]) for p in self.next})
+        return bool(saved)
+
+    def place(
+        self,
+        saved: dict[Partition, dict[str, Any]],
+        partitions: Collection[Partition],
+        defaults: dict[Partition, int],
+    ) -> None:
+        """Sets where each partition is read from. One added to a known topic is read whole."""
+        starts = self.cluster.starts(partitions)
+        self.ids = self.surveyed.ids | {p[0]: cursor["topic_id"] for p, cursor in saved.items()}
+        known = {topic for topic, _ in saved}
+        offsets = starts | {p: at for p, at in defaults.items() if p[0] not in known}
+        self.next = {p: saved[p]["offset"] if p in saved else offsets[p] for p in partitions}
+        self.verify(self.surveyed)
+
+    def verify(self, survey: Survey) -> None:
+        """Stops at, or accepts, any position that the broker no longer has."""
+        recreated = [topic for topic in self.topics if self.ids[topic] != survey.ids[topic]]
+        for topic in recreated:
+            self._gap(f"the topic {topic!r} was deleted and created again, so its offsets are void")
+        offsets = {p: offset for p, offset in self.next.items() if p in survey.ends}
+        starts, ends = self.cluster.starts(offsets), self.cluster.high_watermarks(offsets)
+        lost = 0
+        for partition, offset in offsets.items():
+            name, start, end = "{}:{}".format(*partition), starts[partition], ends[partition]
+            if partition[0] in recreated:
+                offsets[partition] = start
+            elif offset < start:
+                self._gap(
+                    f"{name} now starts at offset {start}, past our position {offset}: offsets "
+                    f"{offset} to {start - 1} expired unread"
+                )
+                lost += start - offset
+                offsets[partition] = start
+            elif offset > end:
+                self._gap(f"{name} now ends at offset {end}, before our position {offset}")
+                offsets[partition] = end
+        moved = [p for p in offsets if offsets[p] != self.next[p] or p[0] in recreated]
+        self.ids, self.next, self.lost = survey.ids, offsets, self.lost + lost
+        self.pending.extend(self._batch(Fetched(p, [], [], None), offsets[p]) for p in moved)
+
+    def _gap(self, message: str) -> None:
+        if not self.accept_gaps:
+            raise ConnectorError(f"{message}; {ACCEPT}")
+        log.warning("%s", message)
+
+    def assign(self) -> None:
+        self.reader.assign(self.next)
+        self.paused = set()
+
+    def cursor(self, partition: Partition, offset: int) -> dict[str, Any]:
+        cursor = {"offset": offset, "topic_id": self.ids[partition[0]]}
+        if self.bounds is not None and partition in self.firsts:
+            cursor |= {"first": self.firsts[partition], "end": self.bounds[partition]}
+        return cursor
+
+    def rewind(self, positions: Positions, pass_number: int) -> None:
+        self.next, self.ended = dict(self.firsts), False
+        self.pending.clear()
+        self.assign()
+        positions.update({lane_of(p): self.cursor(p, self.next[p]) for p in self.next})
+
+    def read(self, timeout: float) -> Batch | None:
+        if not self.pending:
+            self._follow_survey()
+            if self.at_end():
+                self.ended = True
+                return None
+            self._fetch(timeout)
+        return self.pending.popleft() if self.pending else None
+
+    def at_end(self) -> bool:
+        return self.bounds is not None and not self.pending and not self._unread(self.bounds)
+
+    def _follow_survey(self) -> None:
+        survey = self.probe.latest
+        if survey is self.surveyed:
+            return
+        self.surveyed = survey
+        if survey.ids != self.ids:
+            self._recover()
+        elif added := self.added(survey):
+            with contextlib.suppress(Unreachable):
+                self.next |= self.cluster.starts(added)
+                self.assign()
+
+    def added(self, survey: Survey) -> list[Partition]:
+        return [] if self.bounds is not None else [p for p in survey.ends if p not in self.next]
+
+    def _recover(self) -> None:
+        try:
+            self.verify(self.cluster.survey(self.topics))
+        except Unreachable:  # the probe reports it, and this is tried again
+            time.sleep(0.1)
+        self.assign()
+
+    def _fetch(self, timeout: float) -> None:
+        unread = self.next if self.bounds is None else self._unread(self.bounds)
+        paused = {p for p in self.next if p not in unread or lane_of(p) in self.held}
+        if paused != self.paused:
+            self.reader.pause(paused - self.paused)
+            self.reader.resume(self.paused - paused)
+            self.paused = paused
+        try:
+            polled = self.reader.poll(timeout, self.with_times)
+        except OffsetGone:
+            self._recover()
+            return
+        for fetched in polled:
+            self._advance(fetched, fetched.offsets[-1] + 1)
+        if not polled:
+            # Transaction markers and aborted records take up offsets too.
+            for partition in self._unread(self.bounds or self.surveyed.ends):
+                self._advance(Fetched(partition, [], [], None), self.reader.position(partition))
+
+    def _advance(self, fetched: Fetched, end: int | None) -> None:
+        partition = fetched.partition
+        if end is None or partition not in self.next:
+            return
+        end = min(end, self.bounds[partition]) if self.bounds else end
+        if end > self.next[partition]:
+            self.pending.append(self._batch(fetched, end))
+            self.next[partition] = end
+
+    def _batch(self, fetched: Fetched, end: int) -> Batch:
+        (topic, number), offsets, values, times = fetched
+        first = bisect.bisect_left(offsets, self.next[topic, number])
+        kept = slice(first, bisect.bisect_left(offsets, end))
+        offsets, values, template = offsets[kept], values[kept], self.cursor((topic, number), end)
+        if max(map(len, filter(None, values)), default=0) > MAX_RECORD:
+            values = [Oversized(v[:1000]) if v and len(v) > MAX_RECORD else v for v in values]
+
+        def place(index: int) -> str:
+            return f"{topic}:{number}:{offsets[index]}"
+
+        def cursor(taken: int) -> dict[str, Any]:
+            return template | {"offset": offsets[taken] if taken < len(offsets) else end}
+
+        return Batch(
+            lane_of((topic, number)),
+            values,
+            self.format.decode,
+            place,
+            place,
+            cursor,
+            times=times and times[kept],
+            partition=number,
+            holds_labels=topic in self.label_topics,
+        )
+
+    def _unread(self, ends: dict[Partition, int]) -> list[Partition]:
+        return [p for p, offset in self.next.items() if offset < ends.get(p, 0)]
+
+    def behind(self) -> Collection[str]:
+        if self.bounds is None and not self.ready():
+            return ()
+        unread = self._unread(self.bounds or self.surveyed.ends)
+        return {*map(lane_of, unread), *(batch.lane for batch in self.pending)}
+
+    def hold(self, lanes: Collection[str]) -> None:
+        self.held = lanes
+
+    def lanes(self) -> Collection[str]:
+        return [lane_of(partition) for partition in self.next]
+
+    def lag(self) -> dict[Partition, int]:
+        ends = self.probe.latest.ends
+        return {p: max(ends.get(p, 0) - offset, 0) for p, offset in self.next.copy().items()}
+
+    def progress(self) -> float | None:
+        total = sum(self.bounds.values()) if self.bounds else 0
+        return min(sum(self.next.copy().values()) / total, 1.0) if total else None
+
+    def skipped(self) -> int:
+        lost, self.lost = self.lost, 0
+        return lost
+
+    def ready(self) -> bool:
+        return self.probe.reachable()
+
+    def close(self) -> None:
+        self.resources.close()
