@@ -1,0 +1,23 @@
+"""The command line. Only this package wires the model, the connectors and the monitor."""
+
+import click
+
+from ._demo import demo
+from ._inspect import export, inspect
+from ._learn import learn
+from ._plot import plot
+from ._predict import predict, serve
+
+__all__ = ["main"]
+
+
+@click.group(
+    commands=[learn, predict, serve, inspect, export, plot, demo],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="stream-perceptron")
+def main() -> None:
+    """An online perceptron that learns from Kafka, stdin or files.
+
+    Every option can also be set by a variable: --max-mistakes is STREAM_PERCEPTRON_MAX_MISTAKES.
+    """

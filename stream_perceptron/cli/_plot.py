@@ -1,0 +1,8 @@
+"""The `plot` command."""
+
+import click
+
+
+@click.group()
+def plot() -> None:
+    """Draw pictures."""

@@ -1,0 +1,85 @@
+"""The `predict` and `serve` commands, which learn nothing."""
+
+import time
+from typing import Any
+
+import click
+
+from .. import _state
+from .._model import LinearModel
+from ..connectors._follower import read_state
+from ..connectors._kafka.settings import KafkaOptions, is_kafka
+from ..connectors._open import format_of
+from ..connectors._source import Batch, Fields, Plan, Source
+from . import _options, _session
+from ._options import Options, option
+
+FIELDS = ("label", "id", "weight", "time")
+
+
+@click.command()
+@_options.source_argument
+@_options.saved_state
+@option("--label", "The label's field, to score against. Default: the state's.", metavar="FIELD")
+@option("--id", "The field that names an event. Default: the state's.", metavar="FIELD")
+@option(
+    "--follow/--no-follow",
+    "Take up the state whenever it changes. Default: with --listen or a state in Kafka.",
+)
+@_options.source_options
+@_options.output_options
+def predict(source: str, **raw: Any) -> None:
+    """Write a prediction for each event in SOURCE to stdout. Learns nothing."""
+    with _session.one_line_errors():
+        options = {"predictions": "-"} | _options.given(raw)
+        _session.refuse_overwriting(source, options)
+        model, saved = _load(options)
+        kind = options.get("format") or format_of(source)
+        if kind is None and "columns" not in options and saved.get("source") == source:
+            kind = options["format"] = saved.get("format")
+        if kind == "csv" and saved.get("source") == source and saved.get("columns"):
+            options.setdefault("columns", saved["columns"])
+        follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
+        events = _session.source_from(source, options)
+        _session.run(
+            model, events, options, learn=False, state=options["state"] if follows else None
+        )
+
+
+@click.command()
+@_options.saved_state
+@_options.listen_options
+@_options.kafka_config
+def serve(**raw: Any) -> None:
+    """Answer POST /predict from a state, and follow it as it changes. Learns nothing."""
+    with _session.one_line_errors():
+        options = {"listen": "9464"} | _options.given(raw)
+        model, _ = _load(options)
+        silence = _Silence(Fields(**_options.pick(options, *FIELDS)), _options.kafka_from(options))
+        _session.run(model, silence, options, learn=False, state=options["state"])
+
+
+def _load(options: Options) -> tuple[LinearModel, dict[str, Any]]:
+    """The model and its input settings, whose fields become the default for the options."""
+    state = read_state(options["state"], _options.kafka_from(options))
+    model = _state.restore_model(state, options["state"])
+    with _state.reading(options["state"]):
+        saved = dict(state.get("input", {}))
+    for name in FIELDS:
+        if saved.get(name) is not None:
+            options.setdefault(name, saved[name])
+    return model, saved
+
+
+class _Silence(Source):
+    name = "nothing"
+
+    def __init__(self, fields: Fields, kafka: KafkaOptions) -> None:
+        self.fields, self.kafka = fields, kafka
+
+    def open(self, plan: Plan) -> bool:
+        return False
+
+    def read(self, timeout: float) -> Batch | None:
+        time.sleep(timeout)
+        return None

@@ -1,0 +1,121 @@
+"""What surrounds the loop in a command: errors, signals, the server, progress and the summary."""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .._errors import BadEvent, ConnectorError, StateError
+from .._model import printable
+from .._monitor import Monitor
+from ..connectors import Report, feed, open_source
+from ..connectors._kafka.settings import is_kafka
+from ..connectors._sinks import FileSink, OutputClosed
+from ..connectors._source import Source
+from . import _terminal
+from ._options import Options, kafka_from, pick
+
+BUDGET_SPENT = 3
+# The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
+SWITCH_INTERVAL = 0.0002
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (BadEvent, ConnectorError, StateError, OSError) as error:
+        if isinstance(error, BrokenPipeError):
+            raise  # click ends quietly on it
+        raise click.ClickException(printable(str(error))) from None
+    except ValueError as error:
+        raise click.UsageError(printable(str(error))) from None
+
+
+def source_from(location: str, options: Options) -> Source:
+    kafka = kafka_from(options)
+    return open_source(
+        location,
+        **pick(options, "label", "id", "weight", "time", "format", "columns", "decimal_comma"),
+        **pick(options, "until_end", "start", "accept_gaps", "kafka_client"),
+        kafka_config=kafka.given,
+    )
+
+
+def refuse_overwriting(source: str, options: Options) -> None:
+    inputs = {"SOURCE": source, "--label-source": options.get("label_source")}
+    outputs = {
+        f"--{name.replace('_', '-')}": options.get(name)
+        for name in ("state", "predictions", "dead_letters", "summary")
+    }
+    users: dict[str, str] = {}
+    for name, location in (inputs | outputs).items():
+        if location is None or (location == "-" and name in outputs):
+            continue
+        if is_kafka(location):
+            servers, _, topics = location.rpartition("/")
+            places = [f"{servers}/{topic}" for topic in topics.split(",")]
+        else:
+            is_device = os.path.exists(location) and not os.path.isfile(location)
+            places = [] if is_device else [os.path.realpath(location)]
+        for place in places:
+            if users.setdefault(place, name) != name:
+                raise click.UsageError(f"{users[place]} and {name} are the same place")
+    summary = options.get("summary", "-")
+    if summary != "-" and (is_kafka(summary) or not Path(summary).parent.is_dir()):
+        raise click.UsageError("--summary is - or a file in a folder that exists")
+
+
+def run(model: Any, source: Any, options: Options, **arguments: Any) -> Report:
+    """Runs `feed` to its end, or to a signal, and gives the summary."""
+    quiet = options.get("quiet", False)
+    _terminal.set_up_logging(quiet)
+    stop = _stop_on_signals()
+    with Monitor(options.get("window", 1000)) as monitor:
+        if "listen" in options:
+            token = os.environ.get("STREAM_PERCEPTRON_TOKEN", "").strip()
+            port = monitor.serve(options["listen"], token=token)
+            host = options["listen"].rpartition(":")[0] or "127.0.0.1"
+            _terminal.log.info("listening on http://%s:%d", host, port)
+            sys.setswitchinterval(SWITCH_INTERVAL)
+        gc.freeze()  # full collections need not walk what the imports made
+        to_terminal = sys.stdout.isatty() and "-" in map(
+            options.get, ("predictions", "dead_letters")
+        )
+        with contextlib.nullcontext() if quiet else _terminal.progress(monitor, not to_terminal):
+            report = feed(
+                model,
+                source,
+                monitor=monitor,
+                stop=stop,
+                **pick(options, "strict", "predictions", "dead_letters"),
+                **arguments,
+            )
+    if not quiet:
+        click.echo(_terminal.describe(report), err=True)
+    if "summary" in options:
+        sink = FileSink(options["summary"], append=False)
+        with contextlib.suppress(OutputClosed), contextlib.closing(sink):
+            sink.write([report.to_dict()])
+    if report.stopped == "budget":
+        sys.exit(BUDGET_SPENT)
+    return report
+
+
+def _stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop

@@ -1,0 +1,147 @@
+"""Progress, warnings and the readable summary, all on stderr."""
+
+import contextlib
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from .._model import printable
+from .._monitor import Monitor
+from ..connectors import Report
+from ..connectors._run import Run
+
+log = logging.getLogger("stream_perceptron")
+
+FIRST_ROW = 1024  # labelled events; rows follow at each doubling, and once a minute
+ROW_EVERY = 60
+SHOWN_CLASSES = 30
+ENDINGS = {
+    "end_of_input": "Reached the end of the input",
+    "pass_limit": "Reached the pass limit",
+    "converged": "Converged",
+    "budget": "Spent the mistake budget",
+    "signal": "Stopped by a signal",
+}
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        # sys.stderr is looked up each time, since the live display stands in for it.
+        with contextlib.suppress(OSError):
+            sys.stderr.write(f"{level}{printable(record.getMessage())}\n")
+
+
+def set_up_logging(quiet: bool) -> None:
+    log.handlers = [_Handler()]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.2%}"
+
+
+def _status(run: Run) -> str:
+    with run.lock:
+        counts, recent = run.lifetime_counts(), run.tally.recent()
+    status = f"{counts['events']:,} events"
+    if counts["labelled"]:
+        status += f", error {percent(counts['mistakes'] / counts['labelled'])}"
+    if recent["labelled"]:
+        status += f", recent {percent(recent['mistakes'] / recent['labelled'])}"
+    return f"pass {run.pass_number}: " * (run.budget.max_passes > 1) + status
+
+
+@contextlib.contextmanager
+def progress(monitor: Monitor, may_redraw: bool) -> Iterator[None]:
+    done = threading.Event()
+    display = _live_line if may_redraw and sys.stderr.isatty() else _rows
+
+    def watch() -> None:
+        with display() as show:
+            while not done.wait(0.2):
+                if isinstance(run := monitor._watched, Run) and run.opened:
+                    show(run)
+
+    thread = threading.Thread(target=watch, name="progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+@contextlib.contextmanager
+def _rows() -> Iterator[Callable[[Run], None]]:
+    shown, shown_at = FIRST_ROW // 2, time.monotonic()
+
+    def show(run: Run) -> None:
+        nonlocal shown, shown_at
+        events = run.tally.events
+        if events >= 2 * shown or (events != shown and time.monotonic() - shown_at > ROW_EVERY):
+            shown, shown_at = max(events, 1), time.monotonic()
+            log.info("%s", _status(run))
+
+    yield show
+
+
+@contextlib.contextmanager
+def _live_line() -> Iterator[Callable[[Run], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(run: Run) -> None:
+            share = run.source.progress()
+            total = None if share is None else 1
+            bar.update(task, description=_status(run), completed=share, total=total, refresh=True)
+
+        yield show
+
+
+def describe(report: Report) -> str:
+    counts = [f"{report.events:,} events", f"{report.labelled:,} labelled"]
+    counts += [f"{report.mistakes:,} mistakes", f"{report.updates or 0:,} updates"]
+    counts.append(f"{report.rejected:,} rejected")
+    lines = [f"{ENDINGS.get(report.stopped or '', 'So far')}: {', '.join(counts)}."]
+    if report.labelled:
+        majority, last = map(percent, report.baselines.values())
+        lines.append(
+            f"Error {percent(report.error_rate)}. Always answering the majority class: "
+            f"{majority}; repeating the last label: {last}."
+        )
+        lines += _class_table(report)
+    if report.passes > 1:
+        mistakes = [f"{count:,}" for count in report.mistakes_per_pass]
+        shown = mistakes if len(mistakes) <= 20 else [*mistakes[:10], "…", *mistakes[-5:]]
+        lines.append(f"Mistakes in each of {report.passes:,} passes: {'  '.join(shown)}")
+        if report.margin_at_most is not None:
+            lines.append(f"No separator has a margin above {report.margin_at_most:.3g}.")
+    if report.late_labels and any(report.late_labels.values()):
+        outcomes = [f"{n:,} {outcome}" for outcome, n in report.late_labels.items() if n]
+        lines.append(f"Late labels: {', '.join(outcomes)}.")
+    if report.skipped_offsets:
+        lines.append(f"{report.skipped_offsets:,} offsets expired unread.")
+    if report.frozen:
+        lines.append("The mistake budget is spent, and the weights are frozen.")
+    return "\n".join([*lines, *filter(None, [report.suggestion])])
+
+
+def _class_table(report: Report) -> list[str]:
+    classes = sorted(report.per_class.items(), key=lambda item: -item[1]["labelled"])
+    names = [printable(name)[:40] for name, _ in classes[:SHOWN_CLASSES]]
+    width = max(map(len, ["class", *names]))
+    rows = [f"  {'class':{width}}  {'labelled':>11}  {'precision':>9}  {'recall':>7}"]
+    for name, (_, of) in zip(names, classes, strict=False):
+        precision, recall = percent(of["precision"]), percent(of["recall"])
+        rows.append(f"  {name:{width}}  {of['labelled']:>11,}  {precision:>9}  {recall:>7}")
+    return rows + [f"  and {len(classes) - len(names):,} more"] * (len(classes) > len(names))
