@@ -16,7 +16,7 @@ from ..connectors import Report
 from ..connectors._follower import read_state
 from ..connectors._report import mistakes_per_pass, summarize
 from ..connectors._sinks import ENCODER
-from . import _options, _session, _terminal
+from . import _options, _running, _terminal
 from ._options import flag, option
 
 
@@ -65,7 +65,7 @@ def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float
 @_options.kafka_config
 def inspect(**raw: Any) -> None:
     """Show a state's settings, counters, classes and strongest weights."""
-    with _session.one_line_errors():
+    with _running.one_line_errors():
         options = _options.given(raw)
         state = read_state(options["state"], _options.kafka_from(options))
         model = _state.restore_model(state, options["state"])
@@ -120,7 +120,7 @@ def _readable(facts: dict[str, Any], report: Report) -> str:
 @_options.kafka_config
 def export(file: Path, **raw: Any) -> None:
     """Save a state's model, such as a group's, to a new state FILE."""
-    with _session.one_line_errors():
+    with _running.one_line_errors():
         options = _options.given(raw)
         state = read_state(options["state"], _options.kafka_from(options))
         model = _state.restore_model(state, options["state"])

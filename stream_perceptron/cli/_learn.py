@@ -11,7 +11,7 @@ from ..connectors import Group, LateLabels
 from ..connectors._formats.cells import label_value
 from ..connectors._kafka.settings import is_kafka
 from ..connectors._open import format_of
-from . import _options, _session, _settings
+from . import _options, _running, _settings
 from ._options import Duration, Options, option, pick
 
 LATE_OPTIONS = ("label_source", "label_timeout", "default_label", "max_waiting", "time")
@@ -40,18 +40,18 @@ def learn(source: str, **raw: Any) -> None:
 
     Each event is predicted, scored, and then learned. Exits with 3 if the mistake budget is spent.
     """
-    with _session.one_line_errors():
+    with _running.one_line_errors():
         options = _options.given(raw)
-        _session.refuse_overwriting(source, options)
+        _running.refuse_overwriting(source, options)
         saved_model, saved_budget = _inherit(source, options)
         _check(source, options)
         model = _settings.build_model(options, saved_model)
         budget = _settings.build_budget(options, saved_budget)
-        events = _session.source_from(source, options)
+        events = _running.source_from(source, options)
         group = None
         if "group" in options:
             group = Group(name=options["group"], start_from=options.get("start_from"))
-        _session.run(
+        _running.run(
             model.clone(),  # `feed` fills it from the state, once it holds the lock
             events,
             options,
@@ -119,5 +119,5 @@ def _late_labels(options: Options) -> LateLabels | None:
         own = {name: value for name, value in options.items() if name != "columns"}
         own["format"] = format_of(location) or options.get("format")
         own["decimal_comma"] = False
-        settings["source"] = _session.source_from(location, own)
+        settings["source"] = _running.source_from(location, own)
     return LateLabels(**settings)

@@ -11,7 +11,7 @@ from ..connectors._follower import read_state
 from ..connectors._kafka.settings import KafkaOptions, is_kafka
 from ..connectors._open import format_of
 from ..connectors._source import Batch, Fields, Plan, Source
-from . import _options, _session
+from . import _options, _running
 from ._options import Options, option
 
 FIELDS = ("label", "id", "weight", "time")
@@ -30,9 +30,9 @@ FIELDS = ("label", "id", "weight", "time")
 @_options.output_options
 def predict(source: str, **raw: Any) -> None:
     """Write a prediction for each event in SOURCE to stdout. Learns nothing."""
-    with _session.one_line_errors():
+    with _running.one_line_errors():
         options = {"predictions": "-"} | _options.given(raw)
-        _session.refuse_overwriting(source, options)
+        _running.refuse_overwriting(source, options)
         model, saved = _load(options)
         kind = options.get("format") or format_of(source)
         if kind is None and "columns" not in options and saved.get("source") == source:
@@ -40,8 +40,8 @@ def predict(source: str, **raw: Any) -> None:
         if kind == "csv" and saved.get("source") == source and saved.get("columns"):
             options.setdefault("columns", saved["columns"])
         follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
-        events = _session.source_from(source, options)
-        _session.run(
+        events = _running.source_from(source, options)
+        _running.run(
             model, events, options, learn=False, state=options["state"] if follows else None
         )
 
@@ -52,11 +52,11 @@ def predict(source: str, **raw: Any) -> None:
 @_options.kafka_config
 def serve(**raw: Any) -> None:
     """Answer POST /predict from a state, and follow it as it changes. Learns nothing."""
-    with _session.one_line_errors():
+    with _running.one_line_errors():
         options = {"listen": "9464"} | _options.given(raw)
         model, _ = _load(options)
         silence = _Silence(Fields(**_options.pick(options, *FIELDS)), _options.kafka_from(options))
-        _session.run(model, silence, options, learn=False, state=options["state"])
+        _running.run(model, silence, options, learn=False, state=options["state"])
 
 
 def _load(options: Options) -> tuple[LinearModel, dict[str, Any]]:
