@@ -1,12 +1,13 @@
 """A real Prometheus on loopback, fetched without root and without a system service."""
 
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any, Self
 from urllib.error import HTTPError
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 from urllib.request import ProxyHandler, build_opener
 
 from filelock import FileLock
@@ -17,12 +18,15 @@ PROGRAMS = ("prometheus", "promtool")
 
 
 def _unpack_from_debian(folder: Path) -> Path:
-    run(find("apt-get"), "download", "prometheus", cwd=folder)
-    # Some releases keep promtool in a package of its own.
-    if "Depends: promtool" in run(find("apt-cache"), "depends", "prometheus"):
-        run(find("apt-get"), "download", "promtool", cwd=folder)
+    # Its pages need the scripts and fonts, and some releases have a package for promtool.
+    needs = run(find("apt-cache"), "depends", "--recurse", "--important", "prometheus")
+    packages = re.findall(
+        r"^(?:promtool|libjs-(?!dojo|yui)\S+|fonts-glyphicons\S*)$", needs, re.MULTILINE
+    )
+    run(find("apt-get"), "download", "prometheus", *packages, cwd=folder)
     for package in folder.glob("*.deb"):
         run(find("dpkg"), "-x", package, folder)
+        package.unlink()
     return folder / "usr/bin"
 
 
@@ -34,25 +38,51 @@ def _unpack_from_conda_forge(folder: Path) -> Path:
 
 
 def provide(name: str) -> str:
-    """The path of `prometheus` or `promtool`, put into .tools/bin if the machine has none."""
+    """The path of `prometheus` or `promtool`, linked from .tools/bin if the machine has none."""
     (TOOLS / "bin").mkdir(parents=True, exist_ok=True)
     with FileLock(TOOLS / "prometheus.lock"):
         if path := which(name):
             return path
         reasons = []
-        for unpack in (_unpack_from_debian, _unpack_from_conda_forge):
-            with tempfile.TemporaryDirectory(dir=TOOLS) as folder:
-                try:
-                    programs = unpack(Path(folder))
-                    # conda-forge's package has no promtool.
-                    for program in (p for p in PROGRAMS if (programs / p).exists()):
-                        # Run from its new place, to show that it lacks no shared library.
-                        run(shutil.copy(programs / program, folder), "--version")
-                        Path(folder, program).replace(TOOLS / "bin" / program)
-                    return find(name)
-                except (MissingProgram, RuntimeError, OSError) as error:
-                    reasons.append(str(error).strip())
+        for origin, unpack in (
+            ("debian", _unpack_from_debian),
+            ("conda", _unpack_from_conda_forge),
+        ):
+            folder = TOOLS / f"prometheus-{origin}"
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                programs = unpack(folder)
+                # conda-forge's package has no promtool.
+                for program in (programs / p for p in PROGRAMS if (programs / p).exists()):
+                    run(program, "--version")  # it may lack a shared library
+                    link = TOOLS / "bin" / program.name
+                    link.unlink(missing_ok=True)
+                    link.symlink_to(".." / program.relative_to(TOOLS))
+                return find(name)
+            except (MissingProgram, RuntimeError, OSError) as error:
+                reasons.append(str(error).strip())
     raise MissingProgram(f"{name} is not installed and was not fetched: {'; '.join(reasons)}")
+
+
+def write_config(folder: Path, jobs: dict[str, list[str]], rules: Path, every: str) -> Path:
+    """A configuration that scrapes each job's addresses and evaluates the rules."""
+    config = {
+        "global": {"scrape_interval": every, "evaluation_interval": every},
+        "rule_files": [str(rules.resolve())],
+        "scrape_configs": [
+            {"job_name": job, "static_configs": [{"targets": addresses}]}
+            for job, addresses in jobs.items()
+        ],
+    }
+    path = folder / "prometheus.yml"
+    path.write_text(json.dumps(config))  # JSON is YAML
+    return path
+
+
+def _open(url: str) -> Any:
+    # A proxy named in the environment could not reach this loopback.
+    return build_opener(ProxyHandler({})).open(url, timeout=30)
 
 
 class Prometheus:
@@ -72,6 +102,9 @@ class Prometheus:
             f"--storage.tsdb.path={self._data.name}/tsdb",
             f"--web.listen-address={self.address}",
         ]
+        # Debian's build does not embed its pages.
+        if (pages := Path(program).resolve().parents[1] / "share/prometheus/web").is_dir():
+            command.append(f"--web.local-assets={pages}")
         self._server = Server(command, Path(self._data.name, "prometheus.log"))
         self._server.wait_for_log("Server is ready to receive web requests")
         return self
@@ -80,12 +113,16 @@ class Prometheus:
         self._server.kill()
         self._data.cleanup()
 
+    def alerts_page(self) -> str:
+        """Beside the front page, which Debian's build has under /classic."""
+        with _open(self.url) as front:
+            return urljoin(front.url, "alerts")
+
     def api(self, endpoint: str, **parameters: str) -> Any:
         """The `data` of an answer from /api/v1/, such as that of "rules" or "alerts"."""
         url = f"{self.url}/api/v1/{endpoint}?{urlencode(parameters)}"
         try:
-            # A proxy named in the environment could not reach this loopback.
-            with build_opener(ProxyHandler({})).open(url, timeout=30) as response:
+            with _open(url) as response:
                 return json.load(response)["data"]
         except HTTPError as error:
             raise ValueError(f"Prometheus refused {parameters}: {error.read().decode()}") from None
