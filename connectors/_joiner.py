@@ -19,6 +19,7 @@ log = logging.getLogger("stream_perceptron")
 MAX_WAITING_BYTES = 256 * 2**20
 MAX_ID = 1000
 FUTURE = 86400  # seconds; one record dated later would otherwise stop the clock for good
+UNDATED = 1e300  # the time of a label that has none, and so cannot be told to be stale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,23 +70,47 @@ class Waiting(msgspec.Struct, array_like=True, gc=False):
 
 
 class Joiner:
-    """Time is the latest record's, and runs with the wall clock only while nothing comes."""
+    """Time is the latest record's, and runs with the wall clock only while nothing comes.
+
+    Until a record carries a time, it is how long the joiner has run, so downtime does not count.
+    """
 
     def __init__(self, trainer: Trainer, settings: LateLabels) -> None:
         self.trainer, self.settings = trainer, settings
         self.in_order = settings.default is not None
         trainer.check(settings.default, None)
         self.batch: Batch | None = None
-        self.ticked = time.monotonic()
-        self.warned = False
+        self.warned: set[str] = set()
         self.clear()
 
     def clear(self) -> None:
         self.events: OrderedDict[str, Waiting] = OrderedDict()
         self.labels: OrderedDict[str, Waiting] = OrderedDict()  # those that came first
         self.joined: OrderedDict[str, Waiting] = OrderedDict()  # to know a duplicate by
-        self.clock: float | None = None
         self.size = 0
+        self.clock, self.dated, self.ticked = 0.0, False, time.monotonic()
+        self.interrupted = True  # whether the budget may have cut the last release short
+
+    def advance(self, index: int) -> None:
+        """Moves the clock to the record at that index of `batch`, before it is taken."""
+        assert self.batch is not None
+        stamp = self.batch.times[index] if self.batch.times else None
+        if stamp is not None and (stamp > self.clock or not self.dated):
+            self._follow(stamp)
+        elif not self.interrupted:
+            return
+        self._release(self.clock - self.settings.timeout)
+
+    def _follow(self, stamp: float) -> None:
+        if stamp > time.time() + FUTURE:
+            self._warn_once("a record is dated over a day ahead; such times are not followed")
+            return
+        if not self.dated:
+            for entry in (*self.events.values(), *self.joined.values()):
+                entry.since = stamp
+            for entry in self.labels.values():
+                entry.since = UNDATED
+        self.clock, self.dated = stamp, True
 
     def take(self, id_: Any, x: dict[str, Any], y: Any, w: Any, index: int) -> None:
         """Takes the record at that index of `batch`."""
@@ -94,107 +119,123 @@ class Joiner:
         assert batch is not None
         if len(key) > MAX_ID:
             raise BadEvent(f"the id is longer than {MAX_ID:,} characters", "limit")
-        self.trainer.check(y, w)
-        stamp = batch.times[index] if batch.times else time.time()
-        now = self._advance(stamp)
         waiting = self.events.get(key)
-        awaited = waiting is not None and waiting.label is None
-        if batch.holds_labels or (y is not None and (not x or awaited)):
+        is_known = waiting is not None or key in self.joined
+        if batch.holds_labels or (y is not None and (is_known or not x)):
             if y is None:
                 raise BadEvent(f"the record has no {self.trainer.label_field!r}", "label")
-            # A label with no time of its own cannot be told to be stale.
-            self._take_label(key, y, Waiting(math.inf if stamp is None else now, batch.partition))
-        elif y is not None and not (self.in_order and waiting is None):
+            self.trainer.check(y, None)
+            stamp = batch.times[index] if batch.times else None
+            undated = self.dated and batch.holds_labels and stamp is None
+            self._take_label(key, y, UNDATED if undated else self.clock, batch.partition)
+        elif y is not None and not self.in_order:
             self.trainer.step(id_, x, y, w)
+            return
+        elif is_known:
+            self.trainer.serve(id_, x, None)
+            self._count("duplicate")
+            message = "the id %.60r came again with no %r; such records are not learned"
+            self._warn_once(message, id_, self.trainer.label_field)
         else:
-            answer, probabilities = self.trainer.serve(id_, x, y)
-            if waiting is not None or (y is None and key in self.joined):
-                self._count("duplicate")
-                return
-            event = bytes(memoryview(msgspec.json.encode(x)))  # a copy, without the spare room
-            self.events[key] = Waiting(now, batch.partition, event, w, answer, probabilities, y)
-            self.size += self.events[key].size
-            if (early := self.labels.pop(key, None)) is not None:
-                self._take_label(key, early.label, early)
-        self._release(now - self.settings.timeout)
+            self._take_event(key, id_, x, y, w, batch.partition)
+        if self.in_order or self._is_full():
+            self._release(self.clock - self.settings.timeout)
 
-    def _take_label(self, key: str, label: Any, entry: Waiting) -> None:
+    def _take_event(self, key: str, id_: Any, x: Any, y: Any, w: Any, partition: int) -> None:
+        self.trainer.check(y, w)
+        try:
+            event = bytes(memoryview(msgspec.json.encode(x)))  # a copy, without the spare room
+        except RecursionError:
+            raise BadEvent("the event is nested too deep", "limit") from None
+        answer, probabilities = self.trainer.serve(id_, x, y)
+        self.events[key] = entry = Waiting(
+            self.clock, partition, event, w, answer, probabilities, y
+        )
+        self.size += entry.size
+        if (early := self.labels.pop(key, None)) is not None:
+            self._take_label(key, early.label, early.since, early.partition)
+
+    def _take_label(self, key: str, label: Any, since: float, partition: int) -> None:
         waiting = self.events.get(key)
         if waiting is not None and waiting.label is None:
             waiting.label = label
             self._count("joined")
-            if not self.in_order and not self.trainer.halted:
+            self._remember(self.joined, key, Waiting(self.clock, waiting.partition))
+            if not self.in_order:
                 self._settle(key)
         elif waiting is not None or key in self.joined or key in self.labels:
             self._count("duplicate")
         else:
-            entry.label = label
-            self.labels[key] = entry
+            self._remember(self.labels, key, Waiting(since, partition, label=label))
 
-    def _advance(self, stamp: float | None) -> float:
-        if stamp is not None and stamp > time.time() + FUTURE:
-            if not self.warned:
-                self.warned = True
-                log.warning("a record is dated over a day ahead; such times are not followed")
-        elif stamp is not None and (self.clock is None or stamp > self.clock):
-            self.clock = stamp
-            self._release(stamp - self.settings.timeout)
-        return self.clock or 0.0
+    def _remember(self, table: OrderedDict[str, Waiting], key: str, entry: Waiting) -> None:
+        table[key] = entry
+        while len(table) > self.settings.max_waiting:
+            self._forget_oldest(table)
+
+    def _forget_oldest(self, table: OrderedDict[str, Waiting]) -> None:
+        table.popitem(last=False)
+        if table is self.labels:
+            self._count("unmatched")
 
     def tick(self, idle: bool) -> None:
         now = time.monotonic()
-        if idle and self.clock is not None:
-            self._advance(self.clock + now - self.ticked)
+        if idle or not self.dated:
+            self.clock += now - self.ticked
+            self._release(self.clock - self.settings.timeout)
         self.ticked = now
 
     def finish(self) -> None:
         """No label can come any more."""
         self._release(math.inf)
 
+    def _is_full(self) -> bool:
+        return len(self.events) > self.settings.max_waiting or self.size > MAX_WAITING_BYTES
+
     def _release(self, cutoff: float) -> None:
-        most = self.settings.max_waiting
         while self.events and not self.trainer.halted:
             key = next(iter(self.events))
             oldest = self.events[key]
             if oldest.label is None:
                 if oldest.since < cutoff:
                     self._count("expired")
-                elif len(self.events) > most or self.size > MAX_WAITING_BYTES:
+                elif self._is_full():
                     self._count("evicted")
+                    self._warn_once("too many events wait for labels: the oldest time out early")
                 else:
                     break
             self._settle(key)
-        for entries in (self.labels, self.joined):
-            while entries and (
-                len(entries) > most
-                or next(iter(entries.values())).since < cutoff
-                or cutoff == math.inf
-            ):
-                entries.popitem(last=False)
-                if entries is self.labels:
-                    self._count("unmatched")
+        self.interrupted = self.trainer.halted
+        for table in (self.labels, self.joined):
+            while table and next(iter(table.values())).since < cutoff:
+                self._forget_oldest(table)
 
     def _settle(self, key: str) -> None:
         waiting = self.events.pop(key)
         self.size -= waiting.size
-        if waiting.label is not None:
-            self.joined[key] = Waiting(self.clock or 0.0, waiting.partition)
         label = self.settings.default if waiting.label is None else waiting.label
         if label is None:
             return
-        x = msgspec.json.decode(waiting.event)
         try:
+            x = msgspec.json.decode(waiting.event)
             self.trainer.settle(x, label, waiting.weight, waiting.answer, waiting.probabilities)
-        except BadEvent as error:  # the classes filled up while it waited
-            self.trainer.tally.others[f"rejected/{error.reason}"] += 1
-            log.warning("rejected the label of %.60r: %s", key, error)
+        except (BadEvent, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            # Mostly, the classes filled up while it waited.
+            reason = error.reason if isinstance(error, BadEvent) else "malformed"
+            self.trainer.tally.others[f"rejected/{reason}"] += 1
+            self._warn_once("rejected the label of %.60r: %s", key, error)
 
     def _count(self, outcome: str) -> None:
         self.trainer.tally.others[f"late/{outcome}"] += 1
 
+    def _warn_once(self, message: str, *arguments: Any) -> None:
+        if message not in self.warned:
+            self.warned.add(message)
+            log.warning(message, *arguments)
+
     def dump(self, partition: int | None = None) -> dict[str, Any]:
         tables = {"events": self.events, "labels": self.labels, "joined": self.joined}
-        return {"clock": self.clock} | {
+        return {"clock": self.clock, "dated": self.dated} | {
             name: [item for item in table.items() if partition in (None, item[1].partition)]
             for name, table in tables.items()
         }
@@ -202,8 +243,9 @@ class Joiner:
     def restore(self, parts: list[dict[str, Any]]) -> None:
         """Takes what `dump` gave, for the whole or for each of several partitions."""
         self.clear()
-        clocks = [float(part["clock"]) for part in parts if part["clock"] is not None]
-        self.clock = min(clocks, default=None)
+        self.dated = any(part["dated"] for part in parts)
+        clocks = [float(part["clock"]) for part in parts if part["dated"] == self.dated]
+        self.clock = min(clocks, default=0.0)
         for name in ("events", "labels", "joined"):
             items = [item for part in parts for item in part[name]]
             entries = msgspec.convert(items, list[tuple[str, Waiting]])

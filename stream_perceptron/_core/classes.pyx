@@ -66,6 +66,9 @@ cdef class Classes:
             raise BadEvent("the label is infinite", "label")
         if isinstance(label, str) and len(label) > MAX_LABEL:
             raise BadEvent(f"the label is longer than {MAX_LABEL:,} characters", "limit")
+        # A saved state could not hold it.
+        if isinstance(label, int) and label.bit_length() > 63:
+            raise BadEvent("the label is a whole number of more than 63 bits", "limit")
         if self.seen == MAX_CLASSES:
             raise BadEvent(
                 f"label {label!r:.60} is past the limit of {<int>MAX_CLASSES:,} classes: "

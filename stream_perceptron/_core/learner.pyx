@@ -41,7 +41,8 @@ cdef class Foreign(Learner):
     """Any river classifier or pipeline."""
 
     cdef object model, x
-    cdef bint has_probabilities, takes_weight
+    cdef bint has_probabilities
+    cdef readonly bint takes_weight
 
     def __cinit__(self, model):
         self.model, self.known, self.has_probabilities = model, Classes(), True
@@ -74,8 +75,6 @@ cdef class Foreign(Learner):
         return bool(probabilities)
 
     cdef int teach(self, int index, object label, double weight) except -1:
-        if weight != 1 and not self.takes_weight:
-            raise BadEvent(f"{type(self.model).__name__} takes no weights", "weight")
         # The model would take each spelling for a class of its own.
         if index == NO_CLASS:
             index = self.known.find(label)

@@ -32,7 +32,7 @@ cdef class Trainer:
     cdef Learner learner
     cdef Classes known
     cdef double[MAX_CLASSES] probabilities
-    cdef bint has_probabilities
+    cdef bint has_probabilities, refuses_weights
     cdef list names
     cdef int named_classes
     cdef readonly Tally tally
@@ -47,6 +47,7 @@ cdef class Trainer:
             for name in ("learn_one", "predict_one", "predict_proba_one")
         ])
         self.learner = model if compiled else Foreign(model)
+        self.refuses_weights = not (compiled or self.learner.takes_weight)
         self.known = self.learner.known
         if self.known is None:
             raise RuntimeError("the model's __init__ has not run")
@@ -74,6 +75,11 @@ cdef class Trainer:
         cdef Py_ssize_t i = start
         try:
             while i < stop and not (self.stops_when_spent and self.tally.spent):
+                # Before the record is touched: events that time out may spend the budget.
+                if self.joiner is not None:
+                    self.joiner.advance(i)
+                    if self.stops_when_spent and self.tally.spent:
+                        break
                 event, id_ = events[i], None
                 if type(event) is dict:
                     x, y, w = event, take(event, self.label_field), take(event, self.weight_field)
@@ -132,7 +138,8 @@ cdef class Trainer:
         cdef int index = self.known.find(y)
         cdef int predicted = NO_CLASS if answer is None else self.known.find(answer)
         name = class_name(y if index == NO_CLASS else self.known.labels[index])
-        self.conclude(predicted, index, y, weight, probabilities.get(name, 0) if probabilities else -1)
+        cdef double probability = probabilities.get(name, 0) if probabilities else -1
+        self.conclude(predicted, index, y, weight, probability)
 
     def observe(self, y, answer, probabilities):
         """Scores an answer that was made elsewhere."""
@@ -146,7 +153,10 @@ cdef class Trainer:
         return self.known.add(label) if index == NO_CLASS else index
 
     cdef double weight(self, w) except -1:
-        return 1 if is_missing(w) and w == w else checked_weight(w)
+        cdef double weight = 1 if is_missing(w) and w == w else checked_weight(w)
+        if weight != 1 and self.refuses_weights:
+            raise BadEvent("the classifier's learn_one takes no weights", "weight")
+        return weight
 
     cdef int predict(self, id_, x, y, bint estimate) except -2:
         cdef int predicted = self.learner.see(x)
@@ -170,7 +180,9 @@ cdef class Trainer:
             return {}
         if self.named_classes != self.known.seen:
             self.rename()
-        return {name: self.probabilities[i] for i, name in enumerate(self.names) if name is not None}
+        return {
+            name: self.probabilities[i] for i, name in enumerate(self.names) if name is not None
+        }
 
     cpdef rename(self):
         """To be called after the learner's classes were replaced."""
