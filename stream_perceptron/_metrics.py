@@ -14,6 +14,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from ._core.tally import class_name
 from ._errors import LABEL_OUTCOMES, REASONS
 from ._model import MEMBERS, AutoPerceptron, LinearModel
 from ._watched import LATENCY_BOUNDS, Gauge, Watched
@@ -38,7 +39,7 @@ HELP = {
     "class_predicted_total": "Labelled events, by their prediction.",
     "class_correct_total": "Labelled events predicted correctly, by their label.",
     "late_labels_total": "What became of late labels and of the events that waited for them.",
-    "drifts_total": "Changes in the error rate that ADWIN detected.",
+    "drifts_total": "Rises in the error rate that ADWIN detected.",
     "checkpoint_failures_total": "Checkpoints or group commits that failed.",
     "skipped_offsets_total": "Offsets lost to retention and passed over with --accept-gaps.",
     "mixes_total": "Times that this worker mixed its model with the group's.",
@@ -90,7 +91,10 @@ class _Metrics(Collector):
             with watched.lock:
                 if watched is self.monitor._watched:
                     counts = self.monitor._earlier + watched.own_counts() + watched.operations
-                    samples = [*self.counters(watched, counts), *_gauges(watched)]
+                    samples = list(self.counters(watched, counts))
+                    # While a state loads, lifetime figures of zero would look like its loss.
+                    if watched is not self.monitor._nothing:
+                        samples += _gauges(watched)
                     latencies, busy = list(watched.latencies), watched.busy
                     break
         samples.append(("drifts_total", {}, self.drift.catch_up(watched)))
@@ -125,12 +129,15 @@ class _Metrics(Collector):
             if name in watched.operations:
                 yield f"{name}_total", {}, counts[name]
         by_class: dict[str, Counter[str]] = {}
-        for key, count in counts.items():
+        # A known class starts at zero, or rate() would miss its first events.
+        known = {f"class_labelled/{class_name(label)}": 0 for label in watched.trainer.labels}
+        for key, count in (known | counts).items():
             kind, _, name = key.partition("/")
             if kind.startswith("class_"):
                 if len(self.named_classes) < MOST_CLASSES:
                     self.named_classes.add(name)
                 shown = name if name in self.named_classes else OTHER_CLASSES
+                shown = shown.encode(errors="backslashreplace").decode()  # lone surrogates
                 by_class.setdefault(shown, Counter())[kind] += count
         for name, of_class in by_class.items():
             for kind in ("class_labelled", "class_predicted", "class_correct"):
@@ -171,17 +178,22 @@ class _Drift:
     def __init__(self) -> None:
         self.detector = _adwin()
         self.lock = threading.Lock()
+        self.followed: Watched | None = None
         self.labelled = self.drifts = 0
 
     def catch_up(self, watched: Watched) -> int:
         with self.lock:
+            if watched is not self.followed:
+                self.followed, self.labelled = watched, 0
             with watched.lock:
-                unseen = abs(watched.tally.labelled - self.labelled)
+                unseen = watched.tally.labelled - self.labelled
                 mistakes = watched.tally.latest_mistakes(min(unseen, DRIFT_SAMPLE))
                 self.labelled = watched.tally.labelled
             for mistake in mistakes:
+                before = self.detector.estimation
                 self.detector.update(mistake)
-                self.drifts += self.detector.drift_detected
+                # A fall is only the model learning.
+                self.drifts += self.detector.drift_detected and self.detector.estimation > before
             return self.drifts
 
 

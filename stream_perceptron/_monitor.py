@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from river import base
 
-from ._watched import Watched
+from ._watched import NO_MODEL, Watched
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -37,7 +37,7 @@ class Monitor:
 
     def __init__(self, window: int = 1000) -> None:
         self.window = window
-        self._unattached = self._watched = Watched(base.Classifier, window)
+        self._nothing = self._watched = Watched(NO_MODEL, window)
         self._earlier: Counter[str] = Counter()  # from loops that have ended
         self._server: Server | None = None
 
@@ -52,17 +52,21 @@ class Monitor:
         self, y_true: Any, y_pred: Any, probabilities: Mapping[Any, float] | None = None
     ) -> None:
         """Scores one prediction of yours."""
-        if self._watched is not self._unattached:
-            self._unattached = Watched(base.Classifier, self.window)
-            self._attach(self._unattached)
+        with self._nothing.lock:  # or two threads could each start a tally
+            if self._watched is self._nothing or self._watched.model is not NO_MODEL:
+                self._attach(Watched(NO_MODEL, self.window))
         with self._watched.lock:
             self._watched.trainer.observe(y_true, y_pred, probabilities)
             self._watched.last_event = time.monotonic()
 
     def watch(self, model: base.Classifier) -> base.Classifier:
-        """Wraps any river classifier: each `learn_one` first scores what it would predict."""
-        self._attach(Watched(model, self.window))
-        return _Monitored(model, self._watched)
+        """Wraps any river classifier: each `learn_one` first scores what it would predict.
+
+        A monitor follows one loop at a time. A clone or a pickle of the wrapper is not watched.
+        """
+        watched = Watched(model, self.window)
+        self._attach(watched)
+        return _Monitored(model, watched)
 
     def serve(self, address: str | int = 9464, *, token: str | None = None) -> int:
         """Serves /metrics, /healthz, /readyz and /predict in the background; returns the port.
@@ -104,9 +108,16 @@ class _Monitored(base.Wrapper[Any], base.Classifier):
     def _wrapped_model(self) -> base.Classifier:
         return self.model
 
-    @property
-    def _multiclass(self) -> bool:
-        return self.model._multiclass
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Any:
+        return self.model.clone(new_params, include_attributes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _itself, (self.model,)
+
+    def __repr__(self) -> str:
+        return repr(self.model)
 
     def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
         with self.watched.lock:
@@ -120,3 +131,7 @@ class _Monitored(base.Wrapper[Any], base.Classifier):
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         with self.watched.lock:
             return self.model.predict_proba_one(x, **kwargs)
+
+
+def _itself(model: base.Classifier) -> base.Classifier:
+    return model

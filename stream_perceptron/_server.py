@@ -2,7 +2,6 @@
 
 import hmac
 import ipaddress
-import logging
 import socket
 import threading
 from collections.abc import Iterable
@@ -13,16 +12,15 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import msgspec
 from prometheus_client import make_wsgi_app
 from waitress import wasyncore
-from waitress.server import create_server
 
-from ._core.tally import class_name
+from ._connections import MAX_BODY, waitress_for
 from ._errors import BadEvent, ConnectorError
 from ._state import plain
+from ._watched import NO_MODEL
 
 if TYPE_CHECKING:
     from ._monitor import Monitor
 
-MAX_BODY = 2**20
 MAX_EVENTS = 1000
 ROUTES = {"/metrics": "GET", "/healthz": "GET", "/readyz": "GET", "/predict": "POST"}
 
@@ -52,21 +50,8 @@ class Server:
         bound = listener.getsockname()[0]
         self.port: int = listener.getsockname()[1]
         self.is_local = ipaddress.ip_address(bound).is_loopback
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self.channels: dict[int, Any] = {}
-        self.server: Any = create_server(
-            self.respond,
-            map=self.channels,
-            sockets=[listener],
-            # Our own limit is lower, and answers in JSON; this one bounds what is buffered.
-            max_request_body_size=16 * MAX_BODY,
-            connection_limit=900,
-            channel_timeout=15,
-            cleanup_interval=5,
-            asyncore_use_poll=True,
-            log_socket_errors=False,
-            ident="stream-perceptron",
-        )
+        self.server = waitress_for(self.respond, listener, self.channels)
         self.thread = threading.Thread(target=self.server.run, name="http", daemon=True)
         self.thread.start()
 
@@ -76,6 +61,10 @@ class Server:
         self.thread.join(5)
 
     def respond(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        body = self.route(request, start)
+        return [] if request["REQUEST_METHOD"] == "HEAD" else body
+
+    def route(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path, method = request["PATH_INFO"], request["REQUEST_METHOD"].replace("HEAD", "GET")
         status, headers = 200, [("Content-Type", "application/json")]
         watched = self.monitor._watched
@@ -85,10 +74,12 @@ class Server:
             if method != ROUTES[path]:
                 raise _Refusal(405, f"use {ROUTES[path]}", ("Allow", ROUTES[path]))
             if path == "/metrics":
-                body: Iterable[bytes] = self.metrics(request, start)
+                body: Iterable[bytes] = self.metrics(request | {"REQUEST_METHOD": "GET"}, start)
                 return body
             if path == "/healthz" and not watched.alive():
                 raise _Refusal(503, "the loop is stuck")
+            if path == "/readyz" and watched is self.monitor._nothing:
+                raise _Refusal(503, "there is no model yet")
             if path == "/readyz" and not watched.ready():
                 raise _Refusal(503, "the source is not reachable")
             answer = self.predict(request) if path == "/predict" else {"status": "ok"}
@@ -111,9 +102,9 @@ class Server:
         if len(events) > MAX_EVENTS:
             raise _Refusal(413, f"the list has more than {MAX_EVENTS} events")
         watched = self.monitor._watched
-        if watched is self.monitor._unattached:
+        if watched.model is NO_MODEL:
             raise _Refusal(503, "there is no model yet")
-        trainer, model, answers = watched.trainer, watched.model, []
+        trainer, answers = watched.trainer, []
         # One lock for the whole list, so that one model answers all of it.
         with watched.lock:
             for number, event in enumerate(events, 1):
@@ -121,13 +112,9 @@ class Server:
                 for field in (trainer.label_field, trainer.weight_field, trainer.time_field):
                     event.pop(field, None)
                 try:
-                    answer["prediction"] = model.predict_one(event)
-                    probabilities = model.predict_proba_one(event)
-                except NotImplementedError:
-                    probabilities = {}
+                    answer["prediction"], answer["probabilities"] = trainer.ask(event)
                 except BadEvent as error:
                     raise _Refusal(400, f"event {number}: {error}") from None
-                answer["probabilities"] = {class_name(k): p for k, p in probabilities.items()}
                 answers.append(answer)
         return answers if isinstance(given, list) else answers[0]
 

@@ -6,8 +6,11 @@ import time
 from collections import Counter
 from typing import Any
 
+from river import base
+
 from ._core.trainer import Trainer
 
+NO_MODEL = base.Classifier  # stands in where predictions are made elsewhere
 LATENCY_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 # A metric's name without the prefix, its labels and its value.

@@ -85,7 +85,8 @@ cdef class Trainer:
                     x, y, w = event, take(event, self.label_field), take(event, self.weight_field)
                     id_ = take(event, self.id_field)
                     take(event, self.time_field)
-                    if self.id_field is not None and (
+                    # Only a join needs an id: without one, the record's number stands in.
+                    if (id_ is not None or self.joiner is not None) and (
                         type(id_) not in (str, int, float) or id_ == ""
                     ):
                         raise BadEvent(f"the record has no usable {self.id_field!r}", "id")
@@ -125,6 +126,12 @@ cdef class Trainer:
             self.known.find(y)
         if w is not None:
             self.weight(w)
+
+    def ask(self, x):
+        """The answer and the probabilities by name. Nothing is counted or written."""
+        cdef int predicted = self.learner.see(x)
+        self.has_probabilities = self.learner.estimate(self.probabilities)
+        return None if predicted == NO_CLASS else self.known.labels[predicted], self.by_name()
 
     def serve(self, id_, x, y):
         """Predicts, and returns the answer and the probabilities by name, for `settle`."""
