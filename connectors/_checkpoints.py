@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ from stream_perceptron._budget import Budget
 from stream_perceptron._errors import StateError
 from stream_perceptron._watched import Gauge
 
+from ._ordered import LABELS
 from ._run import Run
 
 log = logging.getLogger("stream_perceptron")
@@ -51,12 +53,23 @@ def confirm_outputs(run: Run) -> None:
             sink.confirm()
 
 
+def same_source(saved: Any, given: str) -> bool:
+    """Whether the names are equal, or spell one path."""
+    return saved == given or (
+        isinstance(saved, str)
+        and os.path.isfile(saved)
+        and os.path.realpath(saved) == os.path.realpath(given)
+    )
+
+
 def check_input(saved: dict[str, Any], given: dict[str, Any], name: str) -> None:
     """Refuses input settings under which the saved run would mean something else."""
-    keys = [key for key in ("label", "id", "weight", "time") if saved[key] and given[key]]
-    if saved["source"] == given["source"]:
-        keys.append("shuffle")
-    _state.check_same(saved, {key: given[key] for key in keys}, name)
+    is_same = same_source(saved["source"], given["source"])
+    # Another source may lack a field. In the same one, it would become a feature.
+    keys = [
+        key for key in ("label", "id", "weight", "time") if saved[key] and (given[key] or is_same)
+    ]
+    _state.check_same(saved, {key: given[key] for key in keys + ["shuffle"] * is_same}, name)
 
 
 class FileStore(Store):
@@ -94,6 +107,9 @@ class FileStore(Store):
                 check_input(saved["input"], self.inputs, name)
                 if run.joiner is None and saved["waiting"] and saved["waiting"]["events"]:
                     raise StateError(f"{name} has events that wait for labels: give their id field")
+                had_labels = any(lane.startswith(LABELS) for lane in saved["positions"])
+                if had_labels and run.joiner is not None and run.joiner.settings.source is None:
+                    log.warning("%s took labels from a --label-source, and this run has none", name)
             run.model._restore(state["model"]["learned"])
             if saved:
                 if self.inherits_budget:
@@ -101,24 +117,30 @@ class FileStore(Store):
                 run.restore(saved)
 
     def tick(self, run: Run) -> None:
+        if self.writing is not None:
+            if not self.writing.done():
+                return
+            if error := self.writing.exception():
+                log.error("%s; the last good checkpoint stands", error)
+                run.operations["checkpoint_failures"] += 1
+                self.tried_version = None
+            self.writing = None
         now = time.monotonic()
         # Offsets taken at the start, such as the latest, would be different after a crash.
         is_due = now - self.tried_at >= self.every or (self.is_new and run.positions)
         self.is_new = False
-        if not is_due or not (self.writing is None or self.writing.done()):
+        if not is_due:
             return
         self.tried_at = now
-        if self.writing is not None and (error := self.writing.exception()):
-            log.error("%s; the last good checkpoint stands", error)
-            run.operations["checkpoint_failures"] += 1
-            self.tried_version = None
-        self.writing = None
-        version = run.tally.counts(), dict(run.settled_positions()), run.pass_number
+        early_labels = run.joiner and len(run.joiner.labels)  # the only change that is not counted
+        version = run.tally.counts(), dict(run.settled_positions()), run.pass_number, early_labels
         if version == self.tried_version:
             self.safe_at = now
         else:
             self.tried_version = version
             self.writing = self.writer.submit(self._write, self._snapshot(run), now)
+            # However slow a snapshot is, learning gets its interval before the next.
+            self.tried_at = time.monotonic()
 
     def finish(self, run: Run) -> None:
         if self.writing is not None:

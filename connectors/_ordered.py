@@ -22,7 +22,7 @@ class Ordered(Source):
         self.events, self.labels = events, labels
         self.sources = {"": events} | ({LABELS: labels} if labels else {})
         self.name, self.fields, self.can_rewind = events.name, events.fields, events.can_rewind
-        self.slack = slack
+        self.layout, self.kafka, self.slack = events.layout, events.kafka, slack
         self.forget()
 
     def forget(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from crc32c import crc32c
 
-from . import rules
+from . import _layout, rules
 from ._errors import StateError
 from ._model import AutoPerceptron, LinearModel, Perceptron, field_names
 
@@ -84,12 +84,14 @@ def read(path: StatePath) -> dict[str, Any]:
     try:
         with open(path, "rb", buffering=0) as file:
             # A huge file of another kind is refused unread.
-            if file.read(len(MAGIC)) != MAGIC:
-                return unpack(b"", str(path))
+            is_ours = file.read(len(MAGIC)) == MAGIC
             file.seek(0)
-            return unpack(file.read(), str(path))
+            state = unpack(file.read() if is_ours else b"", str(path))
     except OSError as error:
         raise StateError(f"cannot read the state {path}: {error.strerror}") from None
+    with reading(str(path)):
+        _layout.check(state)
+    return state
 
 
 @contextlib.contextmanager
@@ -98,7 +100,7 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, ArithmeticError, AttributeError) as error:
-        raise StateError(f"{name} is damaged: {error!r:.200}") from None
+        raise StateError(f"{name} is damaged: {type(error).__name__}: {error!s:.200}") from None
     except RecursionError:
         raise StateError(f"{name} is damaged: it is nested too deep") from None
 
@@ -163,6 +165,8 @@ def writer_lock(path: Path) -> Iterator[None]:
 
     if not path.parent.is_dir():
         raise StateError(f"cannot write the state {path}: its folder does not exist")
+    if path.exists() and not path.is_file():  # a rename would replace a device or a pipe
+        raise StateError(f"cannot write the state {path}: it is not a regular file")
     lock = filelock.FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False)
     try:
         lock.acquire()
