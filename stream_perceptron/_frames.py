@@ -12,6 +12,8 @@ from ._errors import BadEvent
 if TYPE_CHECKING:
     from ._model import LinearModel
 
+BLOCK = 2**14  # rows whose labels and weights are spelled out at once, so that they stay in cache
+
 
 class _Rows:
     """A table as a matrix of floats where it is one, and as dicts otherwise."""
@@ -59,7 +61,7 @@ def learn(model: "LinearModel", X: Any, y: Any, w: Any) -> None:
     rows = _Rows(X, model)
     if getattr(y, "ndim", 1) != 1 or isinstance(y, str) or not isinstance(y, Iterable):
         raise BadEvent("y has one label for each row, in one dimension", "label")
-    labels = y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else [*y]
+    labels = y if isinstance(y, np.ndarray) else _as_list(y)
     try:
         weights = np.asarray(w, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -68,18 +70,26 @@ def learn(model: "LinearModel", X: Any, y: Any, w: Any) -> None:
         raise BadEvent(f"X has {rows.size} rows; y and w must have as many", "malformed")
     if not ((weights >= 0) & (weights <= 1e12)).all():
         raise BadEvent("a weight is a number from 0 to 1e12", "weight")
-    weights = np.ascontiguousarray(np.broadcast_to(weights, rows.size))
+    weights = np.broadcast_to(weights, rows.size)
     before = model._facts()["events"]
     try:
         if rows.matrix is not None:
-            model._run_matrix(rows.matrix, rows.keys, labels, weights)
+            for start in range(0, rows.size, BLOCK):
+                block = slice(start, start + BLOCK)
+                model._run_matrix(
+                    rows.matrix[block], rows.keys, _as_list(labels[block]), weights[block].copy()
+                )
         else:
-            for x, label, weight in zip(rows, labels, weights, strict=True):
+            for x, label, weight in zip(rows, _as_list(labels), weights, strict=True):
                 model.learn_one(x, label, weight)
     except BadEvent as error:
         row = model._facts()["events"] - before
         message = f"row {row}: {error}; the rows before it were learned"
         raise BadEvent(message, error.reason) from None
+
+
+def _as_list(y: Any) -> list[Any]:
+    return y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else [*y]
 
 
 def predict(model: "LinearModel", X: Any) -> Any:

@@ -161,3 +161,12 @@ model.learn_many(X, [0, 1]), model.predict_many(X), model.predict_proba_many(X)
 print(sorted({"pandas", "polars"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_batch_of_several_blocks_equals_one_by_one(monkeypatch):
+    monkeypatch.setattr("stream_perceptron._frames.BLOCK", 7)
+    whole, single, weights = Perceptron(), Perceptron(), np.arange(len(LABELS)) % 3
+    whole.learn_many(array(NUMERIC), np.array(LABELS), weights)
+    for x, y, w in zip(NUMBERED, LABELS, weights, strict=True):
+        single.learn_one(x, y, w)
+    assert state(whole) == state(single)
