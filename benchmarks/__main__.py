@@ -1,0 +1,59 @@
+"""Runs the benchmarks, and prints Markdown tables."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.support.programs import MissingProgram
+
+from . import accuracy, files, groups, growth, library, service, topics
+from .bench import Bench
+
+BENCHMARKS: dict[str, Callable[[Bench], None]] = {
+    "library": library.run,
+    "files": files.run,
+    "growth": growth.run,
+    "soak": growth.soak,
+    "service": service.run,
+    "kafka": topics.run,
+    "groups": groups.run,
+    "accuracy": lambda bench: accuracy.run(None if bench.quick else bench.data),
+}
+PACKAGES = ("river", "scikit-learn", "vowpalwabbit", "msgspec", "kafka-python", "confluent-kafka")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder of data files")
+    parser.add_argument("--quick", action="store_true", help="small sizes, to see that all runs")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in BENCHMARKS]:
+        parser.error(f"no benchmark {unknown[0]!r}: choose from {', '.join(BENCHMARKS)}")
+    if options.data and not options.data.is_dir():
+        parser.error(f"--data {options.data} is not a folder")
+
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, ", end="")
+    print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in PACKAGES))
+    print("\nThese --quick sizes are too small to compare.\n" if options.quick else "")
+    with ExitStack() as resources:
+        folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="benchmarks-")))
+        bench = Bench(options.data, options.quick, folder, resources)
+        for name in options.names or BENCHMARKS:
+            started = time.monotonic()
+            try:
+                BENCHMARKS[name](bench)
+            except MissingProgram as missing:
+                print(f"Skipped {name}: {missing}.\n")
+            print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Seeded synthetic events, and events written as files."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_perceptron import AutoPerceptron
+
+from .datasets import Dataset, Sample
+
+KEYS = [f"x{i}" for i in range(20)]
+NOISE = 0.05
+CATEGORY_FIELDS = 10
+# Vowpal Wabbit's names for these fields, so that both sides can read the very same file.
+LABEL, TEXT = "_label", "_text"
+TITLES = {"adult": "mixed categories", "SMS": "sparse text", "letter": "26 classes"}
+
+
+def dense_arrays(
+    events: int, noise: float = NOISE
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Normal numbers with four decimals; labels ±1 by a plane, and a few of them flipped."""
+    random = np.random.default_rng(0)
+    plane = random.standard_normal(len(KEYS))
+    X = random.standard_normal((events, len(KEYS))).round(4)
+    return X, np.where((X @ plane > 0) ^ (random.random(events) < noise), 1, -1)
+
+
+def dense(events: int) -> Iterator[Sample]:
+    for x, y in zip(*dense_arrays(events), strict=True):
+        yield dict(zip(KEYS, x.tolist(), strict=True)), int(y)
+
+
+def categories(events: int, features: int) -> Iterator[Sample]:
+    """Each field takes its share of the features, all equally often: the worst case for caches."""
+    keys = KEYS[:CATEGORY_FIELDS]
+    for values in np.random.default_rng(0).integers(
+        features // len(keys), size=(events, len(keys))
+    ):
+        numbers = values.tolist()
+        yield {key: f"v{n}" for key, n in zip(keys, numbers, strict=True)}, numbers[0] % 2
+
+
+def model_with(features: int) -> AutoPerceptron:
+    """A model that has learned this many words."""
+    model = AutoPerceptron(classes=(-1, 1), text="tag")
+    for first in range(0, features, 100):
+        words = " ".join(f"v{first + i}" for i in range(100))
+        model.learn_one({"tag": words}, 1 if first % 200 else -1)
+    return model
+
+
+def repeated(dataset: Dataset, events: int) -> Iterator[Sample]:
+    """The set over and over, with labels as Vowpal Wabbit needs them: ±1, or counted from 1."""
+    labels = dataset.labels
+    codes = dict(zip(labels, (-1, 1) if len(labels) == 2 else itertools.count(1), strict=False))
+    for x, y in itertools.islice(itertools.cycle(dataset.samples), events):
+        yield {TEXT if key == dataset.text else key: value for key, value in x.items()}, codes[y]
+
+
+def json_lines(samples: Iterable[Sample]) -> Iterator[bytes]:
+    return (msgspec.json.encode(x | {LABEL: y}) + b"\n" for x, y in samples)
+
+
+def csv_lines(samples: Iterable[Sample]) -> Iterator[bytes]:
+    yield f"{','.join(KEYS)},{LABEL}\n".encode()
+    for x, y in samples:
+        yield msgspec.json.encode([*x.values(), y])[1:-1] + b"\n"
+
+
+def libsvm_lines(samples: Iterable[Sample], separator: str = "") -> Iterator[bytes]:
+    """With the separator "| ", this is Vowpal Wabbit's own text format."""
+    template = " ".join(f"{i}:%.4f" for i in range(1, len(KEYS) + 1))
+    return (f"{y} {separator}{template % tuple(x.values())}\n".encode() for x, y in samples)
+
+
+def write(path: Path, lines: Iterable[bytes]) -> Path:
+    with path.open("wb") as file:
+        file.writelines(lines)
+    return path
