@@ -156,7 +156,7 @@ class Run(Watched):
                 mistakes_per_pass=mistakes_per_pass(self.pass_starts, counts),
                 stopped=self.stopped,
                 frozen=self.frozen,
-                waiting=None if self.joiner is None else len(self.joiner.events),
+                waiting=counts.get("waiting", len(self.joiner.events)) if self.joiner else None,
             )
 
     @property

@@ -180,17 +180,20 @@ class GroupStore(Store):
         if grant is None:
             raise CommitFailed("the partitions were taken away")
         done, home = run.tally.counts() - self.mark, self._shard_of(grant.partitions[0])
+        shards: dict[str, dict[str, Any]]
         shards = {name: shard | {"cursors": []} for name, shard in self.shards.items()}
         shards[home]["counts"] = dict(Counter(shards[home]["counts"]) + done)
         for partition in grant.partitions:
             shard = shards[self._shard_of(partition)]
             shard["cursors"].append([*partition, positions[lane_of(partition)]])
-        clock = self.clock | Counter({home: shards[home]["counts"].get("labelled", 0)})
+        clock, has_learned = self.clock, done["labelled"] and not run.frozen
+        if has_learned:
+            clock = clock | Counter({home: shards[home]["counts"]["labelled"]})
         with run.lock:
             for name, shard in shards.items():
                 shard["waiting"] = run.joiner and run.joiner.dump(int(name))
             states: dict[str, Any] = {f"shard/{k}": _state.pack(v) for k, v in shards.items()}
-            if done["labelled"]:
+            if has_learned:
                 states |= {f"model/{name}": None for name in shards}  # ours has them all in it
                 published = {"clock": dict(clock), "model": _state.dump_model(run.model)}
                 states[f"model/{home}"] = _state.pack(published)

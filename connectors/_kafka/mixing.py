@@ -33,7 +33,11 @@ def group_totals(topic: StateTopic, held: dict[str, Any] | None = None) -> Count
     """`held` are the caller's own shards, which may be newer than what it has read back."""
     shards = {name.removeprefix("shard/"): topic.get(name) for name in topic.names("shard/")}
     shards |= held or {}
-    return sum((Counter(shards[name]["counts"]) for name in sorted(shards)), Counter())
+    totals: Counter[str] = Counter()
+    for _, shard in sorted(shards.items()):
+        totals.update(shard["counts"])
+        totals["waiting"] += len(shard["waiting"]["events"]) if shard["waiting"] else 0
+    return totals
 
 
 def mixed(topic: StateTopic, own: Version | None = None) -> tuple[Clock, LinearModel]:

@@ -1,5 +1,6 @@
 """Named states of any size in a compacted topic. See docs/state.md."""
 
+import logging
 import struct
 import time
 import uuid
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kafka import TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
 
 from stream_perceptron import _state
 from stream_perceptron._errors import ConnectorError, StateError
@@ -15,6 +17,9 @@ from .cluster import Cluster, Unreachable
 from .kafka_python import Consumer, failures
 from .settings import KafkaOptions
 
+log = logging.getLogger("stream_perceptron")
+
+HANGING_AFTER = 90  # seconds; well past the time at which the broker aborts a transaction
 CHUNK = 2**19
 CHUNK_HEADER = struct.Struct("<16sI")  # the id of the write, and its number of chunks
 CONFIG = {
@@ -36,12 +41,13 @@ class StateTopic:
         survey = cluster.survey([topic])
         if len(survey.ends) != 1:
             raise StateError(f"{self.name} is not a state topic, which has one partition")
-        self.values: dict[str, bytes] = {}  # in the order of their first write
+        self.values: dict[str, bytes] = {}  # emptied once decoded
         self.chunks: dict[str, dict[int, bytes]] = {}  # of writes that are not yet whole
         self.widths: dict[str, int] = {}  # how many chunks each name has in the topic
         self.first_offsets: dict[str, int] = {}
         self.decoded: dict[str, dict[str, Any]] = {}
         self.changes = self.bytes_read = 0
+        self.blocked = -1, 0.0  # the position, and since when
         self.consumer = Consumer(cluster.servers, options, max_partition_fetch_bytes=2**23)
         self.consumer.assign(cluster.starts([self.partition]))
 
@@ -66,7 +72,22 @@ class StateTopic:
         records = polled.get(TopicPartition(*self.partition), [])
         for record in records:
             self._take(record.key or b"", record.value, record.offset)
+        self._watch_for_hanging()
         return bool(records)
+
+    def _watch_for_hanging(self) -> None:
+        """A broker that crashes can lose a transaction's end. Only an operator can say which."""
+        position, now = self.consumer.position(self.partition) or 0, time.monotonic()
+        written = self.consumer.client.highwater(TopicPartition(*self.partition)) or 0
+        if position >= written or position != self.blocked[0]:
+            self.blocked = position, now
+        elif now - self.blocked[1] > HANGING_AFTER:
+            self.blocked = position, now
+            log.warning(
+                "a transaction stays open at offset %d of %s, and hides all later commits: "
+                "see `kafka-transactions.sh find-hanging`",
+                *(position, self.name),
+            )
 
     def _take(self, key: bytes, value: bytes | None, offset: int) -> None:
         name, _, number = key.decode(errors="replace").rpartition("#")
@@ -120,8 +141,6 @@ class StateTopic:
 
 
 def create(cluster: Cluster, topic: str) -> None:
-    from kafka.admin import ConfigResource, ConfigResourceType
-
     cluster.ensure_topic(topic, 1, CONFIG)
     resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
     with failures(f"read the settings of the topic {topic!r}"):

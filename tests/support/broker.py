@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+import signal
 import time
 import uuid
 from collections.abc import Iterable, Mapping
@@ -127,6 +128,13 @@ class Broker:
         if self._server:
             self._server.kill()
             self._server = None
+
+    def freeze(self, seconds: float) -> None:
+        """Answer nothing for a while, as in a long pause or a cut network."""
+        assert self._server
+        self._server.process.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        self._server.process.send_signal(signal.SIGCONT)
 
     def create_topic(
         self, name: str | None = None, partitions: int = 1, config: Mapping[str, Any] | None = None
