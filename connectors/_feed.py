@@ -186,7 +186,7 @@ def _plan(run: Run, late: LateLabels | None) -> Plan:
 
 
 def _loop(run: Run, store: Store) -> None:
-    audit = Audit(run.model, run.source.fields, run.trainer.learns and run.joiner is None)
+    audit = Audit(run.model, run.source.fields, run.trainer.learns, run.joiner is not None)
     try:
         store.tick(run)
         while run.stopped is None:
@@ -197,10 +197,11 @@ def _loop(run: Run, store: Store) -> None:
                 run.stopped = "budget" if run.trainer.halted else _end_pass(run, store, audit)
     except _NothingLearned:
         raise
-    except (BadEvent, ConnectorError):
-        # The run is whole at such a failure, and its work is kept if its outputs can be confirmed.
-        with contextlib.suppress(ConnectorError):
-            store.finish(run)
+    except BaseException as error:
+        # Any other failure may have come in the middle of an event, which must not be saved.
+        if run.is_reading or isinstance(error, BadEvent | ConnectorError):
+            with contextlib.suppress(ConnectorError):
+                store.finish(run)
         raise
     audit.conclude()
     store.finish(run)
@@ -209,7 +210,9 @@ def _loop(run: Run, store: Store) -> None:
 def _take_next(run: Run, store: Store, audit: Audit) -> None:
     batch = None
     if not run.trainer.halted or not store.is_working():
+        run.is_reading = True
         batch = run.unfinished or run.source.read(IDLE_WAIT)
+        run.is_reading = False
     started = run.beat = time.monotonic()
     if batch is not None:
         audit.examine(batch)
@@ -220,6 +223,8 @@ def _take_next(run: Run, store: Store, audit: Audit) -> None:
             run.timed(run.last_event - started)
             if audit.warns_of_third:
                 audit.check_classes(run.trainer.labels)
+    else:
+        audit.tick()
     if skipped := run.source.skipped():
         run.tally.others["skipped_offsets"] += skipped
     if run.joiner is not None:
@@ -242,6 +247,8 @@ def _end_pass(run: Run, store: Store, audit: Audit) -> str | None:
         if run.trainer.halted:
             return "budget"
     records, labelled, mistakes = run.this_pass()
+    if run.group_totals is not None:  # this worker's own share may have had no labels
+        labelled = run.group_totals["labelled"]
     if records and not labelled and run.trainer.learns and not may_come_later:
         label = run.source.fields.label
         if audit.examined and label is not None and label not in audit.strings:

@@ -53,7 +53,7 @@ class Run(Watched):
         self.unfinished: Batch | None = None  # the rest of one that the budget cut short
         self.stop = threading.Event()
         self.gives_up_at: float | None = None
-        self.opened = False
+        self.opened = self.is_reading = False
         self.beat = time.monotonic()
         self.store_gauges: Any = list
         self.log_allowance, self.logged_at = float(LOGGED_AT_ONCE), self.beat
