@@ -20,9 +20,7 @@ PROGRAMS = ("prometheus", "promtool")
 def _unpack_from_debian(folder: Path) -> Path:
     # Its pages need the scripts and fonts, and some releases have a package for promtool.
     needs = run(find("apt-cache"), "depends", "--recurse", "--important", "prometheus")
-    packages = re.findall(
-        r"^(?:promtool|libjs-(?!dojo|yui)\S+|fonts-glyphicons\S*)$", needs, re.MULTILINE
-    )
+    packages = re.findall(r"^(?:promtool|libjs-\S+|fonts-glyphicons\S*)$", needs, re.MULTILINE)
     run(find("apt-get"), "download", "prometheus", *packages, cwd=folder)
     for package in folder.glob("*.deb"):
         run(find("dpkg"), "-x", package, folder)
@@ -115,8 +113,11 @@ class Prometheus:
 
     def alerts_page(self) -> str:
         """Beside the front page, which Debian's build has under /classic."""
-        with _open(self.url) as front:
-            return urljoin(front.url, "alerts")
+        try:
+            with _open(self.url) as front:
+                return urljoin(front.url, "alerts")
+        except HTTPError:  # conda-forge's build has no pages
+            return f"{self.url}/api/v1/alerts"
 
     def api(self, endpoint: str, **parameters: str) -> Any:
         """The `data` of an answer from /api/v1/, such as that of "rules" or "alerts"."""
