@@ -1,0 +1,103 @@
+"""Compose, Kubernetes and systemd files, checked by their own tools and against the command."""
+
+import re
+import sys
+
+import pytest
+import yaml
+
+from stream_perceptron.cli import main
+from tests.deploy.files import DEPLOY, compose_services, kubernetes, workloads
+from tests.support.programs import require, run
+
+VARIANTS = ["single", "scaled"]
+UNIT = DEPLOY / "systemd/stream-perceptron.service"
+
+
+def test_every_variable_that_a_deployment_sets_is_read():
+    known = {parameter.envvar for parameter in main.commands["learn"].params}
+    files = [path for path in DEPLOY.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    text = "\n".join(path.read_text() for path in files)
+    used = set(re.findall(r"(STREAM_PERCEPTRON_\w+)[=:]", text))
+    assert used - known == {"STREAM_PERCEPTRON_TOKEN"}
+
+
+def test_compose_publishes_on_loopback_only():
+    ports = [port for service in compose_services().values() for port in service.get("ports", ())]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_compose_mounts_files_that_exist():
+    volumes = [v for service in compose_services().values() for v in service.get("volumes", ())]
+    mounted = [DEPLOY / volume["source"] for volume in volumes if volume["type"] == "bind"]
+    assert mounted
+    assert [path for path in mounted if not path.exists()] == []
+
+
+def test_prometheus_scrapes_every_service_of_compose():
+    config = DEPLOY / "prometheus/compose.yml"
+    run(require("promtool"), "check", "config", config)
+    scraped = re.findall(r'(?:targets|names): \["?(\w+)', config.read_text())
+    services = compose_services().items()
+    ours = [name for name, s in services if (s.get("command") or [""])[0] in main.commands]
+    assert sorted(scraped) == sorted(ours)
+
+
+def test_no_trainer_exits_on_a_spent_budget():
+    services = compose_services()
+    environments = [services[name]["environment"] for name in ("trainer", "worker")]
+    environments += [env for variant in VARIANTS for *_, env in workloads(variant).values()]
+    assert {env["STREAM_PERCEPTRON_ON_BUDGET"] for env in environments} == {"freeze"}
+    assert "\nEnvironment=STREAM_PERCEPTRON_ON_BUDGET=freeze\n" in UNIT.read_text()
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_pod_gets_the_common_settings(variant):
+    found = workloads(variant)
+    assert len(found) == {"single": 1, "scaled": 2}[variant]
+    for spec, container, _ in found.values():
+        pod = spec["template"]["spec"]
+        assert pod["enableServiceLinks"] is False
+        assert pod["securityContext"]["runAsNonRoot"]
+        assert pod["terminationGracePeriodSeconds"] == 60
+        assert container["livenessProbe"]["httpGet"]["path"] == "/healthz"
+        assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
+
+
+def test_the_single_trainer_keeps_its_state_on_its_volume():
+    ((spec, container, _),) = workloads("single").values()
+    (claim,), (mount,) = spec["volumeClaimTemplates"], container["volumeMounts"]
+    assert mount["name"] == claim["metadata"]["name"]
+    assert container["args"][-2:] == ["--state", mount["mountPath"] + "/model.state"]
+
+
+@pytest.mark.parametrize(
+    ("variant", "name"), [("single", "stream-perceptron"), ("scaled", "stream-perceptron-servers")]
+)
+def test_the_service_selects_the_pods_that_serve(variant, name):
+    (selector,) = [o["spec"]["selector"] for o in kubernetes(variant) if o["kind"] == "Service"]
+    selected = [
+        workload
+        for workload, (spec, *_) in workloads(variant).items()
+        if selector.items() <= spec["template"]["metadata"]["labels"].items()
+    ]
+    assert selected == [name]
+
+
+def test_the_kubernetes_scrape_job_reads_labels_that_the_pods_have():
+    # Debian's promtool is built without Kubernetes discovery, and cannot check this file.
+    (job,) = yaml.safe_load((DEPLOY / "prometheus/kubernetes.yml").read_text())["scrape_configs"]
+    key, value = job["kubernetes_sd_configs"][0]["selectors"][0]["label"].split("=")
+    (job_source,) = job["relabel_configs"][0]["source_labels"]
+    for name, (spec, *_) in (workloads("single") | workloads("scaled")).items():
+        labels = spec["template"]["metadata"]["labels"]
+        meta = {"__meta_kubernetes_pod_label_" + re.sub(r"\W", "_", k): labels[k] for k in labels}
+        assert (labels[key], meta[job_source]) == (value, name)
+
+
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = tmp_path / UNIT.name
+    program = "/opt/stream-perceptron/bin/stream-perceptron"  # which has to exist
+    unit.write_text(UNIT.read_text().replace(program, f'"{sys.executable}"'))
+    # An unknown key or a bad value is only a warning.
+    assert UNIT.name not in run(require("systemd-analyze"), "verify", unit)
