@@ -18,7 +18,14 @@ Member = tuple[rules.Rule, bool, bool]  # the rule, whether it is averaged, whet
 DEFAULT_MAX_FEATURES = 2**20
 
 
-class LinearModel(Model, base.MiniBatchClassifier):
+class _NoPipelines(base.estimator.EstimatorMeta):
+    """To river a pipeline is an instance of its last step's class, but it has no compiled core."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return type.__instancecheck__(cls, instance)
+
+
+class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
     """What `Perceptron` and `AutoPerceptron` share."""
 
     classes: Sequence[Any] | None
