@@ -77,7 +77,10 @@ class KafkaOptions:
             if name in RESERVED:
                 raise ValueError(f"the Kafka setting {name} cannot be changed")
             if name == "sasl_jaas_config":
-                for key, secret in re.findall(r'(username|password)\s*=\s*"([^"]*)"', value):
+                login = re.findall(r"""(username|password)\s*=\s*(["'])(.*?)\2""", value)
+                if not login:
+                    raise ValueError("sasl.jaas.config needs a quoted username and password")
+                for key, _, secret in login:
                     settings[f"sasl_plain_{key}"] = secret
             elif name != "bootstrap_servers":  # the address names them
                 settings[ours.get(name, name)] = value
@@ -91,8 +94,11 @@ def read_properties(path: Path) -> dict[str, str]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text") from None
-    for number, line in enumerate(map(str.strip, lines), 1):
+    numbered = enumerate(map(str.strip, lines), 1)
+    for number, line in numbered:
         if line and not line.startswith(("#", "!")):
+            while line.endswith("\\"):  # continued, as sasl.jaas.config usually is
+                line = line[:-1] + next(numbered, (0, ""))[1]
             found = re.fullmatch(r"([\w.]+)\s*=\s*(.*)", line)
             if not found:
                 raise ValueError(f"{path} line {number} is not NAME=VALUE")
