@@ -43,8 +43,6 @@ class LineSplitter:
             self.skipping = True
         if lines and self.at_start:
             self.at_start = False
-            if lines[0].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise ConnectorError(f"{self.name} is UTF-16: save it as UTF-8")
             if lines[0].startswith(b"PK\x03\x04"):
                 raise ConnectorError(f"{self.name} is a zip archive or a workbook: save it as CSV")
             lines[0] = type(lines[0])(lines[0].removeprefix(codecs.BOM_UTF8))

@@ -23,9 +23,15 @@ cdef list KINDS = ["feature", "verbatim", "label", "id", "skipped"]
 
 
 cdef object INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
-cdef object COMMA_DECIMAL = re.compile(r"[+-]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?")
+cdef object COMMA_DECIMAL = re.compile(
+    r"[+-]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?"
+)
 cdef object DOT_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+")
 cdef object COMMA_THOUSANDS = re.compile(r"[+-]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
+cdef object HAS_DOT_THOUSANDS = re.compile(rb"(^|;) *[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+ *(;|$)")
+# As spreadsheets write numbers in some locales: a minus sign, and no-break spaces for thousands.
+cdef object TYPESET = re.compile("[+\u2212-]?[0-9]+([\u00a0\u202f][0-9]{3})*([.,][0-9]+)?")
+cdef dict TO_PLAIN = str.maketrans("\u2212", "-", "\u00a0\u202f")
 cdef dict WORDS = {
     "true": True, "false": False, "nan": None,
     **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
@@ -76,7 +82,7 @@ def label_value(str text not None):
     cdef bytes data = text.encode()
     if not text.isdigit() and parse_number(data, <const char*>data + len(data), &number):
         return number
-    return WORDS.get(text.lower(), text) if text.lower() in ("true", "false", "nan") else text
+    return WORDS[text.lower()] if text.lower() in ("true", "false", "nan") else text
 
 
 @cython.final
@@ -84,7 +90,7 @@ cdef class Columns:
     """The names and kinds of a CSV file's columns."""
 
     cdef list names
-    cdef bytes kinds
+    cdef bytes kinds, row
     cdef dict labels
     cdef char delimiter
     cdef bint decimal_comma, warned
@@ -103,6 +109,7 @@ cdef class Columns:
         cdef const char* cut
         cdef Py_ssize_t column, width = len(self.names)
         cdef dict event = {}
+        self.row = line
         for column in range(width):
             cut = <const char*>memchr(at, self.delimiter, end - at)
             if (cut == NULL) != (column == width - 1):
@@ -120,6 +127,7 @@ cdef class Columns:
             cells = cells[:width]
         if len(cells) != width and not (len(cells) == width - 1 and not self.names[width - 1]):
             raise BadEvent(f"the row has {len(cells)} cells, not {width}", "malformed")
+        self.row = b";".join(cells) if self.delimiter == b";" else b""
         for column, cell in enumerate(cells):
             self.add(event, column, cell, <const char*>cell + len(cell))
         return event
@@ -156,6 +164,13 @@ cdef class Columns:
         cdef double number
         if not is_digit(end[-1]) and end[-1] != b".":
             return WORDS.get(text.lower(), text) if end - at < 10 else text
+        cdef bytes plain
+        if end - at != len(text) and TYPESET.fullmatch(text):
+            text = text.translate(TO_PLAIN)
+            plain = text.encode()
+            at, end = plain, <const char*>plain + len(plain)
+            if not self.decimal_comma and parse_number(at, end, &number):
+                return number
         if self.decimal_comma:
             if COMMA_DECIMAL.fullmatch(text) or DOT_THOUSANDS.fullmatch(text):
                 return float(text.replace(".", "").replace(",", "."))
@@ -163,6 +178,11 @@ cdef class Columns:
         if "," not in text:
             return text
         if self.delimiter == b";" and COMMA_DECIMAL.fullmatch(text):
+            if b"." in self.row and (dotted := HAS_DOT_THOUSANDS.search(self.row)):
+                raise BadEvent(
+                    f"{dotted[0].strip(b'; ').decode()!r} is ambiguous beside {text!r:.40}: if "
+                    "the dot marks thousands, use --decimal-comma"
+                )
             if not self.warned:
                 self.warned = True
                 log.warning(

@@ -52,10 +52,15 @@ class JsonLines(Format):
         except msgspec.ValidationError as error:
             if "out of range" in str(error):
                 raise BadEvent("a number is beyond ±1e100") from None
-            raise BadEvent(f"an event is a JSON object: {error}", "malformed") from None
+            raise _malformed(record, f"an event is a JSON object: {error}") from None
         except msgspec.DecodeError as error:
             if found := NOT_JSON.search(record):
                 field, word = found[1].decode(errors="replace"), found[2].decode()
                 raise BadEvent(f"{field!r} is {word}, which JSON does not allow") from None
-            hint = "" if record.lstrip().startswith(b"{") else " (--format csv or libsvm?)"
-            raise BadEvent(f"{error}{hint}", "malformed") from None
+            raise _malformed(record, str(error)) from None
+
+
+def _malformed(record: bytes, cause: str) -> BadEvent:
+    """Raises UnicodeDecodeError if that is the better explanation."""
+    is_json = record.decode().lstrip().startswith(("{", "["))
+    return BadEvent(cause if is_json else f"{cause} (--format csv or libsvm?)", "malformed")

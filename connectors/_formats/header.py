@@ -1,0 +1,174 @@
+"""Finds a CSV file's delimiter and column names in its first lines."""
+
+import difflib
+import logging
+import re
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from stream_perceptron._errors import BadEvent, ConnectorError
+
+from .._source import Fields
+from .quoting import Quoting
+
+log = logging.getLogger("stream_perceptron")
+
+QUOTINGS = [Quoting(delimiter) for delimiter in "\t;|,"]  # a tie goes to the rarer in prose
+NUMBER = re.compile(r"[+-]?\d*\.?\d+")
+
+
+class Header(NamedTuple):
+    quoting: Quoting
+    names: list[str]
+    start: int = 0  # the lines that it takes: none, if the names were given
+    stop: int = 0
+
+
+class Head:
+    """The first lines of a file. Until they are `final`, None asks for more of them."""
+
+    def __init__(self, name: str, lines: list[bytes], final: bool) -> None:
+        self.name, self.lines, self.final = name, lines, final
+        if lines[0].lstrip().startswith(b'{"'):
+            raise ConnectorError(f"{name} is JSON, not CSV: give --format jsonl")
+
+    def with_label(self, label: str) -> Header | None:
+        for row in self._rows():
+            if label.casefold() in _folded(row.names) and len(row.names) > 1:
+                return self._checked(row)
+        if not self.final:
+            return None
+        first = self._readings(0)[0]
+        if _folded(first.names) == {label.casefold()}:
+            return first
+        readings = (self._readings(index)[0] for index in range(len(self.lines)))
+        self._checked(first)
+        names = max((row.names for row in readings), key=len)
+        close = difflib.get_close_matches(label, names, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else "With no header, give --columns."
+        raise ConnectorError(f"{self.name} has no column {label!r}, only {names!r:.500}. {hint}")
+
+    def without_label(self, known: Collection[str]) -> Header | None:
+        """The first row that has one of the known names, or has the shape of a header."""
+        found = next(
+            (
+                row
+                for row in self._rows()
+                if _folded(known) & _folded(row.names) or self._heads_next_line(row)
+            ),
+            self._readings(0)[0] if self.final else None,
+        )
+        if found and all(map(NUMBER.fullmatch, found.names)):
+            raise ConnectorError(f"{self.name} starts with numbers, not a header: give --columns")
+        return found and self._checked(found)
+
+    def with_names(self, names: list[str], fields: Fields, needs_label: bool) -> Header | None:
+        """A file to predict may lack the columns that are not features."""
+        choices = [names]
+        for role in () if needs_label else (fields.label, fields.weight, fields.time, fields.id):
+            if role in choices[-1]:
+                choices.append([name for name in choices[-1] if name != role])
+        if own := self._own_header(names, fields):
+            renames = needs_label and str(fields.label).casefold() not in _folded(own.names)
+            return own._replace(names=names) if renames and _fits(own.names, names) else own
+        fitting = [
+            max(
+                ((self._share_fitting(quoting, choice), quoting, choice) for quoting in QUOTINGS),
+                key=lambda fit: fit[0],
+            )
+            for choice in choices
+        ]
+        # The widest that fits most rows: a single column fits every row of any file.
+        share, quoting, choice = max(fitting, key=lambda fit: min(fit[0], 0.6))
+        if not share:
+            if not self.final:
+                return None
+            width = len(self._readings(0)[0].names)
+            raise ConnectorError(f"--columns has {len(names)} names, but {self.name} has {width}")
+        if choice is not names:
+            log.info("%s: reading the columns as %.500s", self.name, ",".join(choice))
+        first, *below = (_cells(line, quoting) for line in self.lines[:2])
+        if below and not any(map(NUMBER.fullmatch, first)) and any(map(NUMBER.fullmatch, below[0])):
+            log.warning(
+                "%s starts with %.200r, which looks like a header; with --columns it is read as "
+                "an event",
+                *(self.name, first),
+            )
+        return Header(quoting, choice)
+
+    def _own_header(self, names: list[str], fields: Fields) -> Header | None:
+        """A row that names the same features, in any order, above the first event."""
+        features = _folded([name for name in names if name not in vars(fields).values()])
+        for row in self._rows():
+            cells = _folded(row.names)
+            if features <= cells and (len(features) > 1 or cells <= _folded(names)):
+                is_data = all(map(NUMBER.fullmatch, cells))
+                return None if is_data or not features else row
+            if len(row.names) == len(names) and all(row.names):
+                break
+        return None
+
+    def _share_fitting(self, quoting: Quoting, names: list[str]) -> float:
+        rows = quoting.rows(deque(enumerate(self.lines)), 0, self.final)
+        fits = [_fits(_cells(row, quoting), names) for _, row in rows if not row.isspace()]
+        return sum(fits) / max(len(fits), 1)
+
+    def _rows(self) -> Iterator[Header]:
+        for index in range(len(self.lines)):
+            readings = self._readings(index)
+            quoted = [row for row in readings if row.quoting.delimiter != "\t"]
+            if not self.final and any(row.quoting.ends_open(self._text(row)) for row in quoted):
+                return  # the rest of a quoted cell may yet come
+            yield from readings
+
+    def _text(self, row: Header) -> bytes:
+        return b"".join(self.lines[row.start : row.stop])
+
+    def _readings(self, index: int) -> list[Header]:
+        """The row that starts at this line under each delimiter, the likeliest first."""
+        readings = []
+        for quoting in QUOTINGS:
+            rest = deque(enumerate(self.lines[index:]))
+            _, row = next(quoting.rows(rest, 0, last=True))
+            stop = len(self.lines) - len(rest)
+            readings.append(Header(quoting, _cells(row, quoting), index, stop))
+
+        def merit(row: Header) -> tuple[int, int]:
+            width = len(row.names)
+            below = self.lines[row.stop :][:10] if width > 1 else []
+            return sum(len(_cells(line, row.quoting)) == width for line in below), width
+
+        return sorted(readings, key=merit, reverse=True)
+
+    def _heads_next_line(self, row: Header) -> bool:
+        """A title fills fewer columns than the line below it."""
+        below = next((line for line in self.lines[row.stop :] if not line.isspace()), None)
+        if below is None or sum(map(bool, row.names)) < max(2, len(row.names) - 1):
+            return False
+        cells = _cells(below, row.quoting)
+        is_open = bool(row.quoting.ends_open(below))
+        return is_open or _fits(cells, row.names) or _fits(row.names, cells)
+
+    def _checked(self, header: Header) -> Header:
+        try:
+            self._text(header).decode()
+        except UnicodeDecodeError:
+            raise ConnectorError(f"{self.name} is not UTF-8 text: save it as UTF-8 CSV") from None
+        return header
+
+
+def _folded(names: Collection[str]) -> set[str]:
+    return {name.casefold() for name in names if name}
+
+
+def _fits(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """A delimiter may end the row."""
+    return len(cells) == len(names) or (len(cells) == len(names) + 1 and not cells[-1])
+
+
+def _cells(row: bytes, quoting: Quoting) -> list[str]:
+    try:
+        return [cell.decode(errors="replace").strip() for cell in quoting.split(row)]
+    except BadEvent:
+        return [row.decode(errors="replace").strip()]

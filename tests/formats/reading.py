@@ -1,0 +1,31 @@
+"""Reads bytes as `feed` would, and gives the events instead of learning them."""
+
+import tempfile
+from pathlib import Path
+
+from stream_perceptron._errors import BadEvent
+from stream_perceptron.connectors import open_source
+from stream_perceptron.connectors._source import Plan
+
+
+def batches(data, suffix, *, learns=True, verbatim=(), label="y", **options):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"data{suffix}")
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        source = open_source(path, label=label, **options)
+        try:
+            source.open(Plan(needs_label=learns, verbatim=verbatim))
+            while not source.ended:
+                if batch := source.read(0):
+                    yield batch
+        finally:
+            source.close()
+
+
+def read(data, suffix=".csv", **options):
+    """A dict for each event, and "line N: CAUSE" for each rejected record."""
+    return [
+        f"line {batch.place(i).split()[-1]}: {event}" if isinstance(event, BadEvent) else event
+        for batch in batches(data, suffix, **options)
+        for i, event in enumerate(batch.events)
+    ]
