@@ -102,11 +102,15 @@ def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:
 
 
 def _suggestion(model: Any, counts: Counter[str], stopped: str | None) -> str | None:
-    if (
-        isinstance(model, Perceptron)
-        and stopped != "converged"
-        and counts["labelled"] >= 100
-        and counts["mistakes"] > max(0.8 * counts["baseline/majority"], 10)
-    ):
-        return "This is little better than always answering the majority class: try --rule auto."
+    mistakes, majority = counts["mistakes"], counts["baseline/majority"]
+    if not isinstance(model, LinearModel) or stopped == "converged" or counts["labelled"] < 100:
+        return None
+    changes = counts["baseline/last_label"]
+    if changes <= len(model.labels) and majority > 10 * changes:
+        return "The events are sorted by label, so this error means little: try --shuffle."
+    # Class weights and a threshold give up plain error on purpose.
+    is_plain = isinstance(model, Perceptron) and not (model.class_weight or model.threshold)
+    if is_plain and mistakes > max(0.8 * majority, 10):
+        gain = "little" if mistakes < majority else "no"
+        return f"This is {gain} better than always answering the majority class: try --rule auto."
     return None

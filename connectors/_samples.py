@@ -1,10 +1,10 @@
 """A source made of any iterable of (x, y)."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from stream_perceptron._errors import BadEvent
+from stream_perceptron._errors import BadEvent, ConnectorError
 
 from ._source import Batch, Plan, Positions, Source
 
@@ -13,7 +13,7 @@ class Samples(Source):
     name = "samples"
 
     def __init__(self, samples: Iterable[Any]) -> None:
-        self.samples = samples
+        self.samples, self.count = samples, 0
         self.can_rewind = not isinstance(samples, Iterator)
         # Anything but a list may be live: reading ahead would wait, and take what is not used.
         self.batch_size = 256 if isinstance(samples, Sequence) else 1
@@ -24,17 +24,22 @@ class Samples(Source):
 
     def rewind(self, positions: Positions, pass_number: int) -> None:
         self.iterator, self.count, self.ended = iter(self.samples), 0, False
+        self.is_repeat = pass_number > 1
 
     def read(self, timeout: float) -> Batch | None:
         records = list(itertools.islice(self.iterator, self.batch_size))
         if not records:
+            if self.is_repeat and not self.count:
+                raise ConnectorError("the samples can be read only once: pass iter(samples)")
             self.ended = True
             return None
         first, self.count = self.count + 1, self.count + len(records)
         return Batch(self.name, records, _decode, first.__add__, lambda i: f"sample {first + i}")
 
     def progress(self) -> float | None:
-        return self.count / len(self.samples) if isinstance(self.samples, Collection) else None
+        if isinstance(self.samples, Sequence) and self.samples:
+            return self.count / len(self.samples)
+        return None
 
 
 def _decode(samples: Sequence[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Keeps a finite source on disk, to read it again or in a random order."""
 
+import contextlib
 import pickle
 import tempfile
 from array import array
@@ -25,6 +26,7 @@ class Spool(Source):
     def __init__(self, inner: Source, seed: int | None, pass_number: Callable[[], int]) -> None:
         self.inner, self.seed, self.pass_number = inner, seed, pass_number
         self.name, self.fields = inner.name, inner.fields
+        self.layout, self.kafka = inner.layout, inner.kafka
         self.lane = f"shuffle:{inner.name}"
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the source
         self.offsets: dict[str, array[int]] = {}
@@ -75,6 +77,8 @@ class Spool(Source):
                 self.file.flush()
             except OSError as error:
                 raise ConnectorError(f"cannot spool {self.name}: {error.strerror}") from None
+            except (pickle.PicklingError, TypeError, AttributeError) as error:
+                raise ConnectorError(f"cannot spool {self.name}: {error}") from None
             if batch.cursor is not None and batch.records:
                 self.identity[batch.lane] = batch.cursor(batch.stop - 1)
         return batch
@@ -117,6 +121,13 @@ class Spool(Source):
     def ready(self) -> bool:
         return self.inner.ready()
 
+    def lag(self) -> dict[tuple[str, int], int]:
+        return self.inner.lag()
+
+    def skipped(self) -> int:
+        return self.inner.skipped()
+
     def close(self) -> None:
         self.inner.close()
-        self.file.close()
+        with contextlib.suppress(OSError):  # a full disk has been reported already
+            self.file.close()
