@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+import re
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -13,6 +14,13 @@ from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state import plain
 
 ENCODER = msgspec.json.Encoder(enc_hook=plain)
+# JSON escapes the other control characters.
+UNESCAPED_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+
+
+def for_terminal(json: bytes) -> bytes:
+    """The same JSON, with nothing in it that a terminal would obey."""
+    return UNESCAPED_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], json)
 
 
 class OutputClosed(ConnectorError):
@@ -42,10 +50,12 @@ class FileSink(Sink):
             target = 1 if path == "-" else path
             self.file = open(target, "ab" if append else "wb", closefd=path != "-")  # noqa: SIM115
             self.on_disk = stat.S_ISREG(os.fstat(self.file.fileno()).st_mode)
+            self.on_terminal = self.file.isatty()
 
     def write(self, items: list[dict[str, Any]]) -> None:
         with self._failures():
-            self.file.write(ENCODER.encode_lines(items))
+            lines = ENCODER.encode_lines(items)
+            self.file.write(for_terminal(lines) if self.on_terminal else lines)
             self.file.flush()
 
     def confirm(self) -> None:
@@ -82,6 +92,6 @@ def _mend_last_line(path: str) -> None:
             file.write(b"\n")
 
 
-def _ends_line(file: Any) -> bool:
+def _ends_line(file: BinaryIO) -> bool:
     file.seek(-1, os.SEEK_END)
-    return bool(file.read(1) == b"\n")
+    return file.read(1) == b"\n"

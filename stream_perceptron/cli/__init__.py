@@ -1,5 +1,7 @@
 """The command line. Only this package wires the model, the connectors and the monitor."""
 
+import os
+
 import click
 
 from ._demo import demo
@@ -21,3 +23,13 @@ def main() -> None:
 
     Every option can also be set by a variable: --max-mistakes is STREAM_PERCEPTRON_MAX_MISTAKES.
     """
+    _occupy_closed_streams()
+
+
+def _occupy_closed_streams() -> None:
+    """Else the next file opened would become stdin or stdout. Using one of these fails cleanly."""
+    for number, mode in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_WRONLY)):
+        try:
+            os.fstat(number)
+        except OSError:
+            os.open(os.devnull, mode)

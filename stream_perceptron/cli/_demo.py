@@ -29,8 +29,8 @@ def demo() -> None:
     click.echo(f"{'always the majority class':28}{percent(report.baselines['majority']):>7}")
     for name, of in reports.items():
         click.echo(f"{name:28}{percent(of.error_rate):>7}{of.mistakes:>10,}{of.updates:>9,}")
-    click.echo(f"\nThe strongest weights of --rule auto; positive speaks for {LABEL}=1:")
-    for name, weight in strongest_weights(models["--rule auto"], 5)["1"].items():
-        click.echo(f"  {weight:+.3f}  {name}")
+    click.echo(f"\nThe strongest weights of --rule rosenblatt; positive speaks for {LABEL}=1:")
+    for name, weight in strongest_weights(models["--rule rosenblatt"], 5)["1"].items():
+        click.echo(f"  {weight:+5.1f}  {name}")
     click.echo(f"\nTry it yourself:\n  stream-perceptron learn {shlex.quote(path)} \\")
     click.echo(f"    --label {LABEL} --rule auto --state phishing.state")

@@ -15,9 +15,11 @@ from .._model import AutoPerceptron, LinearModel, printable
 from ..connectors import Report
 from ..connectors._follower import read_state
 from ..connectors._report import mistakes_per_pass, summarize
-from ..connectors._sinks import ENCODER
+from ..connectors._sinks import ENCODER, for_terminal
 from . import _options, _running, _terminal
 from ._options import flag, option
+
+CLASSES_WITH_WEIGHTS = 10  # the most common ones
 
 
 def saved_report(state: dict[str, Any], model: LinearModel) -> Report:
@@ -59,7 +61,7 @@ def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float
 
 @click.command()
 @_options.saved_state
-@option("--top", "How many weights to show. Default: 10.", type=click.IntRange(0), metavar="N")
+@option("--top", "Weights to show for a class. Default: 10.", type=click.IntRange(0), metavar="N")
 @option("--event", "Instead, show what drives the prediction for this event.", metavar="JSON")
 @flag("--json", "Write one JSON object.")
 @_options.kafka_config
@@ -91,7 +93,7 @@ def inspect(**raw: Any) -> None:
             "weights": strongest_weights(model, options.get("top", 10)),
         }
         if options.get("json"):
-            click.echo(ENCODER.encode(msgspec.to_builtins(facts, str_keys=True)))
+            click.echo(for_terminal(ENCODER.encode(msgspec.to_builtins(facts, str_keys=True))))
         else:
             click.echo(_readable(facts, report))
 
@@ -104,13 +106,24 @@ def _readable(facts: dict[str, Any], report: Report) -> str:
         ]
         lines += [printable(f"{section.title()}: {', '.join(pairs)}")] * bool(pairs)
     lines.append(_terminal.describe(report))
-    lines.append(printable(f"Classes: {', '.join(map(class_name, report.classes)) or 'none yet'}"))
+    names = [f"{class_name(label):.40}" for label in report.classes]
+    listed = ", ".join(names[: _terminal.SHOWN_CLASSES]) or "none yet"
+    more = len(names) - _terminal.SHOWN_CLASSES
+    lines.append(printable(f"Classes: {listed}" + f" and {more:,} more" * (more > 0)))
     leader = f"; the leading member is {facts['leader']}" if facts["leader"] else ""
     lines.append(f"Features: {report.features:,}{leader}")
-    for name, weights in facts["weights"].items():
+    shown = list(facts["weights"])
+    if len(shown) > CLASSES_WITH_WEIGHTS:
+        shown.sort(key=lambda name: -report.per_class[name]["labelled"])
+    for name in shown[:CLASSES_WITH_WEIGHTS]:
+        weights = facts["weights"][name]
         bias = facts["bias"][name] if isinstance(facts["bias"], dict) else facts["bias"]
         lines.append(printable(f"Strongest weights for {name} (bias {bias:+.5g}):"))
         lines += [f"  {weight:>+12.5g}  {printable(key)}" for key, weight in weights.items()]
+    if (more := len(shown) - CLASSES_WITH_WEIGHTS) > 0:
+        lines.append(f"--json has the weights of the other {more:,} classes too.")
+    if leader and any(key.startswith("@") for name in shown for key in facts["weights"][name]):
+        lines.append("@0:x to @7:x are bands of x, from far below its mean to far above.")
     return "\n".join(lines)
 
 

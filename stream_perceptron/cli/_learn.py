@@ -1,19 +1,22 @@
 """The `learn` command."""
 
 import os
+import sys
 from typing import Any
 
 import click
 
 from .. import _state
+from .._core.classes import class_key
 from .._model import LinearModel
-from ..connectors import Group, LateLabels
+from ..connectors import Group, LateLabels, Report
 from ..connectors._formats.cells import label_value
 from ..connectors._kafka.settings import is_kafka
 from ..connectors._open import format_of
-from . import _options, _running, _settings
+from . import _options, _running, _settings, _terminal
 from ._options import Duration, Options, option, pick
 
+BUDGET_SPENT = 3
 LATE_OPTIONS = ("label_source", "label_timeout", "default_label", "max_waiting", "time")
 
 
@@ -51,7 +54,7 @@ def learn(source: str, **raw: Any) -> None:
         group = None
         if "group" in options:
             group = Group(name=options["group"], start_from=options.get("start_from"))
-        _running.run(
+        report = _running.run(
             model.clone(),  # `feed` fills it from the state, once it holds the lock
             events,
             options,
@@ -60,6 +63,18 @@ def learn(source: str, **raw: Any) -> None:
             group=group,
             **pick(options, "shuffle", "seed", "state", "checkpoint_every"),
         )
+    _check_class_weights(model, report)
+    if report.stopped == "budget":
+        sys.exit(BUDGET_SPENT)
+
+
+def _check_class_weights(model: LinearModel, report: Report) -> None:
+    seen = set(map(class_key, report.classes))
+    for label in model.class_weight if isinstance(model.class_weight, dict) else ():
+        if report.labelled and class_key(label) not in seen:
+            _terminal.log.warning(
+                "--class-weight names %r, which is not among %.300r", label, report.classes
+            )
 
 
 def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[str, Any]]:
@@ -94,7 +109,8 @@ def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[st
 
 def _check(source: str, options: Options) -> None:
     if "label" not in options and options.get("format", format_of(source)) != "libsvm":
-        raise click.UsageError("--label is needed: the field that holds each event's label")
+        hint = "" if "format" in options or format_of(source) else ", or else --format libsvm"
+        raise click.UsageError(f"--label is needed: the field that holds each event's label{hint}")
     for name in LATE_OPTIONS:
         if name in options and "id" not in options:
             raise click.UsageError(f"{_settings.spelled(name)} needs --id")
@@ -103,7 +119,7 @@ def _check(source: str, options: Options) -> None:
     if "checkpoint_every" in options and not pick(options, "state", "group"):
         raise click.UsageError("--checkpoint-every needs --state or --group")
     if not is_kafka(source) and not is_kafka(options.get("label_source")):
-        for name in pick(options, "start", "accept_gaps"):
+        for name in filter(options.get, ("start", "accept_gaps")):
             raise click.UsageError(f"{_settings.spelled(name)} applies only to Kafka")
 
 

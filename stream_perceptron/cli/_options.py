@@ -85,7 +85,7 @@ kafka_config = option(
 file_options = together(
     option("--format", "Default: by extension, else jsonl.", type=click.Choice(FORMATS)),
     option("--columns", "The columns of a CSV file with no header.", type=Names(), metavar="A,B,…"),
-    flag("--decimal-comma", "CSV numbers are written as 1.234,5."),
+    option("--decimal-comma/--no-decimal-comma", "Whether CSV numbers are written as 1.234,5."),
 )
 source_options = together(
     file_options,

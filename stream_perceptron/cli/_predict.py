@@ -11,7 +11,7 @@ from ..connectors._follower import read_state
 from ..connectors._kafka.settings import KafkaOptions, is_kafka
 from ..connectors._open import format_of
 from ..connectors._source import Batch, Fields, Plan, Source
-from . import _options, _running
+from . import _options, _running, _terminal
 from ._options import Options, option
 
 FIELDS = ("label", "id", "weight", "time")
@@ -34,16 +34,27 @@ def predict(source: str, **raw: Any) -> None:
         options = {"predictions": "-"} | _options.given(raw)
         _running.refuse_overwriting(source, options)
         model, saved = _load(options)
-        kind = options.get("format") or format_of(source)
-        if kind is None and "columns" not in options and saved.get("source") == source:
-            kind = options["format"] = saved.get("format")
-        if kind == "csv" and saved.get("source") == source and saved.get("columns"):
-            options.setdefault("columns", saved["columns"])
+        _inherit_layout(source, options, saved)
         follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
         events = _running.source_from(source, options)
-        _running.run(
+        report = _running.run(
             model, events, options, learn=False, state=options["state"] if follows else None
         )
+    if report.rejected and not report.events and report.stopped != "signal":
+        raise click.ClickException("nothing was predicted: every record was rejected")
+    if raw["label"] is not None and report.events and not report.labelled:
+        _terminal.log.warning("--label: no event has a label in %r", raw["label"])
+
+
+def _inherit_layout(source: str, options: Options, saved: dict[str, Any]) -> None:
+    """A file is read as the training data was, unless its name or an option says otherwise."""
+    kind = options.get("format") or ("csv" if "columns" in options else format_of(source))
+    # Whatever file a model learned from, people pipe JSON into it.
+    if kind is None and (source != "-" or saved.get("source") == "stdin"):
+        kind = options["format"] = saved.get("format")
+    if kind == "csv":
+        for name in filter(saved.get, ("columns", "decimal_comma")):
+            options.setdefault(name, saved[name])
 
 
 @click.command()

@@ -22,7 +22,6 @@ from ..connectors._source import Source
 from . import _terminal
 from ._options import Options, kafka_from, pick
 
-BUDGET_SPENT = 3
 # The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
 SWITCH_INTERVAL = 0.0002
 
@@ -69,15 +68,32 @@ def refuse_overwriting(source: str, options: Options) -> None:
             if users.setdefault(place, name) != name:
                 raise click.UsageError(f"{users[place]} and {name} are the same place")
     summary = options.get("summary", "-")
-    if summary != "-" and (is_kafka(summary) or not Path(summary).parent.is_dir()):
+    if summary != "-" and (
+        is_kafka(summary) or os.path.isdir(summary) or not Path(summary).parent.is_dir()
+    ):
         raise click.UsageError("--summary is - or a file in a folder that exists")
 
 
-def run(model: Any, source: Any, options: Options, **arguments: Any) -> Report:
+def run(model: Any, source: Source, options: Options, **arguments: Any) -> Report:
     """Runs `feed` to its end, or to a signal, and gives the summary."""
     quiet = options.get("quiet", False)
     _terminal.set_up_logging(quiet)
-    stop = _stop_on_signals()
+    with _stop_on_signals() as stop:
+        with _monitor(options) as monitor, _progress(monitor, source, options):
+            gc.freeze()  # full collections need not walk what the imports made
+            outputs = pick(options, "strict", "predictions", "dead_letters")
+            report = feed(model, source, monitor=monitor, stop=stop, **outputs, **arguments)
+        if not quiet:
+            _terminal.say(_terminal.describe(report))
+        if "summary" in options:
+            sink = FileSink(options["summary"], append=False)
+            with contextlib.suppress(OutputClosed), contextlib.closing(sink):
+                sink.write([report.to_dict()])
+    return report
+
+
+@contextlib.contextmanager
+def _monitor(options: Options) -> Iterator[Monitor]:
     with Monitor(options.get("window", 1000)) as monitor:
         if "listen" in options:
             token = os.environ.get("STREAM_PERCEPTRON_TOKEN", "").strip()
@@ -85,37 +101,33 @@ def run(model: Any, source: Any, options: Options, **arguments: Any) -> Report:
             host = options["listen"].rpartition(":")[0] or "127.0.0.1"
             _terminal.log.info("listening on http://%s:%d", host, port)
             sys.setswitchinterval(SWITCH_INTERVAL)
-        gc.freeze()  # full collections need not walk what the imports made
-        to_terminal = sys.stdout.isatty() and "-" in map(
-            options.get, ("predictions", "dead_letters")
-        )
-        with contextlib.nullcontext() if quiet else _terminal.progress(monitor, not to_terminal):
-            report = feed(
-                model,
-                source,
-                monitor=monitor,
-                stop=stop,
-                **pick(options, "strict", "predictions", "dead_letters"),
-                **arguments,
-            )
-    if not quiet:
-        click.echo(_terminal.describe(report), err=True)
-    if "summary" in options:
-        sink = FileSink(options["summary"], append=False)
-        with contextlib.suppress(OutputClosed), contextlib.closing(sink):
-            sink.write([report.to_dict()])
-    if report.stopped == "budget":
-        sys.exit(BUDGET_SPENT)
-    return report
+        yield monitor
 
 
-def _stop_on_signals() -> threading.Event:
+def _progress(
+    monitor: Monitor, source: Source, options: Options
+) -> contextlib.AbstractContextManager[None]:
+    if options.get("quiet"):
+        return contextlib.nullcontext()
+    is_typed = source.name == "stdin" and os.isatty(0)
+    if is_typed:
+        _terminal.log.info("reading events from the terminal; Ctrl-D ends them")
+    is_shown = os.isatty(1) and "-" in pick(options, "predictions", "dead_letters").values()
+    # A line that redraws itself would garble what is typed or shown there.
+    return _terminal.progress(monitor, may_redraw=not (is_typed or is_shown))
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
     stop = threading.Event()
 
     def handle(number: int, frame: object) -> None:
         stop.set()
         signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
-    return stop
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

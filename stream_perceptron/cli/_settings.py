@@ -113,8 +113,11 @@ def build_budget(options: Options, saved: dict[str, Any]) -> Budget:
         "max_passes" if name == "passes" else name: value
         for name, value in pick(options, *BUDGET_OPTIONS).items()
     }
-    if "per" in options and settings.get("max_mistakes") is None:
-        raise click.UsageError("--per needs --max-mistakes")
+    for name in pick(options, "per", "on_budget"):
+        if settings.get("max_mistakes") is None:
+            raise click.UsageError(f"{spelled(name)} needs --max-mistakes")
+    if settings.get("per") and settings["per"] < settings["max_mistakes"]:
+        raise click.UsageError("--per is below --max-mistakes, so the budget could never be spent")
     if options.get("tolerance") and settings.get("max_passes", 1) == 1:
         raise click.UsageError("--tolerance needs --passes above 1")
     return Budget(**settings)

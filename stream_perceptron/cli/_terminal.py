@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import sys
 import threading
 import time
@@ -26,12 +27,22 @@ ENDINGS = {
 }
 
 
+def say(text: str) -> None:
+    """Learning goes on when nobody reads stderr any more."""
+    try:
+        # sys.stderr is looked up each time, since the live display stands in for it.
+        if sys.stderr is not None:
+            sys.stderr.write(f"{text}\n")
+    except OSError:
+        # What is left in the buffer would fail again at exit, and change the exit status.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        # sys.stderr is looked up each time, since the live display stands in for it.
-        with contextlib.suppress(OSError):
-            sys.stderr.write(f"{level}{printable(record.getMessage())}\n")
+        say(f"{level}{printable(record.getMessage())}")
 
 
 def set_up_logging(quiet: bool) -> None:
@@ -57,7 +68,7 @@ def _status(run: Run) -> str:
 @contextlib.contextmanager
 def progress(monitor: Monitor, may_redraw: bool) -> Iterator[None]:
     done = threading.Event()
-    display = _live_line if may_redraw and sys.stderr.isatty() else _rows
+    display = _live_line if may_redraw and os.isatty(2) else _rows
 
     def watch() -> None:
         with display() as show:
@@ -109,8 +120,8 @@ def _live_line() -> Iterator[Callable[[Run], None]]:
 
 
 def describe(report: Report) -> str:
-    counts = [f"{report.events:,} events", f"{report.labelled:,} labelled"]
-    counts += [f"{report.mistakes:,} mistakes", f"{report.updates or 0:,} updates"]
+    counts = [_counted(report.events, "event"), f"{report.labelled:,} labelled"]
+    counts += [_counted(report.mistakes, "mistake"), _counted(report.updates or 0, "update")]
     counts.append(f"{report.rejected:,} rejected")
     lines = [f"{ENDINGS.get(report.stopped or '', 'So far')}: {', '.join(counts)}."]
     if report.labelled:
@@ -134,6 +145,10 @@ def describe(report: Report) -> str:
     if report.frozen:
         lines.append("The mistake budget is spent, and the weights are frozen.")
     return "\n".join([*lines, *filter(None, [report.suggestion])])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _class_table(report: Report) -> list[str]:
