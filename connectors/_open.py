@@ -82,7 +82,9 @@ def open_source(
     def new_format(plan: Plan) -> Format:
         if chosen == "csv":
             return Delimited(source.name, fields, plan, columns, decimal_comma)
-        return libsvm.Libsvm(fields.label or "") if chosen == "libsvm" else JsonLines(source.name)
+        if chosen == "libsvm":
+            return libsvm.Libsvm(fields.label or "")
+        return JsonLines(source.name, fields)
 
     source: Source
     if is_kafka(path):

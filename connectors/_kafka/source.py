@@ -44,7 +44,7 @@ class KafkaSource(Source):
         self.servers, self.topics = parse_address(url)
         self.until_end, self.start, self.accept_gaps = until_end, start, accept_gaps
         self.label_topics: Collection[str] = ()
-        self.format = JsonLines(url)
+        self.format = JsonLines(url, fields)
         self.resources = contextlib.ExitStack()
         self.ids: dict[str, str] = {}
         self.next: dict[Partition, int] = {}  # the offset after the last batch made

@@ -5,11 +5,13 @@ from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport isnan
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy
 
+from .row cimport Row
 from .tokens cimport split_tokens
 from .vocabulary cimport hash_name
 
@@ -62,7 +64,7 @@ cdef class Encoder:
 
     cdef int encode(self, object x) except -1:
         cdef Features features = self.features
-        if type(x) is not dict:
+        if type(x) is not dict and type(x) is not Row:
             if not hasattr(x, "items"):
                 raise BadEvent(f"an event is a dict, not {type(x).__name__}", "malformed")
             x = dict(x.items())
@@ -74,7 +76,10 @@ cdef class Encoder:
         # Rare types and log handlers run Python code, which may call the model or switch threads.
         features.encoding = True
         try:
-            self.add_fields(x)
+            if type(x) is dict:
+                self.add_fields(<dict>x)
+            else:
+                add_row(self, <Row>x)
         except UnicodeEncodeError:
             raise BadEvent("the event has text that is not valid Unicode") from None
         finally:
@@ -86,25 +91,8 @@ cdef class Encoder:
         cdef Py_ssize_t cursor = 0, position = 0
         cdef PyObject* key
         cdef PyObject* value
-        cdef double number
-        cdef int32_t row
-        cdef Features features = self.features
         while PyDict_Next(x, &cursor, &key, &value):
-            # Most streams repeat the very same key objects in the same order.
-            if (
-                position < PyList_GET_SIZE(self.cached_keys)
-                and PyList_GET_ITEM(self.cached_keys, position) == key
-                and type(<object>value) is float
-            ):
-                number = PyFloat_AS_DOUBLE(<object>value)
-                if in_range(number):
-                    row = (<int32_t*>self.cached_rows.data)[position]
-                    features.entry(row, True).value += number
-                    position += 1
-                    continue
-            # The dict only lends these, and Python code may take them out of it meanwhile.
-            held_key, held_value = <object>key, <object>value
-            self.add_field(position, held_key, held_value)
+            add_item(self, position, key, value)
             position += 1
         return 0
 
@@ -266,6 +254,36 @@ cdef class Encoder:
             if int(name) in self.integer_keys and str(int(name)) == name:
                 return int(name)
         return name
+
+
+cdef int add_row(Encoder encoder, Row x) except -1:
+    cdef Py_ssize_t i, position = 0
+    cdef PyObject* key
+    for i in range(len(x.keys)):
+        key = PyTuple_GET_ITEM(x.keys, i)
+        if key != <PyObject*>None:
+            add_item(encoder, position, key, PyTuple_GET_ITEM(x.values, i))
+            position += 1
+    return 0
+
+
+cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
+                         PyObject* value) except -1:
+    cdef double number
+    # Most streams repeat the very same key objects in the same order.
+    if (
+        position < PyList_GET_SIZE(encoder.cached_keys)
+        and PyList_GET_ITEM(encoder.cached_keys, position) == key
+        and type(<object>value) is float
+    ):
+        number = PyFloat_AS_DOUBLE(<object>value)
+        if in_range(number):
+            row = (<int32_t*>encoder.cached_rows.data)[position]
+            encoder.features.entry(row, True).value += number
+            return 0
+    # A dict only lends these, and Python code may take them out of it meanwhile.
+    held_key, held_value = <object>key, <object>value
+    return encoder.add_field(position, held_key, held_value)
 
 
 cdef inline bint is_integer(key) except -1:

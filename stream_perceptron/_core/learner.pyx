@@ -4,6 +4,7 @@ from libc.math cimport NAN
 from libc.string cimport memset
 
 from .classes cimport NO_CLASS
+from .row cimport Row
 
 import inspect
 
@@ -50,8 +51,8 @@ cdef class Foreign(Learner):
         self.takes_weight = any([p.name == "w" or p.kind == p.VAR_KEYWORD for p in parameters])
 
     cdef int see(self, object x) except -2:
-        self.x = x
-        label = self.model.predict_one(x)
+        self.x = (<Row>x).as_dict() if type(x) is Row else x
+        label = self.model.predict_one(self.x)
         if label is None:
             return NO_CLASS
         # river's binary classifiers answer False before they have met it.
