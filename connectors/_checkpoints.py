@@ -96,25 +96,37 @@ class FileStore(Store):
         if self.is_new:
             return
         name, state = str(self.path), _state.read(self.path)
-        # Tried on a spare model first, so that a damaged state leaves the caller's untouched.
-        _state.check_same(_state.dump_settings(_state.restore_model(state, name)), settings, name)
+        spare = _state.restore_model(state, name)
+        _state.check_same(_state.dump_settings(spare), settings, name)
         with _state.reading(name):
-            saved = state.get("run") and state["run"] | {"input": state["input"]}
-            # Nothing was learned under a misspelt label, so that run can be forgotten.
-            if saved and not saved["tally"]["counts"]["labelled"]:
-                saved = saved if saved["input"]["label"] == self.inputs["label"] else None
-            if saved:
-                check_input(saved["input"], self.inputs, name)
-                if run.joiner is None and saved["waiting"] and saved["waiting"]["events"]:
-                    raise StateError(f"{name} has events that wait for labels: give their id field")
-                had_labels = any(lane.startswith(LABELS) for lane in saved["positions"])
-                if had_labels and run.joiner is not None and run.joiner.settings.source is None:
-                    log.warning("%s took labels from a --label-source, and this run has none", name)
+            if (saved := self._run_to_continue(state, run)) is not None:
+                # Tried on a spare first, so that a damaged state leaves the caller's model alone.
+                budget, late = Budget(**saved["budget"]), run.joiner and run.joiner.settings
+                Run(spare, run.source, budget, late, 1).restore(saved)
             run.model._restore(state["model"]["learned"])
-            if saved:
-                if self.inherits_budget:
-                    run.set_budget(Budget(**saved["budget"]))
+            if saved is not None:
+                run.set_budget(budget if self.inherits_budget else run.budget)
                 run.restore(saved)
+
+    def _run_to_continue(self, state: dict[str, Any], run: Run) -> dict[str, Any] | None:
+        saved: dict[str, Any] | None = state.get("run")
+        if saved is None:
+            return None
+        # Nothing was learned under a misspelt label, so that run can be forgotten.
+        is_blank = not saved["tally"]["counts"]["labelled"]
+        if is_blank and state["input"]["label"] != self.inputs["label"]:
+            return None
+        check_input(state["input"], self.inputs, str(self.path))
+        if run.joiner is None:
+            if saved["waiting"] and saved["waiting"]["events"]:
+                raise StateError(
+                    f"{self.path} has events that wait for labels: give their id field"
+                )
+        elif run.joiner.settings.source is None and any(
+            lane.startswith(LABELS) for lane in saved["positions"]
+        ):
+            log.warning("%s took labels from a --label-source, and this run has none", self.path)
+        return saved
 
     def tick(self, run: Run) -> None:
         if self.writing is not None:

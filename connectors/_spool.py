@@ -27,7 +27,7 @@ class Spool(Source):
         self.inner, self.seed, self.pass_number = inner, seed, pass_number
         self.name, self.fields = inner.name, inner.fields
         self.layout, self.kafka = inner.layout, inner.kafka
-        self.lane = f"shuffle:{inner.name}"
+        self.lane = f"shuffle:{getattr(inner, 'lane', inner.name)}"  # a file's is its real path
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the source
         self.offsets: dict[str, array[int]] = {}
         self.identity: Positions = {}

@@ -139,7 +139,10 @@ def dump_model(model: LinearModel) -> dict[str, Any]:
         # MessagePack would write a tuple or a date, and give back something else.
         if type(label.item() if hasattr(label, "item") else label) not in (str, int, float, bool):
             raise StateError(f"cannot save the label {label!r}: use text, numbers or booleans")
-    return {"settings": settings, "learned": model._dump()}
+    learned = model._dump()
+    # A larger key is still the same feature, and is only shown as text.
+    learned["integer_keys"] = [key for key in learned["integer_keys"] if -(2**63) <= key < 2**64]
+    return {"settings": settings, "learned": learned}
 
 
 def restore_model(state: Mapping[str, Any], name: str) -> LinearModel:

@@ -10,6 +10,7 @@ from .. import _state
 from .._core.classes import class_key
 from .._model import LinearModel
 from ..connectors import Group, LateLabels, Report
+from ..connectors._checkpoints import same_source
 from ..connectors._formats.cells import label_value
 from ..connectors._kafka.settings import is_kafka
 from ..connectors._open import format_of
@@ -89,7 +90,7 @@ def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[st
             return model, {}
         saved, budget = state["input"], dict(state["run"]["budget"])
         names = ["label", "id", "weight", "time", "label_timeout", "default_label", "max_waiting"]
-        if saved["source"] == ("stdin" if source == "-" else source):
+        if same_source(saved["source"], "stdin" if source == "-" else source):
             names += ["format", "columns", "decimal_comma"]
             if saved["shuffle"] is not None:
                 options.setdefault("shuffle", True)
