@@ -1,0 +1,97 @@
+"""SIGKILL at random moments. KILLS=200 in the environment makes it a longer run."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from stream_perceptron import load
+from tests.service.events import late, learned, lines, plain, saved_events, write
+from tests.support.cli import COMMAND, learn
+
+KILLS = int(os.environ.get("KILLS", "20"))
+
+
+def spoiled(records):
+    return [record | {"a": 1e200} if i % 97 == 50 else record for i, record in enumerate(records)]
+
+
+def one_pass(folder):
+    return [write(folder / "events.jsonl", spoiled(plain(60_000))), "--rule", "auto"]
+
+
+def shuffled_passes(folder):
+    source = write(folder / "events.jsonl", spoiled(plain(5000)))
+    return [source, "--rule", "arow", "--scale", "--averaged", "--shuffle", "--passes", 5]
+
+
+def labels_in_the_stream(folder):
+    events, labels = late(20_000, 300)
+    merged = sorted(spoiled(events) + labels, key=lambda record: record["t"])
+    return [write(folder / "events.jsonl", merged), "--id", "id", "--ignore", "t", "--scale"]
+
+
+def label_source_and_default(folder):
+    events, labels = late(12_000, 300)
+    spam = write(folder / "labels.jsonl", [label for label in labels if label["y"] == "spam"])
+    return [
+        write(folder / "events.jsonl", spoiled(events)),
+        *("--id", "id", "--time", "t", "--rule", "auto", "--label-source", spam),
+        *("--label-timeout", "250s", "--default-label", "ham"),
+    ]
+
+
+def outputs(folder):
+    folder.mkdir()
+    names = ("state", "predictions", "dead-letters")
+    return ["--label", "y", *(word for name in names for word in (f"--{name}", folder / name))]
+
+
+def version(path):
+    return (status := path.stat()).st_mtime_ns + status.st_size if path.exists() else 0
+
+
+def killed_at_work(arguments, folder, rng):
+    """Runs the command and kills it soon after an output or a checkpoint, unless it ends first."""
+    sign = folder / rng.choice(["state", "predictions"])
+    before, delay = version(sign), rng.uniform(0, 0.02)
+    command = [*COMMAND, "learn", *map(str, arguments), "--quiet", "--checkpoint-every", "0.005"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and version(sign) == before:
+            time.sleep(0.001)
+        time.sleep(delay)
+        process.kill()
+    assert process.returncode in (0, -signal.SIGKILL)
+    return process.returncode != 0
+
+
+def distinct(path):
+    return set(path.read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    "scenario", [one_pass, shuffled_passes, labels_in_the_stream, label_source_and_default]
+)
+def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(scenario, tmp_path):
+    rng, arguments = random.Random(1), scenario(tmp_path)
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    expected = learn(*arguments, *outputs(whole))
+    assert len(lines(whole / "dead-letters")) == expected["rejected"] > 0
+    landed = []  # the events in the checkpoint that each kill left
+    # A kill counts only in mid-run. If the input runs out first, it all starts again.
+    while len(landed) < KILLS:
+        command = [*arguments, *outputs(broken)]
+        while len(landed) < KILLS and killed_at_work(command, broken, rng):
+            if (saved := saved_events(broken / "state")) == expected["events"]:
+                break
+            landed += [saved] * (saved > 0)
+        assert learn(*command) == expected
+        assert learned(load(broken / "state")) == learned(load(whole / "state"))
+        for name in ("predictions", "dead-letters"):
+            assert distinct(broken / name) == distinct(whole / name)
+        shutil.rmtree(broken)
+    assert len(set(landed)) >= min(KILLS // 4, 10)
