@@ -1,0 +1,167 @@
+"""What is fuzzed. A case returns how its input fared; any exception is a finding."""
+
+import contextlib
+import functools
+import json
+import math
+import random
+
+from click.testing import CliRunner
+from crc32c import crc32c
+from prometheus_client import generate_latest
+
+from stream_perceptron import (
+    AutoPerceptron,
+    BadEvent,
+    Budget,
+    ConnectorError,
+    Monitor,
+    Perceptron,
+    StateError,
+    _state,
+    load,
+    rules,
+)
+from stream_perceptron.cli import main
+from stream_perceptron.connectors import LateLabels, feed, open_source
+from tests.fuzz.mutations import mutate_bytes, mutate_tree, random_event, random_value
+
+MODELS = [
+    Perceptron(),
+    Perceptron(rules.Reflection(), max_features=6, text="t", ignore="z"),
+    Perceptron(rules.AROW(), scale=True, averaged=True, categorical="c"),
+    Perceptron(rules.PassiveAggressive(), class_weight="balanced", fit_bias=False, threshold=0.7),
+    AutoPerceptron(text="t"),
+    AutoPerceptron(max_features=12),
+]
+DOCUMENTS = {
+    "csv": [
+        b'id,a,t,c,w,y\n1,3.5,"Win, ""now""\nor never",7,1,spam\n2,-1e-3,lunch,NA,2,ham\n'
+        b"3,?,,8,,\n3,,,,,ham\n",
+        b"\xef\xbb\xbfReport\r\n\r\nid;a;w;Y\r\n1;1,5;1;1\r\n2;2.000,25;1;0\r\n3;;1;2\r\n",
+        b"id\ta\tt\tw\ty\n1\t1\t'it''s'\t1\ttrue\n2\t+.5\t\xe5\x9e\x83\t0\tfalse",
+    ],
+    "libsvm": [b"# note\n+1 1:0.5 3:-2e3 # why\n-1 qid:4 2:1\t7:1e-9\n\n2\n1 10:1 200000:3\n"],
+    "jsonl": [
+        b'{"id":1,"a":3.5,"t":"Win $$$ \\u00e9","u":{"v":[0.1,0.2],"k":["a"]},"y":"spam"}\n'
+        b'{"id":"b","a":null,"c":7,"w":2,"z":[[1]]}\n{"id":"b","y":"ham"}\n'
+        b'{"id":3,"c":"2024-01-01T00:00:00Z","a":true,"y":1}\n'
+    ],
+}
+PROBE = {"a": 0.3, "b": -2, "t": "win now", "c": 1, "new": "name"}
+
+
+def whole(model):
+    return _state.pack({"model": _state.dump_model(model)})
+
+
+def check_sound(model):
+    probabilities = model.predict_proba_one(PROBE)
+    assert not probabilities or math.isclose(sum(probabilities.values()), 1, abs_tol=1e-6)
+    assert math.isfinite(model._norm())
+    restored = _state.restore_model(_state.unpack(bytes(whole(model)), "state"), "state")
+    assert whole(restored) == whole(model)
+
+
+def reader(kind, rng, folder):
+    path, model = folder / f"input.{kind}", rng.choice(MODELS).clone()
+    path.write_bytes(mutate_bytes(rng.choice(DOCUMENTS[kind]), rng))
+    fields = rng.choice([{}, {"weight": "w"}, {"id": "id"}, {"id": "id", "time": "c"}])
+    fields = {} if kind == "libsvm" else fields
+    source = open_source(
+        path, label="y", decimal_comma=kind == "csv" and rng.random() < 0.3, **fields
+    )
+    try:
+        feed(model, source, predictions=folder / "out", dead_letters=folder / "dead")
+    except ConnectorError:
+        return "refused"
+    check_sound(model)
+    return "read"
+
+
+def encoding(rng, folder):
+    model = rng.choice(MODELS).clone()
+    labels = ["ham", "spam", 3, 4.5, True][: rng.choice([2, 2, 5])]
+    for _ in range(rng.choice([5, 40])):
+        x, before = random_event(rng), whole(model)
+        with contextlib.suppress(BadEvent):
+            assert all(0 <= p <= 1 for p in model.predict_proba_one(x).values())
+            model.debug_one(x)
+        assert whole(model) == before
+        try:
+            model.learn_one(x, rng.choice(labels), random_value(rng) if rng.random() < 0.1 else 1)
+        except BadEvent:
+            assert whole(model) == before
+    check_sound(model)
+    return "learned"
+
+
+def _records(count, classes):
+    rng = random.Random(0)
+    for number in range(count):
+        x = {"a": rng.gauss(0, 1), "b": rng.random(), "t": f"win w{number % 5}", "c": number % 3}
+        yield {"id": number, "at": number, **x}
+        yield {"id": number - 3 + 6 * (number % 10 == 0), "at": number, "y": rng.randrange(classes)}
+
+
+def _feed(model, folder, variant, **options):
+    source = open_source(folder / f"events{variant % 2}.jsonl", label="y", id="id", time="at")
+    late = LateLabels(timeout=20, default=0 if variant % 3 == 0 else None)
+    shuffle = variant % 5 == 0
+    return feed(model, source, late_labels=late, shuffle=shuffle, state=folder / "state", **options)
+
+
+@functools.cache
+def _sound_state(folder, variant):
+    """From a run that its budget stopped, with events waiting and input left."""
+    text = "".join(json.dumps(record) + "\n" for record in _records(200, 2 + variant % 2))
+    (folder / f"events{variant % 2}.jsonl").write_text(text)
+    (folder / "state").unlink(missing_ok=True)
+    budget = Budget(max_mistakes=70, per=500, max_passes=2)
+    _feed(MODELS[variant // 2].clone(), folder, variant, budget=budget)
+    return (folder / "state").read_bytes()
+
+
+def state(rng, folder):
+    variant, path = rng.randrange(2 * len(MODELS)), folder / "state"
+    sound = _sound_state(folder, variant)
+    if rng.random() < 0.15:
+        body = mutate_bytes(sound[_state.HEADER.size :], rng)
+        path.write_bytes(_state.HEADER.pack(_state.MAGIC, 1, crc32c(body), len(body)) + body)
+    else:
+        tree = _state.unpack(sound, "state")
+        part = rng.choice([tree, tree["model"]["learned"]])
+        for _ in range(rng.choice([1, 1, 2, 4])):
+            mutate_tree(part, rng)
+        path.write_bytes(_state.pack(tree))
+    try:
+        model = load(path)
+    except StateError:
+        return "refused"
+    for y in (0, 1, 1, 0, 2, 3) * 3:
+        with contextlib.suppress(BadEvent):
+            model.debug_one(PROBE)
+            model.predict_proba_one(PROBE)
+            model.learn_one(PROBE | {"a": rng.gauss(0, 3), f"new{y}": 1.5}, y)
+    for options in ([], ["--json"]):
+        CliRunner().invoke(
+            main, ["inspect", "--state", str(path), *options], catch_exceptions=False
+        )
+    monitor, budget = (
+        Monitor(),
+        rng.choice([Budget(max_mistakes=99, per=400), Budget(max_passes=2)]),
+    )
+    try:
+        _feed(model.clone(), folder, variant, budget=budget, monitor=monitor)
+    except (StateError, ConnectorError, BadEvent):
+        return "loaded"
+    generate_latest(monitor.registry)
+    return "continued"
+
+
+TARGETS = {kind: functools.partial(reader, kind) for kind in DOCUMENTS}
+TARGETS |= {"encoding": encoding, "state": state}
+
+
+def run_case(name, seed, number, folder):
+    return TARGETS[name](random.Random(f"{name} {seed} {number}"), folder)
