@@ -1,7 +1,6 @@
 """CSV, with commas, semicolons, tabs or bars: reads the rows under the header."""
 
 import codecs
-import itertools
 import logging
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from .quoting import Quoting
 log = logging.getLogger("stream_perceptron")
 
 SEARCHED_LINES = 50  # for the header, under titles and notes
+SEARCHED_BYTES = 2**17
 
 
 class Delimited(Format):
@@ -37,6 +37,8 @@ class Delimited(Format):
         self.header = b""
 
     def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
+        if not lines and not last:
+            return Framed([], [])
         if self.columns and not self.pending and b'"' not in b"".join(lines):
             filler = self.filler
             if all(line.strip(filler) for line in lines):
@@ -65,8 +67,13 @@ class Delimited(Format):
             self.pending.popleft()
         if not self.pending:
             return False
-        lines = [line for _, line in itertools.islice(self.pending, SEARCHED_LINES)]
-        head, fields = Head(self.name, lines, last or len(lines) == SEARCHED_LINES), self.fields
+        lines, final = [], last
+        for _, line in self.pending:
+            lines.append(line)
+            if len(lines) == SEARCHED_LINES or sum(map(len, lines[1:])) > SEARCHED_BYTES:
+                final = True
+                break
+        head, fields = Head(self.name, lines, final), self.fields
         if self.given_names is not None:
             header = head.with_names(list(self.given_names), fields, self.plan.needs_label)
         elif self.plan.needs_label and fields.label is not None:

@@ -3,6 +3,8 @@ import random
 import pytest
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron.connectors._formats.delimited import Delimited
+from stream_perceptron.connectors._source import Fields, Plan
 from tests.formats.reading import read
 
 CLEAN = "amt,city,y\n3.5,Oslo,1\n-2,São Paulo,0\n"
@@ -134,6 +136,14 @@ def test_decimal_comma_takes_dots_and_no_break_spaces_for_thousands():
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(data, message):
     with pytest.raises(ConnectorError, match=message):
         read(data)
+
+
+def test_a_wide_file_without_the_label_is_refused_after_its_first_rows():
+    row = ",".join(f'"c{i}"' for i in range(20_000)).encode() + b"\n"
+    source = Delimited("wide", Fields("y"), Plan(needs_label=True), None, False)
+    source.frame([row], 1, last=False)
+    with pytest.raises(ConnectorError, match="no column 'y'"):
+        source.frame([row], 2, last=False)
 
 
 def test_a_row_that_is_not_utf_8_is_rejected():
