@@ -105,9 +105,8 @@ def _suggestion(model: Any, counts: Counter[str], stopped: str | None) -> str | 
     mistakes, majority = counts["mistakes"], counts["baseline/majority"]
     if not isinstance(model, LinearModel) or stopped == "converged" or counts["labelled"] < 100:
         return None
-    changes = counts["baseline/last_label"]
-    if changes <= len(model.labels) and majority > 10 * changes:
-        return "The events are sorted by label, so this error means little: try --shuffle."
+    if counts["updates"] and majority > 10 * counts["baseline/last_label"]:
+        return "Labels come in long runs, which flatters the error: if sorted, try --shuffle."
     # Class weights and a threshold give up plain error on purpose.
     is_plain = isinstance(model, Perceptron) and not (model.class_weight or model.threshold)
     if is_plain and mistakes > max(0.8 * majority, 10):
