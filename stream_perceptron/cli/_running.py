@@ -24,6 +24,8 @@ from ._options import Options, kafka_from, pick
 
 # The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
 SWITCH_INTERVAL = 0.0002
+# More than a batch holds, so that the collector does not walk records that are about to be freed.
+YOUNG_OBJECTS = 20_000
 
 
 @contextlib.contextmanager
@@ -81,6 +83,7 @@ def run(model: Any, source: Source, options: Options, **arguments: Any) -> Repor
     with _stop_on_signals() as stop:
         with _monitor(options) as monitor, _progress(monitor, source, options):
             gc.freeze()  # full collections need not walk what the imports made
+            gc.set_threshold(YOUNG_OBJECTS)
             outputs = pick(options, "strict", "predictions", "dead_letters")
             report = feed(model, source, monitor=monitor, stop=stop, **outputs, **arguments)
         if not quiet:
