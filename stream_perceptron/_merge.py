@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import rules
 from ._core.alignment import BAND_MIDDLES, STATISTICS, look_up, refresh_scales, unite
-from ._core.classes import class_key
+from ._core.classes import MOST_CLASSES, class_key
 from ._model import LinearModel, Member, field_names
 
 M = TypeVar("M", bound=LinearModel)
@@ -96,7 +96,7 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
         if share
     ]
     result = models[0].clone()
-    labels = _unite_classes(parts)
+    labels = _unite_classes(parts, may_drop=shared_past)
     names = _unite_features(parts, result.max_features)
 
     def tally(values: Iterable[Any]) -> Any:
@@ -178,7 +178,7 @@ def _mean(parts: list[_Part], values: Iterable[Any]) -> Any:
     return total / sum(part.share for part in parts)
 
 
-def _unite_classes(parts: list[_Part]) -> list[Any]:
+def _unite_classes(parts: list[_Part], may_drop: bool) -> list[Any]:
     labels: list[Any] = [None, None]
     indices: dict[Any, int] = {}
     # A model that has met both sides decides which is which.
@@ -189,9 +189,16 @@ def _unite_classes(parts: list[_Part]) -> list[Any]:
                 index = side if side in vacant else vacant[0] if vacant else len(labels)
                 labels[index : index + 1] = [label]
                 indices[class_key(label)] = index
+    if len(labels) > MOST_CLASSES:
+        message = f"the models have {len(labels):,} classes, past the limit of {MOST_CLASSES:,}"
+        if not may_drop:
+            raise ValueError(message)
+        # Each worker kept to the limit alone, and their work is committed: the group must go on.
+        log.warning("%s: leaving out the last", message)
+    kept = {key: index for key, index in indices.items() if index < MOST_CLASSES}
     for part in parts:
-        part.classes = [None if y is None else indices[class_key(y)] for y in part.saved["labels"]]
-    return labels
+        part.classes = [kept.get(class_key(label)) for label in part.saved["labels"]]
+    return labels[:MOST_CLASSES]
 
 
 def _unite_features(parts: list[_Part], limit: int) -> dict[str, Any]:
@@ -342,6 +349,10 @@ def _mix_tables(
             columns = [index for index in part.classes if index is not None]
             if len(part.classes) == 2:  # the shared column splits, as it does for a third class
                 weights = weights * [s - 0.5 for s in (0, 1) if part.classes[s] is not None]
+            elif len(columns) < len(part.classes):
+                kept = np.array([index is not None for index in part.classes])
+                precisions = np.broadcast_to(precisions, weights.shape[1:])[:, kept]
+                weights = weights[:, :, kept]
         knows = (part.sources >= 0)[:, None]
         own_say = part.share * knows * precisions
         weighted[:, :, columns] += weights * own_say

@@ -186,3 +186,14 @@ def test_other_spellings_of_the_same_settings_merge():
     one = Perceptron(classes=(0, 1), text="body")
     other = Perceptron(rules.Rosenblatt(), classes=[0, 1], text=["body"])
     assert merge([one, other]).labels == [0, 1]
+
+
+@each_model
+def test_too_many_classes_are_refused_by_merge_and_left_out_by_mix(blank):
+    models = [blank.clone(), blank.clone()]
+    for number, model in enumerate(models):
+        for label in [*range(995), *(f"{number}-{i}" for i in range(5))]:
+            model.learn_one({"a": 1.0}, label)
+    with pytest.raises(ValueError, match="1,005 classes"):
+        merge(models)
+    assert mix(models, [1, 1]).labels == models[0].labels

@@ -1,6 +1,8 @@
 from collections.abc import Iterable
 from typing import Any, final
 
+MOST_CLASSES: int
+
 def class_key(label: Any) -> Any: ...
 
 @final

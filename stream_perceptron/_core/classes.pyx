@@ -13,6 +13,8 @@ cdef object NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]*)?([eE][+-]?
 cdef dict TRUTH = {"true": True, "false": False}
 cdef Py_ssize_t MAX_LABEL = 1000
 
+MOST_CLASSES = <int>MAX_CLASSES  # for Python
+
 
 def class_key(label):
     """Equal for all spellings of one class: 1, 1.0, True, "1", " 1", "'1'" and "true"."""

@@ -8,6 +8,8 @@ from .learner cimport Learner
 
 from collections import Counter, deque
 
+from .classes import class_key
+
 
 def class_name(label):
     """The label as a JSON key or a metric label has it."""
@@ -150,7 +152,7 @@ cdef class Tally:
         self.classes.reserve(self.known.size())
         self.majority = self.last = NO_CLASS
         for i, label in enumerate(old_labels):
-            index = NO_CLASS if label is None else self.known.find(label)
+            index = self.known.by_key.get(class_key(label), NO_CLASS)
             if index != NO_CLASS:
                 (<ClassCounts*>self.classes.data)[index] = (<ClassCounts*>old.data)[i]
                 self.majority = index if i == majority else self.majority
