@@ -101,7 +101,8 @@ class FileStore(Store):
         with _state.reading(name):
             if (saved := self._run_to_continue(state, run)) is not None:
                 # Tried on a spare first, so that a damaged state leaves the caller's model alone.
-                budget, late = Budget(**saved["budget"]), run.joiner and run.joiner.settings
+                budget = Budget(**saved["budget"])
+                late = None if run.joiner is None else run.joiner.settings
                 Run(spare, run.source, budget, late, 1).restore(saved)
             run.model._restore(state["model"]["learned"])
             if saved is not None:

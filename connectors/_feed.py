@@ -228,8 +228,10 @@ def _take_next(run: Run, store: Store, audit: Audit) -> None:
     if skipped := run.source.skipped():
         run.tally.others["skipped_offsets"] += skipped
     if run.joiner is not None:
+        source = run.source
+        is_idle = batch is None and source.ready() and not (source.ended or source.behind())
         with run.lock:
-            run.joiner.tick(idle=batch is None and run.source.ready() and not run.source.behind())
+            run.joiner.tick(is_idle)
     store.tick(run)
 
 

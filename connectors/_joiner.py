@@ -77,6 +77,7 @@ class Joiner:
 
     def __init__(self, trainer: Trainer, settings: LateLabels) -> None:
         self.trainer, self.settings = trainer, settings
+        self.shards = 1  # in a group the limits are for each, or a takeover would evict events
         self.in_order = settings.default is not None
         trainer.check(settings.default, None)
         self.batch: Batch | None = None
@@ -170,7 +171,7 @@ class Joiner:
 
     def _remember(self, table: OrderedDict[str, Waiting], key: str, entry: Waiting) -> None:
         table[key] = entry
-        while len(table) > self.settings.max_waiting:
+        while len(table) > self.settings.max_waiting * self.shards:
             self._forget_oldest(table)
 
     def _forget_oldest(self, table: OrderedDict[str, Waiting]) -> None:
@@ -190,7 +191,8 @@ class Joiner:
         self._release(math.inf)
 
     def _is_full(self) -> bool:
-        return len(self.events) > self.settings.max_waiting or self.size > MAX_WAITING_BYTES
+        events, size = len(self.events) / self.shards, self.size / self.shards
+        return events > self.settings.max_waiting or size > MAX_WAITING_BYTES
 
     def _release(self, cutoff: float) -> None:
         while self.events and not self.trainer.halted:

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import time
 from collections import deque
 from collections.abc import Collection
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 
 from stream_perceptron._errors import BadEvent
 
+from ._joiner import FUTURE
 from ._source import Batch, Plan, Positions, Source
 
 LABELS = "labels:"  # starts the lanes of the label source
@@ -99,7 +101,9 @@ class Ordered(Source):
                         events[i] = BadEvent(f"{field!r} is {event[field]!r:.40}, not a time")
             batch.times = times
         if batch.times is not None:
-            return [-math.inf if time is None else time for time in batch.times] + [-math.inf]
+            # A record from the far future would hold up its lane until all others had ended.
+            latest = time.time() + FUTURE
+            return [-math.inf if t is None or t > latest else t for t in batch.times] + [-math.inf]
         numbers = map(batch.id, range(len(events)))
         return [n if isinstance(n, int) else 0 for n in numbers] + [-math.inf]
 

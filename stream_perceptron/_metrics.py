@@ -103,7 +103,7 @@ class _Metrics(Collector):
             if name not in families:
                 kind = "counter" if name.endswith("_total") else "gauge"
                 families[name] = Metric(PREFIX + name.removesuffix("_total"), HELP[name], kind)
-            families[name].add_sample(PREFIX + name, labels, value)
+            families[name].add_sample(PREFIX + name, labels, float(value))
         yield from families.values()
         bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
         yield HistogramMetricFamily(

@@ -91,6 +91,7 @@ class GroupStore(Store):
             admission.refuse_unmatched_partitions(source.surveyed)
         topics = {option: parse_address(url).topic for option, url in urls.items()}
         name = topics.pop("--state", f"{self.group.name}-state")
+        source.state_topic = name
         state_topic.create(source.cluster, name)
         self.topic = state_topic.StateTopic(source.cluster, name, source.kafka)
         self.resources.callback(self.topic.close)
@@ -135,8 +136,9 @@ class GroupStore(Store):
         assert self.source.bounds is not None
         shards = map(self.topic.get, self.topic.names("shard/"))
         reached = self._starts() | {p: c for shard in shards for p, c in _cursors(shard).items()}
-        ends = self.source.bounds.items()
-        if any((reached[p]["offset"] if p in reached else 0) < end for p, end in ends):
+        ids = self.source.ids
+        offsets = {p: c["offset"] for p, c in reached.items() if c["topic_id"] == ids.get(p[0])}
+        if any(offsets.get(p, 0) < end for p, end in self.source.bounds.items()):
             return False
         # A last position may be visible before the model that was committed with it.
         with contextlib.suppress(Unreachable):
@@ -283,6 +285,7 @@ class GroupStore(Store):
             self._mix(run, keep_own=False)
             if run.joiner is not None:
                 with run.lock:
+                    run.joiner.shards = max(len(self.shards), 1)
                     run.joiner.restore([s["waiting"] for s in self.shards.values() if s["waiting"]])
         self.source.begin(grant, saved, self._starts())
         if self.joins:

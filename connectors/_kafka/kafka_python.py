@@ -101,8 +101,12 @@ class Consumer:
         with failures("read from Kafka"):
             try:
                 polled = self.client.poll(timeout_ms=timeout * 1000)
-            except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
-                raise OffsetGone from None
+            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+                raise OffsetGone(isinstance(error, errors.LogTruncationError)) from None
+            except errors.InconsistentGroupProtocolError:
+                raise ConnectorError(
+                    "the group's other members have another --state, or are not trainers"
+                ) from None
         return [
             Fetched(
                 (partition.topic, partition.partition),
@@ -137,6 +141,10 @@ class Producer:
         defaults = {"delivery_timeout_ms": FOR_EVER_MS, "batch_size": 2**18, "linger_ms": 2}
         self.client = connect(KafkaProducer, servers, options, **(defaults | more))
         self.unacknowledged: list[Any] = []
+
+    def look_up(self, topic: str) -> None:
+        with failures(f"write to {topic}"):
+            self.client.partitions_for(topic)
 
     def send(self, topic: str, key: bytes, value: bytes | None) -> None:
         try:

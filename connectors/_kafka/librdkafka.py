@@ -56,16 +56,16 @@ class Consumer:
         }
         self.client = _connect(confluent_kafka.Consumer, servers, options, defaults)
         self.ends: dict[Partition, int] = {}
-        self.gone = False
+        self.gone: OffsetGone | None = None
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
-        self.ends, self.gone = {}, False
+        self.ends, self.gone = {}, None
         self.client.assign([TopicPartition(*key, offset) for key, offset in offsets.items()])
         self.resume(offsets)
 
     def poll(self, timeout: float, with_times: bool) -> list[Fetched]:
         if self.gone:
-            raise OffsetGone
+            raise self.gone
         # consume() would wait for a full batch.
         first = self.client.poll(timeout)
         messages = [] if first is None else [first, *self.client.consume(BATCH - 1, 0)]
@@ -93,7 +93,7 @@ class Consumer:
         if error.code() == KafkaError._PARTITION_EOF:
             self.ends[message.topic(), message.partition()] = message.offset()
         elif error.code() in GONE:
-            self.gone = True
+            self.gone = OffsetGone(error.code() == KafkaError._LOG_TRUNCATION)
         elif error.fatal() or error.code() in LASTING:
             raise ConnectorError(f"cannot read from Kafka: {error.str()}")
 
@@ -126,6 +126,9 @@ class Producer:
     def _refused(self, error: KafkaError | None, message: object) -> None:
         if error is not None:
             self.refusal = error.str()
+
+    def look_up(self, topic: str) -> None:
+        pass  # it queues records for a topic that it does not know yet
 
     def send(self, topic: str, key: bytes, value: bytes | None) -> None:
         try:

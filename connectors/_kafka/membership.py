@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from kafka import ConsumerRebalanceListener, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from .._source import Batch, Plan
 from .cluster import Survey
@@ -29,6 +30,9 @@ class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
         self.grant = None
+        # The client never finishes a join that a change of partitions began, if that change is
+        # gone by its next poll. The member would then hold nothing for ever.
+        self.client._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
         partitions = self.client.assignment()
@@ -52,13 +56,23 @@ class GroupSource(KafkaSource):
             events.accept_gaps,
         )
         self.topics, self.label_topics = events.topics + label_topics, label_topics
-        self.group = group
+        self.group, self.state_topic = group, ""
         self.restored: Grant | None = None
 
     def open(self, plan: Plan) -> bool:
-        defaults = {"session_timeout_ms": 15_000, "heartbeat_interval_ms": 1000}
+        class Assignor(RangePartitionAssignor):  # type: ignore[misc]
+            """By range, which keeps equal numbers together. The broker refuses another name."""
+
+            name = f"stream-perceptron:{self.state_topic}"
+
         self.reader = self.consumer = Consumer(
-            self.servers, self.kafka, group_id=self.group, metadata_max_age_ms=10_000, **defaults
+            self.servers,
+            self.kafka,
+            group_id=self.group,
+            partition_assignment_strategy=[Assignor],
+            session_timeout_ms=15_000,
+            heartbeat_interval_ms=1000,
+            metadata_max_age_ms=10_000,
         )
         self.resources.callback(self.consumer.close)
         self.listener = Listener(self.consumer.client)
@@ -86,6 +100,7 @@ class GroupSource(KafkaSource):
             self.bounds = dict.fromkeys(grant.partitions, 0) | self.bounds
         cursors = {p: cursor for p, cursor in (starts | saved).items() if p in grant.partitions}
         self.place(cursors, grant.partitions, {})
+        self.announce([p for p, offset in self.next.items() if offset and p not in cursors])
         self.restored = grant
         self.assign()
 

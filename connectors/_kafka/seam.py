@@ -20,6 +20,9 @@ class Fetched(NamedTuple):
 class OffsetGone(Exception):
     """A position is no longer in its partition."""
 
+    def __init__(self, truncated: bool) -> None:
+        self.truncated = truncated  # by a new leader, whose log may have grown past it since
+
 
 class Reader(Protocol):
     """Reads committed records from where it is told to, and commits nothing."""
@@ -41,6 +44,9 @@ class Reader(Protocol):
 
 class Writer(Protocol):
     """Retries through an outage, for as long as it lasts."""
+
+    def look_up(self, topic: str) -> None:
+        """Learns the topic's partitions now, so that a first record need not wait for them."""
 
     def send(self, topic: str, key: bytes, value: bytes | None) -> None: ...
 

@@ -33,6 +33,7 @@ class KafkaSink(Sink):
         with contextlib.closing(Cluster(address.servers, options)) as cluster:
             cluster.ensure_topic(self.topic)
         self.writer = open_writer(address.servers, options)
+        self.writer.look_up(self.topic)
         self.records = self.size = 0
         self.failure: ConnectorError | None = None
 

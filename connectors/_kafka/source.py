@@ -77,7 +77,7 @@ class KafkaSource(Source):
             for p, offset in self.next.items():
                 cursor = saved[p] if p in saved and saved[p]["topic_id"] == self.ids[p[0]] else {}
                 self.firsts[p] = cursor.get("first", starts[p] if cursor else offset)
-                self.bounds[p] = cursor.get("end", ends[p])
+                self.bounds[p] = min(cursor.get("end", ends[p]), ends[p])
         self.assign()
         plan.positions.update({lane_of(p): self.cursor(p, self.next[p]) for p in self.next})
         return bool(saved)
@@ -90,23 +90,23 @@ class KafkaSource(Source):
     ) -> None:
         """Sets where each partition is read from. One added to a known topic is read whole."""
         starts = self.cluster.starts(partitions)
-        self.ids = self.surveyed.ids | {p[0]: cursor["topic_id"] for p, cursor in saved.items()}
         known = {topic for topic, _ in saved}
         offsets = starts | {p: at for p, at in defaults.items() if p[0] not in known}
         self.next = {p: saved[p]["offset"] if p in saved else offsets[p] for p in partitions}
-        self.verify(self.surveyed)
+        self.verify(self.surveyed, {p: cursor["topic_id"] for p, cursor in saved.items()})
 
-    def verify(self, survey: Survey) -> None:
-        """Stops at, or accepts, any position that the broker no longer has."""
-        recreated = [topic for topic in self.topics if self.ids[topic] != survey.ids[topic]]
-        for topic in recreated:
+    def verify(self, survey: Survey, topic_ids: dict[Partition, str]) -> bool:
+        """Stops at, or accepts, any position that the broker no longer has. True if it had one."""
+        # By partition: in a group, some may have moved on to the new topic already.
+        void = {p for p, topic_id in topic_ids.items() if topic_id != survey.ids[p[0]]}
+        for topic in sorted({topic for topic, _ in void}):
             self._gap(f"the topic {topic!r} was deleted and created again, so its offsets are void")
         offsets = {p: offset for p, offset in self.next.items() if p in survey.ends}
         starts, ends = self.cluster.starts(offsets), self.cluster.high_watermarks(offsets)
         lost = 0
         for partition, offset in offsets.items():
             name, start, end = "{}:{}".format(*partition), starts[partition], ends[partition]
-            if partition[0] in recreated:
+            if partition in void:
                 offsets[partition] = start
             elif offset < start:
                 self._gap(
@@ -118,9 +118,19 @@ class KafkaSource(Source):
             elif offset > end:
                 self._gap(f"{name} now ends at offset {end}, before our position {offset}")
                 offsets[partition] = end
-        moved = [p for p in offsets if offsets[p] != self.next[p] or p[0] in recreated]
+        moved = [p for p in offsets if offsets[p] != self.next[p] or p in void]
         self.ids, self.next, self.lost = survey.ids, offsets, self.lost + lost
-        self.pending.extend(self._batch(Fetched(p, [], [], None), offsets[p]) for p in moved)
+        if self.bounds is not None:  # an end that is gone would be waited for for ever
+            self.bounds = {p: min(end, survey.ends.get(p, 0)) for p, end in self.bounds.items()}
+        self.firsts = {
+            p: starts[p] if p in void else self.firsts[p] for p in offsets if self.firsts
+        }
+        self.announce(moved)
+        return bool(moved)
+
+    def announce(self, partitions: Collection[Partition]) -> None:
+        """Gives the loop these positions to save, though no record led to them."""
+        self.pending.extend(self._batch(Fetched(p, [], [], None), self.next[p]) for p in partitions)
 
     def _gap(self, message: str) -> None:
         if not self.accept_gaps:
@@ -170,9 +180,11 @@ class KafkaSource(Source):
     def added(self, survey: Survey) -> list[Partition]:
         return [] if self.bounds is not None else [p for p in survey.ends if p not in self.next]
 
-    def _recover(self) -> None:
+    def _recover(self, truncated: bool = False) -> None:
         try:
-            self.verify(self.cluster.survey(self.topics))
+            topic_ids = {partition: self.ids[partition[0]] for partition in self.next}
+            if not self.verify(self.cluster.survey(self.topics), topic_ids) and truncated:
+                self._gap(f"{self.name} lost records that were read, and has others in their place")
         except Unreachable:  # the probe reports it, and this is tried again
             time.sleep(0.1)
         self.assign()
@@ -186,8 +198,8 @@ class KafkaSource(Source):
             self.paused = paused
         try:
             polled = self.reader.poll(timeout, self.with_times)
-        except OffsetGone:
-            self._recover()
+        except OffsetGone as gone:
+            self._recover(gone.truncated)
             return
         for fetched in polled:
             self._advance(fetched, fetched.offsets[-1] + 1)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import random
 import subprocess
+import threading
 import time
 
 import pytest
@@ -105,9 +106,8 @@ def test_replayed_backlog_joins_by_the_records_times(client, broker):
     broker.produce(topic, without_labels(records), timestamps=times)
     delays = [90_500 if i % 10 == 0 else 30_500 for i in range(len(records))]
     late = sorted(zip(map(int.__add__, times, delays), range(len(records)), strict=True))
-    broker.produce(
-        labels, labels_of([records[i] for _, i in late]), timestamps=[at for at, _ in late]
-    )
+    stamps = [at for at, _ in late]
+    broker.produce(labels, labels_of([records[i] for _, i in late]), timestamps=stamps)
     summary = learn(
         *(broker.url(topic), "--label", "y", "--id", "id", "--until-end"),
         *("--label-source", broker.url(labels), "--label-timeout", "1m"),
@@ -164,3 +164,17 @@ def test_outage_shows_and_is_ridden_out_by_both_clients(broker, tmp_path):
             assert json.loads(service.stdout) == calm | {"stopped": "signal"}
             assert load(tmp_path / client).weights == load(tmp_path / "calm").weights
             assert_no_output_is_missing(broker, f"{topic}-{client}", calm)
+
+
+def test_first_output_during_an_outage_waits_for_the_broker(client, broker, monkeypatch):
+    if client == "kafka-python":
+        monkeypatch.setenv("STREAM_PERCEPTRON_KAFKA_MAX_BLOCK_MS", "1500")
+    topic = broker.create_topic()
+    with Service("learn", "--label", "y", "--predictions", broker.url(topic)) as service:
+        service.wait_for("source_up", 1)
+        sender = threading.Timer(0.3, service.send, [events(1)])
+        sender.start()
+        broker.freeze(2.5)
+        service.wait_for("events_total", 1)
+        assert service.stop() == 0
+    assert len(written(broker, topic)) == 1

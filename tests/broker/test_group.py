@@ -298,6 +298,44 @@ def test_worker_with_other_settings_is_refused(broker, team):
         assert (done.returncode, word in done.stderr) == (1, True), done.stderr
 
 
+def test_worker_with_another_state_topic_is_refused(broker, team):
+    team.assemble(size=1)
+    done = run("learn", *team.options, "--state", broker.url(f"{team.topic}-other"))
+    assert (done.returncode, "another --state" in done.stderr) == (1, True), done.stderr
+
+
+def test_takeover_evicts_no_waiting_event(broker, team):
+    options = ("--id", "id", "--max-waiting", 60)
+    leaving, staying = team.assemble(*options, size=2)
+    broker.produce(team.topic, without_labels(with_ids(events(300))))
+    staying.wait_for("lifetime_events", 300)
+    assert leaving.stop() == 0
+    broker.produce(team.topic, [{"id": "last", "a": 1}])
+    staying.wait_for("waiting_events", 301)
+    assert staying.metric("late_labels_total", outcome="evicted") == 0
+
+
+def test_recreated_topic_is_read_whole_where_only_some_partitions_had_moved_on(broker, team):
+    broker.produce(team.topic, events(60))
+    dying, living = team.assemble("--accept-gaps", size=2)
+    living.wait_for("lifetime_events", 60)
+    dying.process.send_signal(signal.SIGSTOP)
+    broker.delete_topic(team.topic)
+    broker.create_topic(team.topic, partitions=6)
+    broker.produce(team.topic, events(120))
+    living.wait_for("lifetime_events", 180)
+    assert living.stop() == 0
+    assert learn(*team.options, "--until-end", "--accept-gaps")["events"] == 180
+
+
+def test_added_partition_whose_records_expired_does_not_hold_up_the_end(broker, team):
+    learn(*team.options, "--until-end")
+    broker.add_partitions(team.topic, 7)
+    broker.produce(team.topic, events(5), partition=6)
+    broker.delete_records(team.topic, 6, 5)
+    assert learn(*team.options, "--until-end")["stopped"] == "end_of_input"
+
+
 def test_label_topic_with_other_partitions_is_refused(broker, team):
     labels = broker.url(broker.create_topic(partitions=4))
     done = run("learn", *team.options, "--id", "id", "--label-source", labels)

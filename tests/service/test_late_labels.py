@@ -218,6 +218,13 @@ def test_one_record_from_the_far_future_times_nothing_out(join, caplog):
     assert "dated over a day ahead" in caplog.text
 
 
+def test_one_label_from_the_far_future_does_not_hold_up_those_behind_it(join):
+    records = [event(i, 100 * i) for i in range(1, 6)]
+    labels = [label(i, "ham", 100 * i + 1) for i in range(1, 6)]
+    join(records, [label(99, "ham", time.time() + 10**7), *labels], timeout=60)
+    assert join.outcomes == {"joined": 5, "unmatched": 1}
+
+
 def test_bad_records_become_dead_letters_and_leave_the_event_waiting(join, tmp_path):
     records = [event(1), {"a": 1}, event("x" * 1001), event(2) | {"t": "soon"}, event(3, b=1e200)]
     labels = [label(1, [], 1), label(1, None, 2), label(1, "ham", 3)]
