@@ -1,0 +1,46 @@
+"""Files written in format 1, which every later release has to open. Never make them again.
+
+Each is the first half of `events.jsonl`, read as /tmp/events.jsonl, with the options in its input.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from stream_perceptron import _state, load
+from stream_perceptron.cli._inspect import saved_report
+from tests.support.cli import learn
+
+FIXTURES = Path(__file__).with_name("fixtures")
+RECORDED = json.loads((FIXTURES / "format-1.json").read_text())
+each_kind = pytest.mark.parametrize("kind", ["perceptron", "auto"])
+
+
+def path_of(kind):
+    return FIXTURES / f"format-1-{kind}.state"
+
+
+@each_kind
+def test_it_opens_whole_and_predicts_as_recorded(kind):
+    model, state = load(path_of(kind)), _state.read(path_of(kind))
+    again = _state.unpack(bytes(_state.pack(_state.dump_model(model))), "state")
+    assert state["model"]["learned"].items() <= again["learned"].items()
+    assert RECORDED[kind]["saved"].items() <= saved_report(state, model).to_dict().items()
+    for event, prediction, probabilities in RECORDED[kind]["answers"]:
+        assert model.predict_one(event) == prediction
+        assert model.predict_proba_one(event) == pytest.approx(probabilities)
+
+
+@each_kind
+def test_it_is_continued_from_its_position_and_its_waiting_events_are_joined(kind, tmp_path):
+    source = Path(shutil.copy(FIXTURES / "events.jsonl", tmp_path)).resolve()
+    state = _state.read(path_of(kind))
+    assert state["run"]["waiting"]["events"]
+    positions = state["run"]["positions"]
+    positions[f"file:{source}"] = positions.pop("file:/tmp/events.jsonl")
+    (tmp_path / "state").write_bytes(_state.pack(state))
+    summary = learn(source, "--state", tmp_path / "state")
+    assert RECORDED[kind]["continued"].items() <= summary.items()
+    assert summary["error_rate"] < 0.3
