@@ -82,6 +82,9 @@ def reader(kind, rng, folder):
 def encoding(rng, folder):
     model = rng.choice(MODELS).clone()
     labels = ["ham", "spam", 3, 4.5, True][: rng.choice([2, 2, 5])]
+    # Steady numbers, for long enough that the scaler settles and opens its bands.
+    for _ in range(rng.choice([0, 0, 300])):
+        model.learn_one({"a": rng.gauss(0, 1), "b": rng.random()}, rng.choice(labels[:2]))
     for _ in range(rng.choice([5, 40])):
         x, before = random_event(rng), whole(model)
         with contextlib.suppress(BadEvent):
