@@ -68,7 +68,7 @@ def dataset_rows(bench: Bench, dataset: Dataset) -> Iterator[list[str]]:
 
 
 def reader_rows(bench: Bench) -> Iterator[list[str]]:
-    size = bench.size(400_000)
+    size = bench.size(300_000)
     for name, lines in (("CSV", workloads.csv_lines), ("libsvm", workloads.libsvm_lines)):
         path = workloads.write(bench.new_path(f".{name.lower()}"), lines(workloads.dense(size)))
         sides = {

@@ -1,10 +1,10 @@
 """Workers in a Kafka group beside a single trainer: error, CPU time and bytes mixed."""
 
-import statistics
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from stream_perceptron import AutoPerceptron, load, save
@@ -16,22 +16,23 @@ from .accuracy import percent, print_table
 from .bench import Bench
 from .datasets import Dataset, Sample, shuffled
 from .processes import cpu_seconds, megabytes, serving
-from .race import figure
+from .race import Lap, figure, median, race
 from .workloads import LABEL
 
 WORKERS, PARTITIONS = 3, 6
 INTERVAL = 2.0  # seconds, a group's default
 HELD_OUT = 0.2
-MIXED_ROUNDS = 3
+MIXED_ROUNDS = 2
 TIMEOUT = 180
 
 
 class Trainers:
     """Trainers that wait on one topic, so that all of them take part in what is produced."""
 
-    def __init__(self, bench: Bench, topic: str, services: Sequence[Service]) -> None:
+    def __init__(self, bench: Bench, topic: str, services: Sequence[Service], shared: bool) -> None:
         self.broker, self.topic, self.services = bench.broker, topic, services
-        self.produced = 0
+        self.copies = 1 if shared else len(services)  # outside a group each learns every event
+        self.learned = 0
 
     def each(self, metric: str) -> list[float]:
         for service in self.services:
@@ -49,15 +50,15 @@ class Trainers:
     def learn(self, lines: Sequence[bytes], keys: Sequence[str] | None = None) -> None:
         """Returns once all is learned and, in a group, committed."""
         self.broker.produce(self.topic, lines, keys=keys)
-        self.produced += len(lines)
-        self.wait_for("events_total", lambda counts: sum(counts) == self.produced)
+        self.learned += len(lines) * self.copies
+        self.wait_for("events_total", lambda counts: sum(counts) == self.learned)
 
     def cpu_seconds(self) -> float:
         return sum(map(cpu_seconds, self.services))
 
     def shares(self) -> str:
         return " / ".join(
-            f"{100 * n / self.produced:.0f}" for n in sorted(self.each("events_total"))
+            f"{100 * n / self.learned:.0f}" for n in sorted(self.each("events_total"))
         )
 
     def settled_bytes(self) -> float:
@@ -70,13 +71,16 @@ class Trainers:
 
 
 @contextmanager
-def trainers(bench: Bench, count: int, *options: object) -> Iterator[Trainers]:
+def trainers(bench: Bench, count: int, group: str | None, *options: object) -> Iterator[Trainers]:
     topic = bench.broker.create_topic(partitions=PARTITIONS)
     arguments = [bench.broker.url(topic), "--label", LABEL, "--rule", "auto", *options]
     with ExitStack() as running:
-        services = [running.enter_context(serving(*arguments)) for _ in range(count)]
-        started = Trainers(bench, topic, services)
-        if "--group" in options:
+        services = []
+        for _ in range(count):
+            store = ["--group", group] if group else ["--state", bench.new_path(".state")]
+            services.append(running.enter_context(serving(*arguments, *store)))
+        started = Trainers(bench, topic, services, shared=bool(group))
+        if group:
             started.wait_for("assigned_partitions", lambda held: {*held} == {PARTITIONS // count})
         yield started
 
@@ -96,7 +100,7 @@ def error_row(bench: Bench, dataset: Dataset, split_by: str | None, seed: int) -
     single = AutoPerceptron(text=dataset.text)
     feed(single, training)
     name, text = new_name(), ["--text", dataset.text] if dataset.text else []
-    with trainers(bench, WORKERS, "--group", name, *text) as group:
+    with trainers(bench, WORKERS, name, *text) as group:
         keys = [x[split_by] for x, _ in training] if split_by else None
         group.learn(list(workloads.json_lines(training)), keys)
         shares = group.shares()
@@ -122,31 +126,30 @@ def errors(bench: Bench) -> None:
 
 
 def cpu_per_event(bench: Bench) -> None:
-    lines = list(workloads.json_lines(workloads.dense(bench.size(500_000))))
+    lines = list(workloads.json_lines(workloads.dense(bench.size(600_000))))
+    shares: dict[str, str] = {}
 
-    def measure(count: int, *options: object) -> tuple[float, float, str]:
-        """µs an event, without and with the start, and the shares."""
-        with trainers(bench, count, *options) as started:
-            at_start = started.cpu_seconds()
-            started.learn(lines)
-            total = started.cpu_seconds()
-            return (total - at_start) / len(lines) * 1e6, total / len(lines) * 1e6, started.shares()
+    def lap(title: str, count: int, in_group: bool) -> Lap:
+        with trainers(bench, count, new_name() if in_group else None) as started:
+            began, cpu = time.monotonic(), started.cpu_seconds()
+            started.learn(lines[: len(lines) // started.copies])
+            seconds, cpu = time.monotonic() - began, started.cpu_seconds() - cpu
+            shares[title] = started.shares()
+        return Lap(seconds / started.learned, cpu / started.learned)
 
-    rounds = [
-        (measure(1, "--state", bench.new_path(".state")), measure(WORKERS, "--group", new_name()))
-        for _ in range(bench.rounds(3))
-    ]
-    rows = []
-    for i, title in enumerate(["from the first event", "from the start of each process"]):
-        single, group = (
-            statistics.median(r[i] for r in side) for side in zip(*rounds, strict=True)
-        )
-        figures = [figure(single), figure(group), f"{figure(group / single)}×"]
-        rows.append([title, f"{len(lines):,}", rounds[-1][1][2], *figures])
+    cases = (
+        ("a single trainer", 1, False),
+        # Processes that share cores and caches slow each other down, with or without a group.
+        (f"{WORKERS} single trainers at once", WORKERS, False),
+        (f"a group of {WORKERS}", WORKERS, True),
+    )
+    laps = race({case[0]: partial(lap, *case) for case in cases}, bench.rounds(3))
+    cpu = {title: median(laps[title]).cpu for title in laps}
+    single = cpu[cases[0][0]]
     print_table(
-        "CPU time per event in a group (must: at most 1.25 times a single trainer's)",
-        ["counted", "events", "workers' shares, %", "single, µs", "group, µs", "group ÷ single"],
-        rows,
+        f"CPU time on {len(lines):,} events (must: a group takes at most 1.25 times as much)",
+        ["trainers", "shares, %", "CPU, µs an event", "÷ a single trainer"],
+        [[t, shares[t], figure(cpu[t] * 1e6), figure(cpu[t] / single)] for t in cpu],
     )
 
 
@@ -155,7 +158,7 @@ def mixing_row(bench: Bench, features: int, workers: int) -> list[str]:
     save(workloads.model_with(features), start)
     # One event for each partition makes every worker publish exactly once.
     lines = list(workloads.json_lines([({"tag": "v0"}, 1)] * PARTITIONS))
-    with trainers(bench, workers, "--group", new_name(), "--start-from", start) as group:
+    with trainers(bench, workers, new_name(), "--start-from", start) as group:
         before, mixes, cpu = (
             group.settled_bytes(),
             sum(group.each("mixes_total")),
