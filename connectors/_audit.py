@@ -48,7 +48,8 @@ class Audit:
         """Takes a batch before its labels are taken out."""
         if self.done or batch.holds_labels:
             return
-        for event in batch.events[batch.start : batch.stop][: SAMPLE - self.examined]:
+        for index in range(batch.start, batch.stop)[: SAMPLE - self.examined]:
+            event = batch.events[index]
             x = event[0] if type(event) is tuple else event
             if isinstance(x, dict):
                 self.examined += 1

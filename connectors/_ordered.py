@@ -90,8 +90,10 @@ class Ordered(Source):
 
     def _keys(self, batch: Batch) -> list[float]:
         """What orders each record; with no times at all, its number. One more ends the list."""
-        events, field = batch.events, self.fields.time
+        field = self.fields.time
         if field is not None:
+            events = batch.events
+            assert isinstance(events, list)  # records with times are decoded all at once
             times = list(batch.times or [None] * len(events))
             for i, event in enumerate(events):
                 if type(event) is dict and event.get(field) is not None:
@@ -104,7 +106,7 @@ class Ordered(Source):
             # A record from the far future would hold up its lane until all others had ended.
             latest = time.time() + FUTURE
             return [-math.inf if t is None or t > latest else t for t in batch.times] + [-math.inf]
-        numbers = map(batch.id, range(len(events)))
+        numbers = map(batch.id, range(len(batch.records)))
         return [n if isinstance(n, int) else 0 for n in numbers] + [-math.inf]
 
     def behind(self) -> Collection[str]:

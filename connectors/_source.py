@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from ._kafka.settings import KafkaOptions
 
@@ -34,13 +34,19 @@ class Plan:
     verbatim: Collection[str] = ()  # fields that stay text even if they look like numbers
 
 
+class Events(Protocol):
+    """For each record a dict or an (x, y, w), or else its BadEvent."""
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
 @dataclass(slots=True)
 class Batch:
     """Records from one lane, of which those from `start` to `stop` are to be taken now."""
 
     lane: str
     records: Sequence[Any]  # as they came
-    decode: Callable[[Sequence[Any]], list[Any]]  # to dicts or (x, y, w), else to BadEvents
+    decode: Callable[[Sequence[Any]], Events]
     id: Callable[[int], int | str]
     place: Callable[[int], str]
     cursor: Callable[[int], Any] | None = None  # the position after that many records
@@ -49,13 +55,13 @@ class Batch:
     holds_labels: bool = False
     start: int = 0
     stop: int = -1
-    _events: list[Any] | None = None
+    _events: Events | None = None
 
     def __post_init__(self) -> None:
         self.stop = len(self.records)
 
     @property
-    def events(self) -> list[Any]:
+    def events(self) -> Events:
         if self._events is None:
             self._events = self.decode(self.records)
         return self._events

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from stream_perceptron._errors import BadEvent
 
 from .._lines import Oversized
+from .._source import Events
 
 
 class Framed(NamedTuple):
@@ -26,8 +27,7 @@ class Format(ABC):
     def decode_one(self, record: bytes) -> dict[str, Any]:
         """Raises BadEvent or UnicodeDecodeError."""
 
-    def decode(self, records: Sequence[bytes]) -> list[Any]:
-        """An event for each record, or else its BadEvent."""
+    def decode(self, records: Sequence[bytes]) -> Events:
         events: list[Any] = []
         for record in records:
             try:

@@ -11,24 +11,22 @@ import msgspec
 from stream_perceptron._errors import BadEvent, ConnectorError
 
 from .._lines import Oversized
-from .._source import Fields
+from .._source import Events, Fields
 from . import Format, Framed
-from .layout import Layout
+from .layout import LayoutDecoder, LazyEvents
 
 _decode = msgspec.json.Decoder(dict).decode
 NOT_JSON = re.compile(rb'"([^"]{0,100})"\s*:\s*(NaN|-?Infinity)')
 WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*$|\{\s*$|\[\s*\{)")
 # Records decoded as dicts before a layout is taken from one. More than the audit looks at.
 RELEARN_AFTER = 4096
-MOST_KEYS = 1000
 
 
 class JsonLines(Format):
     def __init__(self, name: str, fields: Fields) -> None:
         self.name, self.fields = name, fields
         self.at_start = True
-        self.layout: Layout | None = None
-        self.dicts = 0
+        self.decoder = LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER)
 
     def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
         framed = super().frame(lines, first, last)
@@ -42,26 +40,14 @@ class JsonLines(Format):
                 )
         return framed
 
-    def decode(self, records: Sequence[bytes]) -> list[Any]:
-        try:
-            if Oversized not in set(map(type, records)):
-                return self._decode_all(records)
-        except (ValueError, TypeError, RecursionError):
-            pass
-        return super().decode(records)
-
-    def _decode_all(self, records: Sequence[bytes]) -> list[Any]:
+    def decode(self, records: Sequence[bytes]) -> Events:
         # Late labels work on whole records.
-        if self.fields.id is not None or self.fields.time is not None:
-            return list(map(_decode, records))
-        events = self.layout.decode(records, _decode) if self.layout else [*map(_decode, records)]
-        if events and type(events[-1]) is dict:
-            self.dicts += len(events)
-            if self.dicts >= RELEARN_AFTER and len(events[-1]) <= MOST_KEYS:
-                self.dicts = 0
-                with contextlib.suppress(ValueError):  # a key that needs escaping
-                    self.layout = Layout([*events[-1]], self.fields.label, self.fields.weight)
-        return events
+        if self.fields.id is None and self.fields.time is None:
+            return LazyEvents(records, self.decoder, super().decode)
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
+            if Oversized not in set(map(type, records)):
+                return list(map(_decode, records))
+        return super().decode(records)
 
     def decode_one(self, record: bytes | None) -> dict[str, Any]:
         if record is None:

@@ -1,6 +1,9 @@
 """Decodes JSON records that repeat the same keys, in half the time that dicts take."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
+from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memchr, memcmp
 
 from stream_perceptron._core.row cimport Row
@@ -10,6 +13,14 @@ from typing import Any
 import msgspec
 
 cdef object astuple = msgspec.structs.astuple
+cdef object as_dict = msgspec.json.Decoder(dict).decode
+cdef Py_ssize_t MOST_KEYS = 1000
+
+
+cdef inline bint is_same(const char* a, const char* b, Py_ssize_t size) noexcept:
+    if 4 <= size <= 8:  # a fixed size needs no call
+        return not (memcmp(a, b, 4) or memcmp(a + size - 4, b + size - 4, 4))
+    return not memcmp(a, b, size)
 
 
 @cython.final
@@ -29,27 +40,24 @@ cdef class Layout:
         self.label_at = keys.index(label) if label in keys else -1
         self.weight_at = keys.index(weight) if weight in keys else -1
 
-    def decode(self, records, otherwise):
-        """An (x, y, w) for each record that fits, and what `otherwise` makes of any other."""
-        return [self.sample(r) if self.fits(r) else otherwise(r) for r in records]
-
     cdef bint fits(self, bytes record) except -1:
         """Whether each colon follows the next key.
 
         The typed decoder takes keys in any order, but the order decides how a score is rounded,
         and a restart has to repeat that exactly.
         """
-        if record is None:
-            return False
         cdef const char* at = record
         cdef const char* end = at + len(record)
         cdef const char* colon
-        cdef bytes key
-        for key in self.quoted:
+        cdef PyObject* key
+        cdef Py_ssize_t i, size
+        for i in range(len(self.quoted)):
+            key = PyTuple_GET_ITEM(self.quoted, i)
+            size = PyBytes_GET_SIZE(<object>key)
             colon = <const char*>memchr(at, b":", end - at)
-            if colon == NULL or colon - at < len(key):
+            if colon == NULL or colon - at < size:
                 return False
-            if memcmp(colon - len(key), <const char*>key, len(key)):
+            if not is_same(colon - size, PyBytes_AS_STRING(<object>key), size):
                 return False
             at = colon + 1
         return memchr(at, b":", end - at) == NULL
@@ -63,3 +71,52 @@ cdef class Layout:
             None if self.label_at < 0 else values[self.label_at],
             None if self.weight_at < 0 else values[self.weight_at],
         )
+
+
+@cython.final
+cdef class LayoutDecoder:
+    """Takes a new layout from the latest record whenever `patience` records have not fitted."""
+
+    cdef object label, weight
+    cdef Layout layout
+    cdef Py_ssize_t patience, misfits
+
+    def __cinit__(self, label, weight, Py_ssize_t patience):
+        self.label, self.weight, self.patience = label, weight, patience
+
+    cdef object decode(self, bytes record):
+        """An (x, y, w) if the record fits, and else a dict."""
+        if self.layout is not None and self.layout.fits(record):
+            return self.layout.sample(record)
+        cdef dict event = as_dict(record)
+        self.misfits += 1
+        if self.misfits >= self.patience and len(event) <= MOST_KEYS:
+            self.misfits = 0
+            try:
+                self.layout = Layout([*event], self.label, self.weight)
+            except ValueError:  # a key that needs escaping
+                pass
+        return event
+
+
+@cython.final
+cdef class LazyEvents:
+    """Decodes a record when asked, so that it reuses the memory of the one before."""
+
+    cdef object records, carefully
+    cdef LayoutDecoder decoder
+
+    def __cinit__(self, records, LayoutDecoder decoder not None, carefully):
+        self.records, self.decoder, self.carefully = records, decoder, carefully
+
+    def __len__(self):
+        return len(self.records)
+
+    def __getitem__(self, Py_ssize_t index):
+        record = self.records[index]
+        if type(record) is bytes:
+            try:
+                return self.decoder.decode(<bytes>record)
+            except (ValueError, RecursionError):
+                pass
+        return self.carefully([record])[0]

@@ -67,7 +67,7 @@ cdef class Trainer:
     def halted(self):
         return self.stops_when_spent and self.tally.spent
 
-    def run(self, list events not None, Py_ssize_t start, Py_ssize_t stop, record_id):
+    def run(self, events, Py_ssize_t start, Py_ssize_t stop, record_id):
         """Takes events[start:stop], each a record, an (x, y, w) or the error of its decoding.
 
         Returns where it got to, and the BadEvent if it was one that stopped it there.
