@@ -1,3 +1,4 @@
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 from .features cimport Features
@@ -46,4 +47,4 @@ cdef class Encoder:
 
 cdef inline bint in_range(double value) noexcept nogil:
     # With settings of at most 1e12, no score or update can overflow on such values.
-    return -1e100 <= value <= 1e100
+    return fabs(value) <= 1e100

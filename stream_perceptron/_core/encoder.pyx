@@ -5,9 +5,9 @@ from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.ref cimport PyObject
-from cpython.tuple cimport PyTuple_GET_ITEM
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport isnan
+from libc.math cimport NAN, isnan
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy
 
@@ -24,6 +24,9 @@ import uuid
 from collections.abc import Mapping
 
 from .._errors import BadEvent
+
+cdef extern from "Python.h":
+    long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflows)  # an int cannot fail
 
 log = logging.getLogger("stream_perceptron")
 
@@ -131,9 +134,10 @@ cdef class Encoder:
         cdef Role role = self.role(size, PLAIN)
         cdef Features features = self.features
         cdef int32_t row
-        if type(value) is float and role == PLAIN and in_range(value):
+        cdef double number = plain_number(<PyObject*>value)
+        if role == PLAIN and in_range(number):
             row = features.row(self.name, size)
-            features.entry(row, True).value += <double>value
+            features.entry(row, True).value += number
             if row < features.kept and position < CACHED_FIELDS:
                 while len(self.cached_keys) <= position:
                     self.cached_keys.append(self.roles)  # unhashable, so never a key
@@ -258,11 +262,11 @@ cdef class Encoder:
 
 cdef int add_row(Encoder encoder, Row x) except -1:
     cdef Py_ssize_t i, position = 0
-    cdef PyObject* key
+    cdef PyObject** keys = PySequence_Fast_ITEMS(x.keys)
+    cdef PyObject** values = PySequence_Fast_ITEMS(x.values)
     for i in range(len(x.keys)):
-        key = PyTuple_GET_ITEM(x.keys, i)
-        if key != <PyObject*>None:
-            add_item(encoder, position, key, PyTuple_GET_ITEM(x.values, i))
+        if keys[i] != <PyObject*>None:
+            add_item(encoder, position, keys[i], values[i])
             position += 1
     return 0
 
@@ -274,9 +278,8 @@ cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
     if (
         position < PyList_GET_SIZE(encoder.cached_keys)
         and PyList_GET_ITEM(encoder.cached_keys, position) == key
-        and type(<object>value) is float
     ):
-        number = PyFloat_AS_DOUBLE(<object>value)
+        number = plain_number(value)
         if in_range(number):
             row = (<int32_t*>encoder.cached_rows.data)[position]
             encoder.features.entry(row, True).value += number
@@ -284,6 +287,18 @@ cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
     # A dict only lends these, and Python code may take them out of it meanwhile.
     held_key, held_value = <object>key, <object>value
     return encoder.add_field(position, held_key, held_value)
+
+
+cdef inline double plain_number(PyObject* value) noexcept:
+    """A float, or an int of up to 64 bits; NaN for anything else."""
+    cdef int overflows
+    cdef long long whole
+    if type(<object>value) is float:
+        return PyFloat_AS_DOUBLE(<object>value)
+    if type(<object>value) is not int:
+        return NAN
+    whole = PyLong_AsLongLongAndOverflow(value, &overflows)
+    return NAN if overflows else <double>whole
 
 
 cdef inline bint is_integer(key) except -1:

@@ -17,7 +17,7 @@ cdef bint read_row(Event* event, const int32_t* rows, const double* values, Py_s
     cdef double value
     for i in range(width):
         value = (<const double*>(<const char*>values + i * stride))[0]
-        if in_range(fabs(value)):
+        if in_range(value):
             entry.row, entry.is_number, entry.value = rows[i], True, value
             entry += 1
         elif not isnan(value):

@@ -7,10 +7,10 @@ import unicodedata
 
 
 cdef enum Kind:
-    SPACE, LETTER, DIGIT, UNSPACED, SYMBOL
+    SPACE, LETTER, DIGIT, UNSPACED, SYMBOL, FAILED
 
 
-cdef inline Kind kind_of(Py_UCS4 character) except *:
+cdef inline Kind kind_of(Py_UCS4 character) except FAILED:
     cdef unsigned int code = <unsigned int>character
     if code < 128:
         if 97 <= code <= 122 or code == 95:

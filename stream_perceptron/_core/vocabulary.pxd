@@ -14,11 +14,15 @@ cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
 cdef inline uint64_t hash_name(const char* name, Py_ssize_t size, uint64_t seed) noexcept nogil:
     # Saved models depend on this function: it picks hashed slots and starting weights.
     cdef uint64_t word, state = seed + <uint64_t>size * 0x9E3779B97F4A7C15ULL
+    cdef bint is_long = size >= 8
     while size >= 8:
         memcpy(&word, name, 8)
         state = mix(state ^ word)
         name += 8
         size -= 8
+    if is_long:  # the same bytes as below, with no loop whose length is hard to guess
+        memcpy(&word, name + size - 8, 8)
+        return mix(state ^ (word >> 8 >> (56 - 8 * size)))
     word = 0
     while size:
         size -= 1
