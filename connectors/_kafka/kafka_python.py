@@ -85,6 +85,8 @@ class Consumer:
             auto_offset_reset="none",  # any policy would skip a gap and only log it
             isolation_level="read_committed",
             fetch_max_wait_ms=100,
+            # poll() sleeps this long when it overlooks a fetch that has just arrived.
+            retry_backoff_ms=10,
             **more,
         )
 
