@@ -70,7 +70,8 @@ def dataset_rows(bench: Bench, whole: Dataset) -> Iterator[list[str]]:
         yield row(title, peer, len(samples), laps[work], laps[peer])
 
 
-def array_row(bench: Bench, title: str, noise: float) -> list[str]:
+def array_row(bench: Bench, title: str, noise: float, shuffle: bool = False) -> list[str]:
+    """scikit-learn shuffles by default, which is slower, and not the work that we do."""
     from sklearn.linear_model import Perceptron as SklearnPerceptron
 
     size = bench.size(2_000_000)
@@ -87,17 +88,18 @@ def array_row(bench: Bench, title: str, noise: float) -> list[str]:
         return lap(model.learn_many, model.predict_many)
 
     def theirs() -> Lap:
-        model = SklearnPerceptron(eta0=2, shuffle=False)
+        model = SklearnPerceptron(eta0=2, shuffle=shuffle)
         return lap(partial(model.partial_fit, classes=[-1, 1]), model.predict)
 
     laps = race({"ours": ours, "theirs": theirs}, bench.rounds(9))
-    peer = "scikit-learn `partial_fit`"
+    peer = "scikit-learn `partial_fit`, " + ("shuffling (its default)" if shuffle else "in order")
     return row(f"{title}, `learn_many`", peer, size, laps["ours"], laps["theirs"], "2× / 4×")
 
 
 def run(bench: Bench) -> None:
     rows = [*dense_rows(bench)]
-    rows += [array_row(bench, "dense", workloads.NOISE), array_row(bench, "dense, no noise", 0)]
+    rows += [array_row(bench, "dense", workloads.NOISE, shuffle) for shuffle in (False, True)]
+    rows += [array_row(bench, "dense, no noise", 0)]
     for dataset in bench.datasets(*workloads.TITLES):
         rows += dataset_rows(bench, dataset)
     print_table("From Python, per event", HEADER, rows)

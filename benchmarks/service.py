@@ -25,7 +25,7 @@ BETWEEN_REQUESTS = 0.005
 
 def longest_pause(model: AutoPerceptron, seconds: float, state: Path | None) -> tuple[float, int]:
     """The longest that `feed` went without taking an event, and the checkpoints it wrote."""
-    samples = list(workloads.dense(1000))
+    samples = [(x | {"tag": "v0"}, y) for x, y in workloads.dense(1000)]
     longest, versions = 0.0, set()
 
     def stream() -> Iterator[Sample]:
