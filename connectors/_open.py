@@ -83,7 +83,7 @@ def open_source(
         if chosen == "csv":
             return Delimited(source.name, fields, plan, columns, decimal_comma)
         if chosen == "libsvm":
-            return libsvm.Libsvm(fields.label or "")
+            return libsvm.Libsvm(source.name, fields)
         return JsonLines(source.name, fields)
 
     source: Source

@@ -1,13 +1,14 @@
 """Formats turn lines into records, and records into events."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent
 
 from .._lines import Oversized
-from .._source import Events
+from .._source import Events, Fields
+from .lazy import LazyEvents
 
 
 class Framed(NamedTuple):
@@ -16,6 +17,10 @@ class Framed(NamedTuple):
 
 
 class Format(ABC):
+    def __init__(self, name: str, fields: Fields) -> None:
+        self.name, self.fields = name, fields
+        self.decode_quickly: Callable[[bytes], Any] = self.decode_one
+
     def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
         """The records that these lines complete. `first` is the number of the first line."""
         if not any(map(bytes.isspace, lines)):
@@ -28,6 +33,12 @@ class Format(ABC):
         """Raises BadEvent or UnicodeDecodeError."""
 
     def decode(self, records: Sequence[bytes]) -> Events:
+        # Late labels work on whole records.
+        if self.fields.id is None and self.fields.time is None:
+            return LazyEvents(records, self.decode_quickly, self.decode_all)
+        return self.decode_all(records)
+
+    def decode_all(self, records: Sequence[bytes]) -> list[Any]:
         events: list[Any] = []
         for record in records:
             try:

@@ -5,6 +5,7 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint64_t
 from libc.string cimport memchr
 
+import functools
 import logging
 import re
 
@@ -85,13 +86,20 @@ def label_value(str text not None):
     return WORDS[text.lower()] if text.lower() in ("true", "false", "nan") else text
 
 
+cdef object cached_label_value = functools.lru_cache(4096)(label_value)
+
+
+cdef object label_of(str text):
+    return cached_label_value(text) if len(text) <= 100 else label_value(text)
+
+
 @cython.final
 cdef class Columns:
     """The names and kinds of a CSV file's columns."""
 
     cdef list names
     cdef bytes kinds, row
-    cdef dict labels
+    cdef dict blank  # copying a dict is quicker than growing one
     cdef char delimiter
     cdef bint decimal_comma, warned
 
@@ -99,7 +107,8 @@ cdef class Columns:
                   bint decimal_comma):
         if len(names) != len(kinds):
             raise ValueError("each column has one kind")
-        self.names, self.kinds, self.labels = names, bytes(map(KINDS.index, kinds)), {}
+        self.names, self.kinds = names, bytes(map(KINDS.index, kinds))
+        self.blank = {name: None for name, kind in zip(names, kinds) if kind != "skipped"}
         self.delimiter, self.decimal_comma = ord(delimiter), decimal_comma
 
     def from_line(self, bytes line not None):
@@ -108,7 +117,7 @@ cdef class Columns:
         cdef const char* end = at + len(line)
         cdef const char* cut
         cdef Py_ssize_t column, width = len(self.names)
-        cdef dict event = {}
+        cdef dict event = self.blank.copy()
         self.row = line
         for column in range(width):
             cut = <const char*>memchr(at, self.delimiter, end - at)
@@ -120,7 +129,7 @@ cdef class Columns:
 
     def from_cells(self, list cells not None):
         cdef Py_ssize_t column, width = len(self.names)
-        cdef dict event = {}
+        cdef dict event = self.blank.copy()
         cdef bytes cell
         # A delimiter may end each row, or only the header.
         if len(cells) == width + 1 and not cells[width].strip():
@@ -139,9 +148,12 @@ cdef class Columns:
             at += 1
         while at < end and is_space(end[-1]):
             end -= 1
-        if at == end or kind == SKIPPED:
+        if kind == SKIPPED:
             return 0
         name = self.names[column]
+        if at == end:
+            del event[name]
+            return 0
         if kind == FEATURE and not self.decimal_comma and parse_number(at, end, &number):
             event[name] = number
             return 0
@@ -149,11 +161,7 @@ cdef class Columns:
         if kind == FEATURE:
             event[name] = self.feature_value(name, text, at, end)
         elif kind == LABEL:
-            if text not in self.labels:
-                if len(self.labels) > 4000 or len(text) > 100:
-                    self.labels.clear()
-                self.labels[text] = label_value(text)
-            event[name] = self.labels[text]
+            event[name] = label_of(text)
         elif kind == ID and INTEGER.fullmatch(text) and str(int(text)) == text:
             event[name] = int(text)
         else:
@@ -229,7 +237,7 @@ def parse_libsvm(bytes line not None, str label_field not None):
         else:
             text = PyUnicode_DecodeUTF8(<char*>word, at - word, NULL)
             if first and ":" not in text and "," not in text:
-                event[label_field] = label_value(text)
+                event[label_field] = label_of(text)
             elif not (text.startswith("qid:") or (colon > word and text.lower().endswith(":nan"))):
                 expected = "one label" if first else "INDEX:NUMBER"
                 raise BadEvent(f"{text!r:.40} is not {expected}", "malformed")

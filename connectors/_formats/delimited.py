@@ -19,6 +19,7 @@ log = logging.getLogger("stream_perceptron")
 
 SEARCHED_LINES = 50  # for the header, under titles and notes
 SEARCHED_BYTES = 2**17
+QUOTE = ord('"')  # `in` finds a number several times faster than a bytes object
 
 
 class Delimited(Format):
@@ -30,8 +31,8 @@ class Delimited(Format):
         names: Sequence[str] | None,
         decimal_comma: bool,
     ) -> None:
-        self.name, self.fields, self.plan = name, fields, plan
-        self.given_names, self.decimal_comma = names, decimal_comma
+        super().__init__(name, fields)
+        self.plan, self.given_names, self.decimal_comma = plan, names, decimal_comma
         self.pending: deque[tuple[int, bytes]] = deque()
         self.columns: Columns | None = None
         self.header = b""
@@ -58,7 +59,7 @@ class Delimited(Format):
         # As when files are joined with cat, each perhaps with its byte-order mark.
         if record.removeprefix(codecs.BOM_UTF8) == self.header:
             raise BadEvent("the row repeats the header", "malformed")
-        if b'"' in record:
+        if QUOTE in record:
             return self.columns.from_cells(self.quoting.split(record))
         return self.columns.from_line(record)
 

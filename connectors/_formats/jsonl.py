@@ -11,9 +11,9 @@ import msgspec
 from stream_perceptron._errors import BadEvent, ConnectorError
 
 from .._lines import Oversized
-from .._source import Events, Fields
+from .._source import Fields
 from . import Format, Framed
-from .layout import LayoutDecoder, LazyEvents
+from .layout import LayoutDecoder
 
 _decode = msgspec.json.Decoder(dict).decode
 NOT_JSON = re.compile(rb'"([^"]{0,100})"\s*:\s*(NaN|-?Infinity)')
@@ -24,9 +24,9 @@ RELEARN_AFTER = 4096
 
 class JsonLines(Format):
     def __init__(self, name: str, fields: Fields) -> None:
-        self.name, self.fields = name, fields
+        super().__init__(name, fields)
         self.at_start = True
-        self.decoder = LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER)
+        self.decode_quickly = LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER).decode
 
     def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
         framed = super().frame(lines, first, last)
@@ -40,14 +40,11 @@ class JsonLines(Format):
                 )
         return framed
 
-    def decode(self, records: Sequence[bytes]) -> Events:
-        # Late labels work on whole records.
-        if self.fields.id is None and self.fields.time is None:
-            return LazyEvents(records, self.decoder, super().decode)
+    def decode_all(self, records: Sequence[bytes]) -> list[Any]:
         with contextlib.suppress(ValueError, TypeError, RecursionError):
             if Oversized not in set(map(type, records)):
                 return list(map(_decode, records))
-        return super().decode(records)
+        return super().decode_all(records)
 
     def decode_one(self, record: bytes | None) -> dict[str, Any]:
         if record is None:

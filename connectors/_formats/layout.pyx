@@ -84,7 +84,7 @@ cdef class LayoutDecoder:
     def __cinit__(self, label, weight, Py_ssize_t patience):
         self.label, self.weight, self.patience = label, weight, patience
 
-    cdef object decode(self, bytes record):
+    def decode(self, bytes record not None):
         """An (x, y, w) if the record fits, and else a dict."""
         if self.layout is not None and self.layout.fits(record):
             return self.layout.sample(record)
@@ -97,26 +97,3 @@ cdef class LayoutDecoder:
             except ValueError:  # a key that needs escaping
                 pass
         return event
-
-
-@cython.final
-cdef class LazyEvents:
-    """Decodes a record when asked, so that it reuses the memory of the one before."""
-
-    cdef object records, carefully
-    cdef LayoutDecoder decoder
-
-    def __cinit__(self, records, LayoutDecoder decoder not None, carefully):
-        self.records, self.decoder, self.carefully = records, decoder, carefully
-
-    def __len__(self):
-        return len(self.records)
-
-    def __getitem__(self, Py_ssize_t index):
-        record = self.records[index]
-        if type(record) is bytes:
-            try:
-                return self.decoder.decode(<bytes>record)
-            except (ValueError, RecursionError):
-                pass
-        return self.carefully([record])[0]

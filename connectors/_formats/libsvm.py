@@ -9,12 +9,9 @@ LABEL = "label"
 
 
 class Libsvm(Format):
-    def __init__(self, label: str) -> None:
-        self.label = label
-
     def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
         lines = [b"\n" if line.lstrip().startswith(b"#") else line for line in lines]
         return super().frame(lines, first, last)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:
-        return parse_libsvm(record, self.label)
+        return parse_libsvm(record, self.fields.label or LABEL)
