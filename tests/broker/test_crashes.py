@@ -20,6 +20,7 @@ from tests.broker.events import (
     without_labels,
     written,
 )
+from tests.service.events import saved_events
 from tests.support.cli import COMMAND, Service, learn
 from tests.support.programs import wait_until
 
@@ -36,12 +37,14 @@ def kill_while_learning(options, state, kills, produce):
     rng = random.Random(5)
     for kill in range(kills):
         produce(slice(kill * PER_KILL, (kill + 1) * PER_KILL))
-        before = saved_at(state)
+        # A restart first saves what it had, so every other kill waits for more events.
+        sign = saved_events if kill % 2 else saved_at
+        before = sign(state)
         command = [*COMMAND, "learn", *map(str, options), "--checkpoint-every", "10ms", "--quiet"]
         with subprocess.Popen(command) as process:
             try:
                 deadline = time.monotonic() + 60
-                while saved_at(state) == before and process.poll() is None:
+                while sign(state) == before and process.poll() is None:
                     assert time.monotonic() < deadline
                     time.sleep(0.002)
                 time.sleep(rng.uniform(0, 0.25) * rng.random())

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pytest
 
@@ -57,11 +58,13 @@ def version(path):
 
 def killed_at_work(arguments, folder, rng):
     """Runs the command and kills it soon after an output or a checkpoint, unless it ends first."""
-    sign = folder / rng.choice(["state", "predictions"])
-    before, delay = version(sign), rng.uniform(0, 0.02)
+    # A restart first saves what it had, so only the count of events shows progress.
+    progress = partial(saved_events, folder / "state")
+    sign = rng.choice([progress, progress, partial(version, folder / "predictions")])
+    before, delay = sign(), rng.uniform(0, 0.02)
     command = [*COMMAND, "learn", *map(str, arguments), "--quiet", "--checkpoint-every", "0.005"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and version(sign) == before:
+        while process.poll() is None and sign() == before:
             time.sleep(0.001)
         time.sleep(delay)
         process.kill()
