@@ -256,7 +256,7 @@ def _end_pass(run: Run, store: Store, audit: Audit) -> str | None:
         if audit.examined and label is not None and label not in audit.strings:
             raise _NothingLearned(f"nothing was learned: {audit.missing(label)}")
         raise _NothingLearned(
-            f"nothing was learned: none of {records:,} records has a usable label"
+            f"nothing was learned: all {records:,} records were rejected or have no label"
         )
     if budget.max_passes == 1:
         return "end_of_input"

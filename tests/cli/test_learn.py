@@ -161,6 +161,13 @@ def test_a_label_that_is_an_id_is_named_past_the_limit_on_classes(cli):
     assert len(done.stderr.splitlines()) < 45
 
 
+def test_a_file_of_rejected_records_fails_after_naming_the_cause(cli):
+    Path("e.tsv").write_text("a\ty\n1,5\t1\n2,5\t0\n")
+    stderr = cli("learn e.tsv --label y", status=1).stderr
+    assert "use --decimal-comma" in stderr
+    assert "nothing was learned: all 2 records were rejected" in stderr
+
+
 def test_a_misspelt_label_fails_with_the_fields_seen_and_saves_nothing(cli):
     write([{"amount": 1, "label": 1}])
     stderr = cli("learn e.jsonl --label lable --state m", status=1).stderr
