@@ -20,16 +20,12 @@ from tests.broker.events import (
     without_labels,
     written,
 )
-from tests.service.events import saved_events
+from tests.service.events import saved_events, write_stamp
 from tests.support.cli import COMMAND, Service, learn
 from tests.support.programs import wait_until
 
 COUNTS = ("events", "labelled", "rejected")
 PER_KILL = 1500  # records
-
-
-def saved_at(state):
-    return state.stat().st_mtime_ns if state.exists() else None
 
 
 def kill_while_learning(options, state, kills, produce):
@@ -38,7 +34,7 @@ def kill_while_learning(options, state, kills, produce):
     for kill in range(kills):
         produce(slice(kill * PER_KILL, (kill + 1) * PER_KILL))
         # A restart first saves what it had, so every other kill waits for more events.
-        sign = saved_events if kill % 2 else saved_at
+        sign = saved_events if kill % 2 else write_stamp
         before = sign(state)
         command = [*COMMAND, "learn", *map(str, options), "--checkpoint-every", "10ms", "--quiet"]
         with subprocess.Popen(command) as process:

@@ -54,6 +54,11 @@ def learned(model):
     return bytes(_state.pack(_state.dump_model(model)))
 
 
+def write_stamp(path):
+    """Changes whenever the file is written."""
+    return (status := path.stat()).st_mtime_ns + status.st_size if path.exists() else 0
+
+
 def saved_events(path):
     return _state.read(path)["run"]["tally"]["counts"]["events"] if path.exists() else 0
 

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 from stream_perceptron import load
-from tests.service.events import late, learned, lines, plain, saved_events, write
+from tests.service.events import late, learned, lines, plain, saved_events, write, write_stamp
 from tests.support.cli import COMMAND, learn
 
 KILLS = int(os.environ.get("KILLS", "20"))
@@ -52,15 +52,11 @@ def outputs(folder):
     return ["--label", "y", *(word for name in names for word in (f"--{name}", folder / name))]
 
 
-def version(path):
-    return (status := path.stat()).st_mtime_ns + status.st_size if path.exists() else 0
-
-
 def killed_at_work(arguments, folder, rng):
     """Runs the command and kills it soon after an output or a checkpoint, unless it ends first."""
     # A restart first saves what it had, so only the count of events shows progress.
     progress = partial(saved_events, folder / "state")
-    sign = rng.choice([progress, progress, partial(version, folder / "predictions")])
+    sign = rng.choice([progress, progress, partial(write_stamp, folder / "predictions")])
     before, delay = sign(), rng.uniform(0, 0.02)
     command = [*COMMAND, "learn", *map(str, arguments), "--quiet", "--checkpoint-every", "0.005"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
