@@ -168,10 +168,13 @@ def test_zombie_that_commits_after_losing_its_partitions_is_fenced(broker, team)
 def test_workers_that_each_see_one_city_share_one_model(broker, team, tmp_path):
     records, held_out = events(12_000), events(3000, seed=1)
     workers = team.assemble("--rule", "auto")
-    for first, city in ((0, "Oslo"), (2, "Lima"), (4, "Pune")):
-        broker.produce(team.topic, [r for r in records if r["city"] == city], partition=first)
-    for worker in workers:
-        worker.wait_for("lifetime_events", len(records))
+    # The cities come side by side, as they do for the single trainer. One after another is drift.
+    for end in range(1000, len(records) + 1, 1000):
+        for first, city in ((0, "Oslo"), (2, "Lima"), (4, "Pune")):
+            share = [r for r in records[end - 1000 : end] if r["city"] == city]
+            broker.produce(team.topic, share, partition=first)
+        for worker in workers:
+            worker.wait_for("lifetime_events", end)
     assert total(workers, "events_total") == len(records)
     assert all(worker.metric("events_total") and worker.metric("mixes_total") for worker in workers)
     learn("--label", "y", "--rule", "auto", "--state", tmp_path / "one", stdin=jsonl(records))
