@@ -14,7 +14,7 @@ CYTHON = $(sort $(shell find stream_perceptron/_core connectors -name '*.pyx' -o
 COMPILED_PATHS = $(patsubst connectors/%,stream_perceptron/connectors/%,$(filter %.pyx,$(CYTHON)))
 COMPILED_MODULES = $(subst /,.,$(basename $(COMPILED_PATHS)))
 
-.PHONY: install demo test lint bench stack fuzz clean
+.PHONY: install demo test test-slow lint bench stack fuzz clean
 
 install: $(OWN_UV)
 	$(SYNC) --all-extras
@@ -26,6 +26,10 @@ demo: $(OWN_UV)
 test: $(OWN_UV)
 	$(SYNC) --all-extras --group test
 	$(RUN) pytest -n 2 --dist loadfile $(ARGS)
+
+test-slow: $(OWN_UV)
+	$(SYNC) --all-extras --group test
+	$(RUN) pytest -m slow $(ARGS)
 
 lint: $(OWN_UV)
 	$(SYNC) --all-extras --group lint

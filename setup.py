@@ -1,15 +1,15 @@
-"""Compiles the Cython modules; everything else is declared in pyproject.toml."""
+"""Finds the packages and compiles the Cython modules; the rest is in pyproject.toml."""
 
 import os
 import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 # Fused multiply-adds would round differently from one processor to the next.
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
-SOURCES = [*Path("stream_perceptron/_core").glob("*.pyx"), *Path("connectors").rglob("*.pyx")]
+SOURCES = [*Path("stream_perceptron/_core").rglob("*.pyx"), *Path("connectors").rglob("*.pyx")]
 
 
 def extension(source: Path) -> Extension:
@@ -17,7 +17,14 @@ def extension(source: Path) -> Extension:
     return Extension(f"stream_perceptron.{name}", [source.as_posix()], extra_compile_args=FLAGS)
 
 
+def packages() -> list[str]:
+    own = find_packages(include=["stream_perceptron*"], exclude=["stream_perceptron.connectors*"])
+    connectors = find_packages(include=["connectors*"])
+    return own + [f"stream_perceptron.{name}" for name in connectors]
+
+
 setup(
+    packages=packages(),
     ext_modules=cythonize(
         [extension(source) for source in sorted(SOURCES)],
         build_dir="build/cython",

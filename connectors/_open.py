@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, Literal
 
-from ._files import FileSource
 from ._formats import Format, libsvm
 from ._formats.delimited import Delimited
 from ._formats.jsonl import JsonLines
 from ._kafka.settings import KafkaOptions, is_kafka
-from ._sinks import FileSink, Sink
-from ._source import Fields, Plan, Source
+from ._sinks.file import FileSink, Sink
+from ._sources.files import FileSource
+from ._sources.source import Fields, Plan, Source
 
 FORMATS = ("jsonl", "csv", "libsvm")
 EXTENSIONS = {

@@ -6,11 +6,11 @@ from . import rules
 from ._budget import Budget
 from ._errors import BadEvent, ConnectorError, StateError
 from ._model import AutoPerceptron, Perceptron
-from ._monitor import Monitor
+from ._monitor.monitor import Monitor
 from ._state import load, save
 
 if TYPE_CHECKING:
-    from ._merge import merge
+    from ._model.merge import merge
 
 __all__ = [
     "AutoPerceptron",
@@ -30,7 +30,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # merge alone needs numpy, whose import would add to every start.
     if name == "merge":
-        from ._merge import merge
+        from ._model.merge import merge
 
         return merge
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

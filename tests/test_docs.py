@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -62,7 +62,16 @@ def test_shell_examples_give_what_they_show(page, tmp_path):
             assert matches, (command, done.stdout)
 
 
-@pytest.mark.parametrize("name", ["_monitor", "_merge", "connectors._feed"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_monitor.monitor",
+        "_model.auto",
+        "_model.perceptron",
+        "_model.merge",
+        "connectors._loop.feed",
+    ],
+)
 def test_docstring_examples_give_what_they_show(name):
     result = doctest.testmod(importlib.import_module(f"stream_perceptron.{name}"))
     assert (result.failed, result.attempted > 0) == (0, True)

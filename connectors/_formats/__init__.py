@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron.connectors._sources.source import Events, Fields
 
-from .._lines import Oversized
-from .._source import Events, Fields
 from .lazy import LazyEvents
+from .lines import Oversized
 
 
 class Framed(NamedTuple):

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron.connectors._sources.source import Fields, Plan
 
-from .._lines import Oversized
-from .._source import Fields, Plan
 from . import Format, Framed
 from .cells import Columns
 from .header import Head
+from .lines import Oversized
 from .quoting import Quoting
 
 log = logging.getLogger("stream_perceptron")

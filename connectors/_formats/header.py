@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron.connectors._sources.source import Fields
 
-from .._source import Fields
 from .quoting import Quoting
 
 log = logging.getLogger("stream_perceptron")

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron.connectors._sources.source import Fields
 
-from .._lines import Oversized
-from .._source import Fields
 from . import Format, Framed
 from .layout import LayoutDecoder
+from .lines import Oversized
 
 _decode = msgspec.json.Decoder(dict).decode
 NOT_JSON = re.compile(rb'"([^"]{0,100})"\s*:\s*(NaN|-?Infinity)')

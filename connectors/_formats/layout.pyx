@@ -6,7 +6,7 @@ from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memchr, memcmp
 
-from stream_perceptron._core.row cimport Row
+from stream_perceptron._core.features.row cimport Row
 
 from typing import Any
 

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron.connectors._sources.source import MAX_RECORD
 
-from .._lines import Oversized
-from .._source import MAX_RECORD
+from .lines import Oversized
 
 MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
 

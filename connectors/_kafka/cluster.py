@@ -10,8 +10,8 @@ from kafka import IsolationLevel, KafkaAdminClient, OffsetSpec, TopicPartition, 
 
 from stream_perceptron._errors import ConnectorError
 
-from .kafka_python import connect, failures
-from .seam import Partition
+from .clients.interface import Partition
+from .clients.kafka_python import connect, failures
 from .settings import KafkaOptions
 
 log = logging.getLogger("stream_perceptron")

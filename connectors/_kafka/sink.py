@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron.connectors._sinks.file import ENCODER, Sink
 
-from .._sinks import ENCODER, Sink
+from .clients.interface import open_writer
 from .cluster import Cluster
-from .seam import open_writer
 from .settings import KafkaOptions, parse_address
 
 MOST_UNCONFIRMED = 20_000

@@ -9,12 +9,19 @@ from collections.abc import Collection
 from typing import Any
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron.connectors._formats.jsonl import JsonLines
+from stream_perceptron.connectors._formats.lines import Oversized
+from stream_perceptron.connectors._sources.source import (
+    MAX_RECORD,
+    Batch,
+    Fields,
+    Plan,
+    Positions,
+    Source,
+)
 
-from .._formats.jsonl import JsonLines
-from .._lines import Oversized
-from .._source import MAX_RECORD, Batch, Fields, Plan, Positions, Source
+from .clients.interface import Fetched, OffsetGone, Partition, Reader, open_reader
 from .cluster import Cluster, Probe, Survey, Unreachable
-from .seam import Fetched, OffsetGone, Partition, Reader, open_reader
 from .settings import KafkaOptions, parse_address
 
 log = logging.getLogger("stream_perceptron")

@@ -5,8 +5,9 @@ import shlex
 
 import click
 
-from .._model import AutoPerceptron, Perceptron
-from ..connectors import feed, open_source
+from stream_perceptron._model import AutoPerceptron, Perceptron
+from stream_perceptron.connectors import feed, open_source
+
 from ._inspect import strongest_weights
 from ._terminal import percent
 

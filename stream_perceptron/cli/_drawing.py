@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from .._model import printable
-from ..connectors import Report
+from stream_perceptron._text import printable
+from stream_perceptron.connectors import Report
+
 from ._terminal import log, percent
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.

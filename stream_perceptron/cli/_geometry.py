@@ -11,8 +11,9 @@ from matplotlib.patches import Circle, Wedge
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from .._core.tally import class_name
-from ..connectors import Report
+from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron.connectors import Report
+
 from ._drawing import BLUE, GREEN, GREY, INK, ORANGE, counted, shown
 from ._steps import Recorder, Step, Weights
 

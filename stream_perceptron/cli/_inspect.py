@@ -8,14 +8,16 @@ from typing import Any
 import click
 import msgspec
 
-from .. import _state
-from .._core.tally import class_name
-from .._core.trainer import Trainer
-from .._model import AutoPerceptron, LinearModel, printable
-from ..connectors import Report
-from ..connectors._follower import read_state
-from ..connectors._report import mistakes_per_pass, summarize
-from ..connectors._sinks import ENCODER, for_terminal
+from stream_perceptron import _state
+from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._model import AutoPerceptron, LinearModel
+from stream_perceptron._text import printable
+from stream_perceptron.connectors import Report
+from stream_perceptron.connectors._loop.report import mistakes_per_pass, summarize
+from stream_perceptron.connectors._sinks.file import ENCODER, for_terminal
+from stream_perceptron.connectors._stores.follower import read_state
+
 from . import _options, _running, _terminal
 from ._options import flag, option
 

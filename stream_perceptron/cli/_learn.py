@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from .. import _state
-from .._core.classes import class_key
-from .._model import LinearModel
-from ..connectors import Group, LateLabels, Report
-from ..connectors._checkpoints import same_source
-from ..connectors._formats.cells import label_value
-from ..connectors._kafka.settings import is_kafka
-from ..connectors._open import format_of
+from stream_perceptron import _state
+from stream_perceptron._core.learning.classes import class_key
+from stream_perceptron._model import LinearModel
+from stream_perceptron.connectors import Group, LateLabels, Report
+from stream_perceptron.connectors._formats.cells import label_value
+from stream_perceptron.connectors._kafka.settings import is_kafka
+from stream_perceptron.connectors._open import format_of
+from stream_perceptron.connectors._stores.file import same_source
+
 from . import _options, _running, _settings, _terminal
 from ._options import Duration, Options, option, pick
 

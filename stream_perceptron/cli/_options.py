@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from ..connectors._kafka.settings import CLIENTS, KafkaOptions, read_properties
-from ..connectors._open import FORMATS
+from stream_perceptron.connectors._kafka.settings import CLIENTS, KafkaOptions, read_properties
+from stream_perceptron.connectors._open import FORMATS
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Options = dict[str, Any]  # by name, and only those that were given

@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
-from .. import _state
-from .._model import LinearModel
-from .._monitor import Monitor
-from ..connectors import Report, feed
-from ..connectors._follower import read_state
-from ..connectors._kafka.settings import is_kafka
-from ..connectors._source import Source
+from stream_perceptron import _state
+from stream_perceptron._model import LinearModel
+from stream_perceptron._monitor.monitor import Monitor
+from stream_perceptron.connectors import Report, feed
+from stream_perceptron.connectors._kafka.settings import is_kafka
+from stream_perceptron.connectors._sources.source import Source
+from stream_perceptron.connectors._stores.follower import read_state
+
 from . import _options, _running, _settings, _terminal
 from ._inspect import saved_report, strongest_weights
 from ._options import Names, Options, option, pick

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from .. import _state
-from .._model import LinearModel
-from ..connectors._follower import read_state
-from ..connectors._kafka.settings import KafkaOptions, is_kafka
-from ..connectors._open import format_of
-from ..connectors._source import Batch, Fields, Plan, Source
+from stream_perceptron import _state
+from stream_perceptron._model import LinearModel
+from stream_perceptron.connectors._kafka.settings import KafkaOptions, is_kafka
+from stream_perceptron.connectors._open import format_of
+from stream_perceptron.connectors._sources.source import Batch, Fields, Plan, Source
+from stream_perceptron.connectors._stores.follower import read_state
+
 from . import _options, _running, _terminal
 from ._options import Options, option
 

@@ -12,13 +12,14 @@ from typing import Any
 
 import click
 
-from .._errors import BadEvent, ConnectorError, StateError
-from .._model import printable
-from .._monitor import Monitor
-from ..connectors import Report, feed, open_source
-from ..connectors._kafka.settings import is_kafka
-from ..connectors._sinks import FileSink, OutputClosed
-from ..connectors._source import Source
+from stream_perceptron._errors import BadEvent, ConnectorError, StateError
+from stream_perceptron._monitor.monitor import Monitor
+from stream_perceptron._text import printable
+from stream_perceptron.connectors import Report, feed, open_source
+from stream_perceptron.connectors._kafka.settings import is_kafka
+from stream_perceptron.connectors._sinks.file import FileSink, OutputClosed
+from stream_perceptron.connectors._sources.source import Source
+
 from . import _terminal
 from ._options import Options, kafka_from, pick
 

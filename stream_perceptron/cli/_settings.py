@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from .. import _state
-from .._budget import Budget
-from .._model import AutoPerceptron, LinearModel, Perceptron
-from ..connectors._formats.cells import label_value
+from stream_perceptron import _state
+from stream_perceptron._budget import Budget
+from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron
+from stream_perceptron.connectors._formats.cells import label_value
+
 from ._options import Names, Options, flag, option, pick, together
 
 RULE_OPTIONS = {"rosenblatt": "learning_rate", "reflection": "relaxation", "pa": "c", "arow": "r"}

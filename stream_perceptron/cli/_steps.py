@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from river import base
 
-from .._errors import BadEvent
-from .._model import LinearModel
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._model import LinearModel
 
 MOST_POINTS = 5000
 

@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from .._model import printable
-from .._monitor import Monitor
-from ..connectors import Report
-from ..connectors._run import Run
+from stream_perceptron._monitor.monitor import Monitor
+from stream_perceptron._text import printable
+from stream_perceptron.connectors import Report
+from stream_perceptron.connectors._loop.run import Run
 
 log = logging.getLogger("stream_perceptron")
 

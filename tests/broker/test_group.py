@@ -11,8 +11,8 @@ import pytest
 from confluent_kafka import Producer
 
 from stream_perceptron import load
-from stream_perceptron.connectors._kafka import state_topic
-from stream_perceptron.connectors._kafka.mixing import GroupModel
+from stream_perceptron.connectors._kafka.group import state_topic
+from stream_perceptron.connectors._kafka.group.mixing import GroupModel
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from tests.broker.events import (
     error_on,

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from stream_perceptron import Perceptron, load, rules
-from stream_perceptron.connectors import _audit, feed, open_source
-from stream_perceptron.connectors._source import Plan
+from stream_perceptron.connectors import feed, open_source
+from stream_perceptron.connectors._loop import audit as _audit
+from stream_perceptron.connectors._sources.source import Plan
 from tests.support.cli import jsonl
 
 

@@ -10,7 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from deploy.producer import sites
-from stream_perceptron._metrics import HELP, PREFIX
+from stream_perceptron._monitor.metrics import HELP, PREFIX
 from tests.deploy.files import (
     ALERTS,
     DEPLOY,
@@ -90,7 +90,12 @@ def test_promtool_finds_no_fault_in_the_metrics(stack):
 
 
 def test_the_manual_lists_exactly_the_metrics_that_exist(stack):
-    section = (ROOT / "docs/operations.md").read_text().split("\n## Metrics\n")[1].split("\n## ")[0]
+    section = (
+        (ROOT / "docs/reference/operations.md")
+        .read_text()
+        .split("\n## Metrics\n")[1]
+        .split("\n## ")[0]
+    )
     cells = " ".join(re.findall(r"^\| (.+?) \|", section, re.MULTILINE))
     ours = [name.removeprefix(PREFIX) for name in exported(stack) if name.startswith(PREFIX)]
     live = {re.sub(r"_(bucket|count|sum)$", "", name) for name in ours}

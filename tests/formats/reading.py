@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron.connectors import open_source
-from stream_perceptron.connectors._source import Plan
+from stream_perceptron.connectors._sources.source import Plan
 
 
 def batches(data, suffix, *, learns=True, verbatim=(), label="y", **options):

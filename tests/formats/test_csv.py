@@ -4,7 +4,7 @@ import pytest
 
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors._formats.delimited import Delimited
-from stream_perceptron.connectors._source import Fields, Plan
+from stream_perceptron.connectors._sources.source import Fields, Plan
 from tests.formats.reading import read
 
 CLEAN = "amt,city,y\n3.5,Oslo,1\n-2,São Paulo,0\n"

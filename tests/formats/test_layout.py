@@ -9,7 +9,7 @@ from river import linear_model
 from stream_perceptron import AutoPerceptron, Perceptron, rules
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats import jsonl
-from stream_perceptron.connectors._source import Fields
+from stream_perceptron.connectors._sources.source import Fields
 
 ODD_LINES = [
     '{"b":0.1,"a":0.7,"y":1,"c":0.3,"w":1}',

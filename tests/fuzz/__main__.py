@@ -12,7 +12,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from stream_perceptron._core import model
+from stream_perceptron._core.learning import model
 from tests.fuzz.targets import TARGETS, run_case
 
 HANG = 60  # seconds, after which the alarm ends the process
@@ -27,7 +27,7 @@ def main():
     parser.add_argument("--progress", default=os.devnull, help="a file that names the present case")
     options = parser.parse_args()
     logging.disable()
-    print(f"Seed {options.seed}, on {Path(model.__file__).parents[1]}", flush=True)
+    print(f"Seed {options.seed}, on {Path(model.__file__).parents[2]}", flush=True)
 
     names, deadline = options.target or list(TARGETS), time.monotonic() + options.seconds
     outcomes, findings = {name: Counter() for name in names}, set()

@@ -164,7 +164,7 @@ print(sorted({"pandas", "polars"} & set(sys.modules)))
 
 
 def test_batch_of_several_blocks_equals_one_by_one(monkeypatch):
-    monkeypatch.setattr("stream_perceptron._frames.BLOCK", 7)
+    monkeypatch.setattr("stream_perceptron._model.frames.BLOCK", 7)
     whole, single, weights = Perceptron(), Perceptron(), np.arange(len(LABELS)) % 3
     whole.learn_many(array(NUMERIC), np.array(LABELS), weights)
     for x, y, w in zip(NUMBERED, LABELS, weights, strict=True):

@@ -1,5 +1,4 @@
 import copy
-import doctest
 import pickle
 import random
 
@@ -18,7 +17,7 @@ from river import (
     utils,
 )
 
-from stream_perceptron import AutoPerceptron, Perceptron, _model, rules
+from stream_perceptron import AutoPerceptron, Perceptron, rules
 from tests.model.streams import MODELS, RULES, blobs, mistakes, rule_name, sparse, state, trained
 
 OPTIONS = {
@@ -49,12 +48,6 @@ def test_rivers_checks_pass_with_none_skipped(model, monkeypatch):
     random.seed(0)
     assert not model._unit_test_skips()
     checks.check_estimator(model)
-
-
-def test_docstring_examples_hold():
-    failed, attempted = doctest.testmod(_model)
-    assert attempted
-    assert not failed
 
 
 @every_model

@@ -1,0 +1,1 @@
+"""Two client libraries behind one interface."""

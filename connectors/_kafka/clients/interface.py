@@ -1,0 +1,77 @@
+"""All that a source and a sink need of a client library."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from stream_perceptron._errors import ConnectorError
+from stream_perceptron.connectors._kafka.settings import KafkaOptions
+
+Partition = tuple[str, int]
+
+
+class Fetched(NamedTuple):
+    partition: Partition
+    offsets: Sequence[int]
+    values: Sequence[bytes | None]
+    times: Sequence[float | None] | None  # in seconds, if asked for
+
+
+class OffsetGone(Exception):
+    """A position is no longer in its partition."""
+
+    def __init__(self, truncated: bool) -> None:
+        self.truncated = truncated  # by a new leader, whose log may have grown past it since
+
+
+class Reader(Protocol):
+    """Reads committed records from where it is told to, and commits nothing."""
+
+    def assign(self, offsets: Mapping[Partition, int]) -> None:
+        """Replaces the partitions, their positions, and any pause."""
+
+    def poll(self, timeout: float, with_times: bool) -> list[Fetched]: ...
+
+    def position(self, partition: Partition) -> int | None:
+        """May lie past the last record polled, where transaction markers follow it."""
+
+    def pause(self, partitions: Collection[Partition]) -> None: ...
+
+    def resume(self, partitions: Collection[Partition]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    """Retries through an outage, for as long as it lasts."""
+
+    def look_up(self, topic: str) -> None:
+        """Learns the topic's partitions now, so that a first record need not wait for them."""
+
+    def send(self, topic: str, key: bytes, value: bytes | None) -> None: ...
+
+    def flush(self, timeout: float) -> bool:
+        """Whether everything is acknowledged. Raises ConnectorError if a record was refused."""
+
+    def close(self) -> None: ...
+
+
+def open_reader(servers: str, options: KafkaOptions) -> Reader:
+    reader: Reader = _library(options).Consumer(servers, options)
+    return reader
+
+
+def open_writer(servers: str, options: KafkaOptions) -> Writer:
+    writer: Writer = _library(options).Producer(servers, options)
+    return writer
+
+
+def _library(options: KafkaOptions) -> Any:
+    if options.client == "kafka-python":
+        from . import kafka_python
+
+        return kafka_python
+    try:
+        from . import librdkafka
+    except ModuleNotFoundError:
+        raise ConnectorError("librdkafka needs the extra: stream-perceptron[librdkafka]") from None
+    return librdkafka

@@ -1,0 +1,1 @@
+"""Many workers that learn one model, with their state in a topic."""

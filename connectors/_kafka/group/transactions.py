@@ -1,0 +1,114 @@
+"""One Kafka transaction at a time, under a watchdog."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from kafka import OffsetAndMetadata, TopicPartition, errors
+
+from stream_perceptron._errors import ConnectorError
+from stream_perceptron.connectors._kafka.clients.interface import Partition
+from stream_perceptron.connectors._kafka.clients.kafka_python import Producer, describe
+from stream_perceptron.connectors._kafka.settings import KafkaOptions
+
+Record = tuple[str, bytes, bytes | None]  # topic, key, value
+
+TIMEOUT_MS = 30_000  # for this long, a worker that dies in mid-commit holds up a takeover
+LASTING = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailedError,
+    errors.MessageSizeTooLargeError,
+    errors.InvalidTransactionTimeoutError,
+)
+
+
+class CommitFailed(ConnectorError):
+    """The transaction may or may not have committed. Only the state topic can tell."""
+
+
+class Transactions:
+    def __init__(
+        self, servers: str, options: KafkaOptions, group: str, keep_waiting: Callable[[], bool]
+    ) -> None:
+        self.servers, self.options, self.keep_waiting = servers, options, keep_waiting
+        # Zombies are fenced by the group's generation, so the id need not outlive the process.
+        self.id = f"{group}-{uuid.uuid4()}"
+        self.timeout = int(options.settings().get("transaction_timeout_ms", TIMEOUT_MS)) / 1000
+        self.producer: Producer | None = None
+
+    def prepare(self) -> None:
+        """Starts a producer if there is none, which also ends what the last one left open."""
+        if self.producer is None:
+            try:
+                self.producer = producer = Producer(
+                    self.servers,
+                    self.options,
+                    transactional_id=self.id,
+                    transaction_timeout_ms=TIMEOUT_MS,
+                    retry_backoff_ms=20,
+                )
+            except ConnectorError as error:
+                raise CommitFailed(str(error)) from None
+            self._guarded(producer.client.init_transactions)
+
+    def commit(
+        self,
+        records: Iterable[Record],
+        offsets: Mapping[Partition, int] | None = None,
+        metadata: Any = None,
+    ) -> None:
+        self.prepare()
+        producer = self.producer
+        assert producer is not None
+
+        def steps() -> None:
+            producer.client.begin_transaction()
+            # 1. The records, to the last one. Whoever takes over after step 2 has passed will
+            #    find them below the high watermark, and so wait for the outcome.
+            futures = [producer.client.send(topic, value, key) for topic, key, value in records]
+            producer.client.flush()
+            for future in futures:
+                if not future.succeeded():
+                    raise future.exception or errors.KafkaTimeoutError()
+            # 2. The offsets, which the broker refuses if the partitions have been granted anew.
+            if offsets:
+                positions = {
+                    TopicPartition(*partition): OffsetAndMetadata(offset, "", -1)
+                    for partition, offset in offsets.items()
+                }
+                producer.client.send_offsets_to_transaction(positions, metadata)
+            # 3. All or nothing.
+            producer.client.commit_transaction()
+
+        self._guarded(steps)
+
+    def _guarded(self, steps: Callable[[], None]) -> None:
+        """The client's transaction calls have no timeout of their own."""
+        outcome: Future[None] = Future()
+
+        def attempt() -> None:
+            try:
+                steps()
+                outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+
+        thread = threading.Thread(target=attempt, name="commit", daemon=True)
+        thread.start()
+        deadline = time.monotonic() + self.timeout + 5
+        while not outcome.done() and time.monotonic() < deadline and self.keep_waiting():
+            thread.join(0.2)
+        error = outcome.exception() if outcome.done() else TimeoutError("no answer from Kafka")
+        if error is not None:
+            self.close()
+            kind = ConnectorError if isinstance(error, LASTING) else CommitFailed
+            raise kind(f"cannot commit: {describe(error)}")
+
+    def close(self) -> None:
+        if self.producer is not None:
+            self.producer.close()
+            self.producer = None

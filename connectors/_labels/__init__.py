@@ -1,0 +1,1 @@
+"""Joining labels that come after their events."""

@@ -1,0 +1,1 @@
+"""The one loop: `feed`, the run that it changes, and the report."""

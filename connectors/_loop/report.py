@@ -1,0 +1,115 @@
+"""The summary of a run."""
+
+import dataclasses
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._errors import LABEL_OUTCOMES
+from stream_perceptron._model import LinearModel, Perceptron
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What `feed` did, cumulative over restarts. The attributes are the summary's keys."""
+
+    events: int
+    labelled: int
+    mistakes: int
+    updates: int | None
+    rejected: int
+    error_rate: float | None
+    passes: int
+    mistakes_per_pass: list[int]
+    stopped: str | None
+    classes: list[Any]
+    features: int | None
+    margin_at_most: float | None
+    frozen: bool
+    log_loss: float | None
+    baselines: dict[str, float | None]
+    per_class: dict[str, dict[str, Any]]
+    late_labels: dict[str, int] | None
+    skipped_offsets: int
+    suggestion: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, as `--summary` writes it."""
+        return dataclasses.asdict(self)
+
+
+def mistakes_per_pass(pass_starts: list[list[int]], counts: Counter[str]) -> list[int]:
+    marks = [mistakes for _, _, mistakes in pass_starts] + [counts["mistakes"]]
+    return [end - start for start, end in itertools.pairwise(marks)]
+
+
+def summarize(
+    model: Any,
+    counts: Counter[str],
+    labels: list[Any],
+    *,
+    counts_updates: bool,
+    mistakes_per_pass: list[int],
+    stopped: str | None,
+    frozen: bool,
+    waiting: int | None,
+) -> Report:
+    is_ours, labelled = isinstance(model, LinearModel), counts["labelled"]
+    late = {outcome: counts[f"late/{outcome}"] for outcome in LABEL_OUTCOMES}
+    return Report(
+        events=counts["events"],
+        labelled=labelled,
+        mistakes=counts["mistakes"],
+        updates=counts["updates"] if counts_updates else None,
+        rejected=sum(count for key, count in counts.items() if key.startswith("rejected/")),
+        error_rate=_share(counts["mistakes"], labelled),
+        passes=len(mistakes_per_pass),
+        mistakes_per_pass=mistakes_per_pass,
+        stopped=stopped,
+        classes=labels,
+        features=model._facts()["named"] + model._facts()["hashed"] if is_ours else None,
+        margin_at_most=model.margin_at_most if is_ours else None,
+        frozen=frozen,
+        log_loss=_share(counts["loss"], counts["with_loss"]),
+        baselines={
+            name: _share(counts[f"baseline/{name}"], labelled)
+            for name in ("majority", "last_label")
+        },
+        per_class={name: _of_class(counts, name) for name in map(class_name, labels)},
+        late_labels=None if waiting is None else late | {"waiting": waiting},
+        skipped_offsets=counts["skipped_offsets"],
+        suggestion=_suggestion(model, counts, stopped),
+    )
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:
+    labelled, predicted, correct = (
+        counts[f"class_{kind}/{name}"] for kind in ("labelled", "predicted", "correct")
+    )
+    return {
+        "labelled": labelled,
+        "predicted": predicted,
+        "correct": correct,
+        "precision": _share(correct, predicted),
+        "recall": _share(correct, labelled),
+    }
+
+
+def _suggestion(model: Any, counts: Counter[str], stopped: str | None) -> str | None:
+    mistakes, majority = counts["mistakes"], counts["baseline/majority"]
+    if not isinstance(model, LinearModel) or stopped == "converged" or counts["labelled"] < 100:
+        return None
+    if counts["updates"] and majority > 10 * counts["baseline/last_label"]:
+        return "Labels come in long runs, which flatters the error: if sorted, try --shuffle."
+    # Class weights and a threshold give up plain error on purpose.
+    is_plain = isinstance(model, Perceptron) and not (model.class_weight or model.threshold)
+    if is_plain and mistakes > max(0.8 * majority, 10):
+        gain = "little" if mistakes < majority else "no"
+        return f"This is {gain} better than always answering the majority class: try --rule auto."
+    return None

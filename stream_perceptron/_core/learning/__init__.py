@@ -1,0 +1,1 @@
+"""The rules, the members that follow them, and the choice of an answer."""

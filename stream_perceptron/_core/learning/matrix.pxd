@@ -1,0 +1,33 @@
+cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t
+
+from .classes cimport NO_CLASS, Classes
+from stream_perceptron._core.features.event cimport Event
+from .weights cimport Weights
+
+
+cdef enum:
+    CACHED_LABELS = 61
+
+
+cdef bint read_row(Event* event, const int32_t* rows, const double* values, Py_ssize_t width,
+                   Py_ssize_t stride) noexcept
+cdef double score_row(Weights member, const int32_t* rows, const double* values, Py_ssize_t width,
+                      Py_ssize_t stride) noexcept
+
+
+@cython.final
+cdef class LabelCache:
+    cdef Classes known
+    cdef list labels
+    cdef int[CACHED_LABELS] indices
+
+    cdef int find(self, object label) except -2
+
+    cdef inline int peek(self, object label) noexcept:
+        """The class, if `find` has lately given it for this very object."""
+        cdef size_t at = <size_t><PyObject*>label % CACHED_LABELS
+        cdef bint cached = PyList_GET_ITEM(self.labels, at) == <PyObject*>label
+        return self.indices[at] if cached else NO_CLASS

@@ -1,0 +1,1 @@
+"""Predict, score and learn, with the counts that this leaves."""

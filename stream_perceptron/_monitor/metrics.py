@@ -1,0 +1,210 @@
+"""Builds the metric families at scrape time, so the loop only adds to integers."""
+
+import importlib.util
+import itertools
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import river
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
+from stream_perceptron._model import AutoPerceptron, LinearModel
+from stream_perceptron._model.auto import MEMBERS
+
+from .watched import LATENCY_BOUNDS, Gauge, Watched
+
+if TYPE_CHECKING:
+    from .monitor import Monitor
+
+PREFIX = "stream_perceptron_"
+BASELINES = ("majority", "last_label")
+MOST_CLASSES = 100  # later ones are summed under OTHER_CLASSES
+OTHER_CLASSES = "(other)"
+DRIFT_SAMPLE = 2000  # outcomes per scrape
+
+HELP = {
+    "events_total": "Events accepted.",
+    "labelled_total": "Events whose prediction was scored against a label.",
+    "mistakes_total": "Predictions, made before learning, that differed from the label.",
+    "updates_total": "Events that moved the weights.",
+    "rejected_total": "Records rejected, by reason.",
+    "baseline_mistakes_total": "Mistakes of always answering the majority class or the last label.",
+    "class_labelled_total": "Labelled events, by their label.",
+    "class_predicted_total": "Labelled events, by their prediction.",
+    "class_correct_total": "Labelled events predicted correctly, by their label.",
+    "late_labels_total": "What became of late labels and of the events that waited for them.",
+    "drifts_total": "Rises in the error rate that ADWIN detected.",
+    "checkpoint_failures_total": "Checkpoints or group commits that failed.",
+    "skipped_offsets_total": "Offsets lost to retention and passed over with --accept-gaps.",
+    "mixes_total": "Times that this worker mixed its model with the group's.",
+    "mixed_bytes_total": "Bytes of state that this worker wrote to and read from its group.",
+    "error_rate": "Mistakes per labelled event.",
+    "baseline_error_rate": "The error rate of a baseline on the same events.",
+    "log_loss": "Mean negative log of the probability given to the label.",
+    "lifetime_events": "Events accepted, over all restarts and workers.",
+    "lifetime_labelled": "Labelled events, over all restarts and workers.",
+    "lifetime_mistakes": "Mistakes, over all restarts and workers.",
+    "lifetime_updates": "Updates, over all restarts and workers.",
+    "passes": "Passes begun.",
+    "budget_left": "Mistakes left in the budget.",
+    "budget_limit": "Mistakes that the budget allows.",
+    "frozen": "1 if the budget is spent and the weights are fixed.",
+    "weight_norm": "Euclidean norm of the weights and the bias.",
+    "margin_at_most": "No separator of the data has a wider margin.",
+    "features": "Features with a name.",
+    "hashed_features": "Shared slots in use by features past the limit on names.",
+    "classes": "Classes known.",
+    "leader": "1 for the member of AutoPerceptron that answers.",
+    "source_up": "1 if the sources are reachable.",
+    "consumer_lag": "Offsets not yet taken from a partition.",
+    "assigned_partitions": "Partitions that the group gave to this worker.",
+    "waiting_events": "Events that wait for a label.",
+    "waiting_labels": "Labels that wait for their event.",
+    "last_event_age_seconds": "Time since the last event, or since the start.",
+    "checkpoint_age_seconds": "Time since the saved state was last up to date.",
+    "checkpoint_interval_seconds": "The time asked for between checkpoints.",
+}
+
+
+def registry_for(monitor: "Monitor") -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_Metrics(monitor))
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class _Metrics(Collector):
+    def __init__(self, monitor: "Monitor") -> None:
+        self.monitor = monitor
+        self.drift = _Drift()
+        self.named_classes: set[str] = set()
+
+    def collect(self) -> Iterator[Metric]:
+        while True:
+            watched = self.monitor._watched
+            with watched.lock:
+                if watched is self.monitor._watched:
+                    counts = self.monitor._earlier + watched.own_counts() + watched.operations
+                    samples = list(self.counters(watched, counts))
+                    # While a state loads, lifetime figures of zero would look like its loss.
+                    if watched is not self.monitor._nothing:
+                        samples += _gauges(watched)
+                    latencies, busy = list(watched.latencies), watched.busy
+                    break
+        samples.append(("drifts_total", {}, self.drift.catch_up(watched)))
+        families: dict[str, Metric] = {}
+        for name, labels, value in samples:
+            if name not in families:
+                kind = "counter" if name.endswith("_total") else "gauge"
+                families[name] = Metric(PREFIX + name.removesuffix("_total"), HELP[name], kind)
+            families[name].add_sample(PREFIX + name, labels, float(value))
+        yield from families.values()
+        bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
+        yield HistogramMetricFamily(
+            PREFIX + "batch_seconds",
+            "Time to decode, predict, learn and write one batch.",
+            buckets=list(zip(bounds, itertools.accumulate(latencies), strict=True)),
+            sum_value=busy,
+        )
+
+    def counters(self, watched: Watched, counts: Counter[str]) -> Iterator[Gauge]:
+        for name in ("events", "labelled", "mistakes", "checkpoint_failures", "skipped_offsets"):
+            yield f"{name}_total", {}, counts[name]
+        if watched.trainer.counts_updates:
+            yield "updates_total", {}, counts["updates"]
+        for reason in REASONS:
+            yield "rejected_total", {"reason": reason}, counts[f"rejected/{reason}"]
+        for name in BASELINES:
+            yield "baseline_mistakes_total", {"baseline": name}, counts[f"baseline/{name}"]
+        if watched.trainer.joiner is not None:
+            for outcome in LABEL_OUTCOMES:
+                yield "late_labels_total", {"outcome": outcome}, counts[f"late/{outcome}"]
+        for name in ("mixes", "mixed_bytes"):
+            if name in watched.operations:
+                yield f"{name}_total", {}, counts[name]
+        by_class: dict[str, Counter[str]] = {}
+        # A known class starts at zero, or rate() would miss its first events.
+        known = {f"class_labelled/{class_name(label)}": 0 for label in watched.trainer.labels}
+        for key, count in (known | counts).items():
+            kind, _, name = key.partition("/")
+            if kind.startswith("class_"):
+                if len(self.named_classes) < MOST_CLASSES:
+                    self.named_classes.add(name)
+                shown = name if name in self.named_classes else OTHER_CLASSES
+                shown = shown.encode(errors="backslashreplace").decode()  # lone surrogates
+                by_class.setdefault(shown, Counter())[kind] += count
+        for name, of_class in by_class.items():
+            for kind in ("class_labelled", "class_predicted", "class_correct"):
+                yield f"{kind}_total", {"class": name}, of_class[kind]
+
+
+def _gauges(watched: Watched) -> Iterator[Gauge]:
+    lifetime, model = watched.lifetime_counts(), watched.model
+    for window, counts in (("all", lifetime), ("recent", watched.tally.recent())):
+        if labelled := counts["labelled"]:
+            yield "error_rate", {"window": window}, counts["mistakes"] / labelled
+            for name in BASELINES:
+                labels = {"baseline": name, "window": window}
+                yield "baseline_error_rate", labels, counts[f"baseline/{name}"] / labelled
+        if counts["with_loss"]:
+            yield "log_loss", {"window": window}, counts["loss"] / counts["with_loss"]
+    for name in ("events", "labelled", "mistakes"):
+        yield f"lifetime_{name}", {}, lifetime[name]
+    yield "classes", {}, len(watched.trainer.labels)
+    yield "last_event_age_seconds", {}, time.monotonic() - watched.last_event
+    if isinstance(model, LinearModel):
+        facts = model._facts()
+        yield "lifetime_updates", {}, lifetime["updates"]
+        yield "weight_norm", {}, model._norm()
+        yield "features", {}, facts["named"]
+        yield "hashed_features", {}, facts["hashed"]
+        if (margin := model.margin_at_most) is not None:
+            yield "margin_at_most", {}, margin
+    if isinstance(model, AutoPerceptron):
+        for member in MEMBERS:
+            yield "leader", {"member": member}, member == model.leader
+    yield from watched.gauges()
+
+
+class _Drift:
+    """ADWIN on the latest mistakes. It runs in the scrape, so it costs the loop nothing."""
+
+    def __init__(self) -> None:
+        self.detector = _adwin()
+        self.lock = threading.Lock()
+        self.followed: Watched | None = None
+        self.labelled = self.drifts = 0
+
+    def catch_up(self, watched: Watched) -> int:
+        with self.lock:
+            if watched is not self.followed:
+                self.followed, self.labelled = watched, 0
+            with watched.lock:
+                unseen = watched.tally.labelled - self.labelled
+                mistakes = watched.tally.latest_mistakes(min(unseen, DRIFT_SAMPLE))
+                self.labelled = watched.tally.labelled
+            for mistake in mistakes:
+                before = self.detector.estimation
+                self.detector.update(mistake)
+                # A fall is only the model learning.
+                self.drifts += self.detector.drift_detected and self.detector.estimation > before
+            return self.drifts
+
+
+def _adwin() -> Any:
+    """Loads river's ADWIN alone: its package would bring in scipy, for seconds and 100 MB."""
+    path = Path(river.__file__).with_name("drift") / "adwin.py"
+    spec = importlib.util.spec_from_file_location("_river_adwin", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.ADWIN()

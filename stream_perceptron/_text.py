@@ -1,0 +1,35 @@
+"""The wording of messages and outputs: options as the caller spells them, and users' text."""
+
+from collections.abc import Callable
+from typing import Any
+
+Speller = Callable[[str, object], str]
+
+
+def as_argument(name: str, value: object) -> str:
+    return f"{name}=" if value is None else f"{name}={value!r}"
+
+
+_speller: Speller = as_argument
+
+
+def option(name: str, value: object = None) -> str:
+    """An option for a message, by its Python name. The command line shows it as its flag."""
+    return _speller(name, value)
+
+
+def spell_options_with(speller: Speller) -> None:
+    global _speller
+    _speller = speller
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that no terminal obeys them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def plain(value: Any) -> Any:
+    """numpy's scalars and arrays as Python's, for an encoder's hook."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is not text, a number or a boolean")
