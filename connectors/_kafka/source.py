@@ -225,7 +225,7 @@ class KafkaSource(Source):
             self.next[partition] = end
 
     def _batch(self, fetched: Fetched, end: int) -> Batch:
-        (topic, number), offsets, values, times = fetched
+        (topic, number), offsets, values, times = fetched[:4]
         first = bisect.bisect_left(offsets, self.next[topic, number])
         kept = slice(first, bisect.bisect_left(offsets, end))
         offsets, values, template = offsets[kept], values[kept], self.cursor((topic, number), end)

@@ -14,6 +14,8 @@ class Fetched(NamedTuple):
     offsets: Sequence[int]
     values: Sequence[bytes | None]
     times: Sequence[float | None] | None  # in seconds, if asked for
+    keys: Sequence[bytes | None] | None = None  # if asked for
+    headers: Sequence[Sequence[tuple[str, bytes | None]]] | None = None  # along with the keys
 
 
 class OffsetGone(Exception):
@@ -29,7 +31,7 @@ class Reader(Protocol):
     def assign(self, offsets: Mapping[Partition, int]) -> None:
         """Replaces the partitions, their positions, and any pause."""
 
-    def poll(self, timeout: float, with_times: bool) -> list[Fetched]: ...
+    def poll(self, timeout: float, with_times: bool, with_keys: bool = False) -> list[Fetched]: ...
 
     def position(self, partition: Partition) -> int | None:
         """May lie past the last record polled, where transaction markers follow it."""

@@ -99,7 +99,7 @@ class Consumer:
             self.client.seek(TopicPartition(*partition), offset)
         self.resume(offsets)
 
-    def poll(self, timeout: float, with_times: bool) -> list[Fetched]:
+    def poll(self, timeout: float, with_times: bool, with_keys: bool = False) -> list[Fetched]:
         with failures("read from Kafka"):
             try:
                 polled = self.client.poll(timeout_ms=timeout * 1000)
@@ -117,6 +117,8 @@ class Consumer:
                 [r.timestamp / 1000 if r.timestamp >= 0 else None for r in records]
                 if with_times
                 else None,
+                [record.key for record in records] if with_keys else None,
+                [record.headers for record in records] if with_keys else None,
             )
             for partition, records in polled.items()
         ]

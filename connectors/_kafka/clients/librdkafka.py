@@ -63,7 +63,7 @@ class Consumer:
         self.client.assign([TopicPartition(*key, offset) for key, offset in offsets.items()])
         self.resume(offsets)
 
-    def poll(self, timeout: float, with_times: bool) -> list[Fetched]:
+    def poll(self, timeout: float, with_times: bool, with_keys: bool = False) -> list[Fetched]:
         if self.gone:
             raise self.gone
         # consume() would wait for a full batch.
@@ -83,6 +83,8 @@ class Consumer:
                     [message.offset() for message in group],
                     [message.value() for message in group],
                     [ms / 1000 if ms >= 0 else None for ms in stamps] if with_times else None,
+                    [message.key() for message in group] if with_keys else None,
+                    [message.headers() or [] for message in group] if with_keys else None,
                 )
             )
         return fetched
