@@ -5,7 +5,8 @@ from typing import Any
 
 from stream_perceptron import rules
 
-from .linear import DEFAULT_MAX_FEATURES, ClassWeight, Fields, LinearModel, Member
+from .linear import ClassWeight, Fields, LinearModel, Member
+from .settings import DEFAULT_MAX_FEATURES
 
 
 class AutoPerceptron(LinearModel):

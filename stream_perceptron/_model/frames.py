@@ -1,7 +1,7 @@
 """river's mini-batch interface, on numpy arrays and on any data frame that narwhals knows."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import narwhals as nw
 import numpy as np
@@ -9,16 +9,30 @@ from numpy.typing import NDArray
 
 from stream_perceptron._errors import BadEvent
 
-if TYPE_CHECKING:
-    from .linear import LinearModel
-
 BLOCK = 2**14  # rows whose labels and weights are spelled out at once, so that they stay in cache
+
+
+class Classifier(Protocol):
+    """What this module needs of a model."""
+
+    text: Any
+    categorical: Any
+
+    @property
+    def labels(self) -> list[Any]: ...
+    def learn_one(self, x: Any, y: Any, w: float = ...) -> None: ...
+    def predict_one(self, x: Any) -> Any: ...
+    def predict_proba_one(self, x: Any) -> dict[Any, float]: ...
+    def _facts(self) -> dict[str, int]: ...
+    def _run_matrix(
+        self, matrix: Any, keys: list[Any], labels: Any = ..., weights: Any = ...
+    ) -> list[Any]: ...
 
 
 class _Rows:
     """A table as a matrix of floats where it is one, and as dicts otherwise."""
 
-    def __init__(self, table: Any, model: "LinearModel") -> None:
+    def __init__(self, table: Any, model: Classifier) -> None:
         # As floats, two long integer ids could become one category.
         as_floats = not (model.categorical or model.text)
         frame = nw.from_native(table, eager_only=True, pass_through=True)
@@ -57,7 +71,7 @@ class _Rows:
         return native
 
 
-def learn(model: "LinearModel", X: Any, y: Any, w: Any) -> None:
+def learn(model: Classifier, X: Any, y: Any, w: Any) -> None:
     rows = _Rows(X, model)
     if getattr(y, "ndim", 1) != 1 or isinstance(y, str) or not isinstance(y, Iterable):
         raise BadEvent("y has one label for each row, in one dimension", "label")
@@ -92,7 +106,7 @@ def _as_list(y: Any) -> list[Any]:
     return y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else [*y]
 
 
-def predict(model: "LinearModel", X: Any) -> Any:
+def predict(model: Classifier, X: Any) -> Any:
     rows = _Rows(X, model)
     if rows.matrix is not None:
         labels = model._run_matrix(rows.matrix, rows.keys)
@@ -107,7 +121,7 @@ def predict(model: "LinearModel", X: Any) -> Any:
     return rows.like_input(nw.new_series("prediction", labels, dtype, backend=backend))
 
 
-def predict_proba(model: "LinearModel", X: Any) -> Any:
+def predict_proba(model: Classifier, X: Any) -> Any:
     rows = _Rows(X, model)
     labels = model.labels
     matrix = np.array([list(model.predict_proba_one(x).values()) for x in rows], dtype=np.float64)

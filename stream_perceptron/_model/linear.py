@@ -12,11 +12,11 @@ from stream_perceptron import rules
 from stream_perceptron._core.learning.model import Model
 from stream_perceptron._text import printable
 
+from .settings import Settings
+
 Fields = str | Collection[Hashable] | None
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 Member = tuple[rules.Rule, bool, bool]  # the rule, whether it is averaged, whether it sees bands
-
-DEFAULT_MAX_FEATURES = 2**20
 
 
 class _NoPipelines(base.estimator.EstimatorMeta):
@@ -50,17 +50,18 @@ class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
         if not isinstance(self.max_features, Integral) or not 1 <= self.max_features <= 10**9:
             raise ValueError(f"max_features is from 1 to 1e9, not {self.max_features!r}")
         self._members = tuple(members)
-        self._build(
-            members=members,
+        settings = Settings(
             classes=self.classes,
             class_weight=dict(weights) if isinstance(weights, Mapping) else weights,
             threshold=self.threshold,
             max_features=self.max_features,
-            text=field_names(self.text),
-            categorical=field_names(self.categorical),
-            ignore=field_names(self.ignore),
+            text=tuple(field_names(self.text)),
+            categorical=tuple(field_names(self.categorical)),
+            ignore=tuple(field_names(self.ignore)),
             **options,
         )
+        later = ("max_memory", "linear")
+        self._build(members=members, **{k: v for k, v in vars(settings).items() if k not in later})
 
     @property
     def _multiclass(self) -> bool:

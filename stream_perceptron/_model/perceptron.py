@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from stream_perceptron import rules
 
-from .linear import DEFAULT_MAX_FEATURES, ClassWeight, Fields, LinearModel
+from .linear import ClassWeight, Fields, LinearModel
+from .settings import DEFAULT_MAX_FEATURES
 
 
 class Perceptron(LinearModel):

@@ -13,6 +13,7 @@ from libc.string cimport memcpy
 
 from .row cimport Row
 from .tokens cimport split_tokens
+from .vector cimport CATEGORY, NUMBER, TOKEN
 from .vocabulary cimport hash_name
 
 import datetime
@@ -40,7 +41,7 @@ cdef Py_ssize_t MANY_CATEGORIES = 2000
 cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
     cdef Encoder encoder = <Encoder>context
     size = encoder.append(encoder.token_start, token, size)
-    encoder.features.entry(encoder.features.row(encoder.name, size), False).value = 1
+    encoder.features.entry(encoder.features.row(encoder.name, size), TOKEN).value = 1
     return 0
 
 
@@ -61,7 +62,7 @@ cdef class Encoder:
                     self.roles.append(role)
                 elif self.roles[row] != role:
                     raise ValueError(f"{field!r} is in more than one of text, categorical, ignore")
-        self.cached_keys, self.cached_rows = [], Table(sizeof(int32_t))
+        self.cached_keys, self.cached_rows = [], Table(2 * sizeof(int32_t))
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
         self.category_counts, self.fresh_category_fields = {}, []
 
@@ -137,12 +138,14 @@ cdef class Encoder:
         cdef double number = plain_number(<PyObject*>value)
         if role == PLAIN and in_range(number):
             row = features.row(self.name, size)
-            features.entry(row, True).value += number
+            features.field = hash_name(self.name, size, 0)
+            features.entry(row, NUMBER).value += number
             if row < features.kept and position < CACHED_FIELDS:
                 while len(self.cached_keys) <= position:
                     self.cached_keys.append(self.roles)  # unhashable, so never a key
                 self.cached_rows.reserve(position + 1)
-                (<int32_t*>self.cached_rows.data)[position] = row
+                (<int32_t*>self.cached_rows.data)[2 * position] = row
+                (<int32_t*>self.cached_rows.data)[2 * position + 1] = features.field
                 self.cached_keys[position] = key
         else:
             self.add(size, value, role, 1)
@@ -211,14 +214,16 @@ cdef class Encoder:
         return 0
 
     cdef int add_number(self, Py_ssize_t size, double value) except -1:
+        self.features.field = hash_name(self.name, size, 0)
         if in_range(value):
-            self.features.entry(self.features.row(self.name, size), True).value += value
+            self.features.entry(self.features.row(self.name, size), NUMBER).value += value
         elif not isnan(value):
             raise BadEvent(f"{self.field(size)!r} is {value}, which is beyond ±1e100")
         return 0
 
     cdef int add_string(self, Py_ssize_t size, str value, Role role) except -1:
         cdef Features features = self.features
+        features.field = hash_name(self.name, size, 0)
         if role == TEXT:
             self.name[size] = b":"
             self.token_start = size + 1
@@ -243,7 +248,7 @@ cdef class Encoder:
                 return self.add_number(size, number)
         self.name[size] = b"="
         cdef Py_ssize_t end = self.append_text(size + 1, value), rows = features.vocabulary.size
-        features.entry(features.row(self.name, end), False).value += 1
+        features.entry(features.row(self.name, end), CATEGORY).value += 1
         if features.vocabulary.size > rows:
             self.fresh_category_fields.append(self.field(size))
         return 0
@@ -281,8 +286,9 @@ cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
     ):
         number = plain_number(value)
         if in_range(number):
-            row = (<int32_t*>encoder.cached_rows.data)[position]
-            encoder.features.entry(row, True).value += number
+            row = (<int32_t*>encoder.cached_rows.data)[2 * position]
+            encoder.features.field = (<int32_t*>encoder.cached_rows.data)[2 * position + 1]
+            encoder.features.entry(row, NUMBER).value += number
             return 0
     # A dict only lends these, and Python code may take them out of it meanwhile.
     held_key, held_value = <object>key, <object>value

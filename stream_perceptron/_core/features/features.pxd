@@ -1,7 +1,7 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
-from .event cimport Entry, Event
+from .vector cimport NUMBER, Entry, Kind, Vector
 from stream_perceptron._core.table cimport Table
 from .vocabulary cimport Vocabulary
 
@@ -15,12 +15,15 @@ cdef enum:
 cdef class Features:
     cdef Vocabulary vocabulary
     cdef Table entries, places
-    cdef Event event
-    cdef bint encoding
+    cdef Vector event
+    cdef bint encoding, is_full
+    cdef uint32_t field  # of the entries being added
+    cdef Py_ssize_t budget, row_bytes
     cdef Py_ssize_t limit, slots
     cdef Py_ssize_t kept, named, hashed, fresh_named, fresh_hashed
 
     cdef int begin(self) except -1
+    cdef Py_ssize_t used_bytes(self, Py_ssize_t rows) noexcept
     cdef int keep(self) except -1
     cdef int32_t row(self, const char* name, Py_ssize_t size) except -1
     cdef int32_t internal_row(self, bytes name) except -1
@@ -29,7 +32,7 @@ cdef class Features:
     cdef str name(self, Py_ssize_t row)
     cdef int restore(self, dict saved) except -1
 
-    cdef inline Entry* entry(self, int32_t row, bint is_number) except NULL:
+    cdef inline Entry* entry(self, int32_t row, Kind kind) except NULL:
         """The event's one entry for the row: a sparse set, which needs no clearing."""
         cdef int32_t* place = <int32_t*>self.places.data + row
         cdef Entry* entry
@@ -39,6 +42,6 @@ cdef class Features:
             self.make_room(0)
         place[0] = self.event.size
         entry = self.event.entries + self.event.size
-        entry.row, entry.is_number, entry.value = row, is_number, 0
+        entry[0] = Entry(row, self.field, 0, kind, kind == NUMBER)
         self.event.size += 1
         return entry

@@ -11,6 +11,8 @@ from stream_perceptron._errors import BadEvent
 
 log = logging.getLogger("stream_perceptron")
 
+cdef Py_ssize_t OWN_ROW_BYTES = 32
+
 
 @cython.final
 cdef class Features:
@@ -37,6 +39,10 @@ cdef class Features:
         self.fresh_named = self.fresh_hashed = 0
         self.event.size = self.event.features = self.event.linear = 0
         return 0
+
+    cdef Py_ssize_t used_bytes(self, Py_ssize_t rows) noexcept:
+        cdef Py_ssize_t text = (<uint32_t*>self.vocabulary.ends.data)[rows - 1]
+        return text + rows * (self.row_bytes + OWN_ROW_BYTES)
 
     cdef int keep(self) except -1:
         cdef bint starts_hashing = self.fresh_hashed and not self.hashed

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.string cimport memset
 
-from .event cimport Entry, Event, is_sampled
+from .vector cimport BAND, Entry, Vector, is_sampled
 
 cdef double CLIP = 4  # on scaled values
 cdef double CLAMP = 10  # in standard deviations, on values that enter the statistics
@@ -88,7 +88,7 @@ cdef class Scaler:
 
     cdef int transform(self) except -1:
         """Scales the event in place."""
-        cdef Event* event = &self.features.event
+        cdef Vector* event = &self.features.event
         cdef Py_ssize_t i, size = event.features, known = self.places.capacity
         if size > self.readings.capacity:
             self.readings.reserve(size)
@@ -119,7 +119,7 @@ cdef class Scaler:
 
     cdef void add_bands(self) noexcept:
         """Appends the bands of the event last transformed. Most predictions need none."""
-        cdef Event* event = &self.features.event
+        cdef Vector* event = &self.features.event
         cdef Reading* reading = <Reading*>self.readings.data
         cdef Statistics* statistics = <Statistics*>self.statistics.data
         cdef Entry* entries = event.entries
@@ -136,7 +136,8 @@ cdef class Scaler:
                 if s.first_band > 0 and s.dense > 0:
                     index = <int>(entries[i].value * per_width + BANDS / 2.0)
                     band.row = <int32_t>s.first_band + min(max(index, 0), <int>BANDS - 1)
-                    band.is_number, band.value = False, 1
+                    band.field, band.value = entries[i].field, 1
+                    band.kind, band.is_number = BAND, False
                     band += 1
             reading += 1
         event.size = band - entries
