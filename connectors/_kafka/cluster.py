@@ -1,23 +1,39 @@
-"""What the broker says about topics. Asked by a thread, since a consumer hides an outage."""
+"""What the brokers say about topics. Asked by a thread, since a consumer hides an outage."""
 
 import logging
 import threading
 import time
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from kafka import IsolationLevel, KafkaAdminClient, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.protocol.consumer import OffsetForLeaderEpochRequest
+from kafka.protocol.metadata import MetadataRequest
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._text import printable
 
+from .clients import internals
+from .clients.connecting import connect, describe
 from .clients.interface import Partition
-from .clients.kafka_python import connect, failures
 from .settings import KafkaOptions
+
+T = TypeVar("T")
 
 log = logging.getLogger("stream_perceptron")
 
 PROBE_EVERY = 1.0
 STALE_AFTER = 8.0
+# How many seconds a question is repeated for. The first outlasts the election of a new leader.
+PATIENCE_AT_START, PATIENCE_AT_WORK = 45.0, 2.0
+NO_TOPIC_ID = ("None", "00000000-0000-0000-0000-000000000000")  # from brokers before 2.8
+REFUSED_SETTINGS = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidRequestError,
+)
 
 
 class Unreachable(ConnectorError):
@@ -27,22 +43,42 @@ class Unreachable(ConnectorError):
 class Survey(NamedTuple):
     ids: dict[str, str]  # by topic; a recreated topic has a new one
     ends: dict[Partition, int]  # of what is committed
+    epochs: dict[Partition, int]  # of the present leaders
+
+
+class TopicShape(NamedTuple):
+    partitions: int = -1  # the broker's default
+    replicas: int = -1
+    config: Mapping[str, str] = {}
+
+
+def is_same_topic(one_id: str, other_id: str) -> bool:
+    """A broker that is upgraded gives its topics their first ids, and they stay what they were."""
+    return one_id == other_id or one_id in NO_TOPIC_ID or other_id in NO_TOPIC_ID
 
 
 class Cluster:
     def __init__(self, servers: str, options: KafkaOptions) -> None:
-        self.servers = servers
-        self.admin = connect(KafkaAdminClient, servers, options, request_timeout_ms=10_000)
+        self.servers, self.patience = servers, PATIENCE_AT_START
+        self.connections = internals.Connections()
+        self.admin = connect(
+            KafkaAdminClient, servers, options, self.connections, request_timeout_ms=5000
+        )
 
     def describe(self, topics: Collection[str]) -> dict[str, Any]:
         """The topics that exist."""
-        with failures(f"reach Kafka at {self.servers}", Unreachable):
+
+        def existing() -> dict[str, Any]:
             described = self.admin.describe_topics(list(topics))
-        for topic in described:
-            if topic["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
-                cause = errors.for_code(topic["error_code"]).__name__
-                raise Unreachable(f"cannot use the topic {topic['name']!r}: {cause}")
-        return {topic["name"]: topic for topic in described if not topic["error_code"]}
+            for topic in described:
+                error = errors.for_code(topic["error_code"])
+                if error is errors.TopicAuthorizationFailedError:
+                    raise Unreachable(f"this user may not use the topic {topic['name']!r}")
+                if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
+                    raise error(topic["name"])
+            return {topic["name"]: topic for topic in described if not topic["error_code"]}
+
+        return self._ask(existing)
 
     def survey(self, topics: Collection[str]) -> Survey:
         found = self.describe(topics)
@@ -50,43 +86,150 @@ class Cluster:
             if name not in found:
                 raise Unreachable(f"the topic {name!r} does not exist at {self.servers}")
         partitions = [(t, p) for t in topics for p in range(len(found[t]["partitions"]))]
-        ids = {name: str(topic.get("topic_id")) for name, topic in found.items()}
-        return Survey(ids, self._offsets(partitions, OffsetSpec.LATEST, committed=True))
+        ends = self._list_offsets(partitions, OffsetSpec.LATEST, IsolationLevel.READ_COMMITTED)
+        return Survey(
+            {name: str(topic.get("topic_id")) for name, topic in found.items()},
+            {p: end.offset for p, end in ends.items()},
+            {p: end.leader_epoch for p, end in ends.items() if end.leader_epoch is not None},
+        )
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.EARLIEST, committed=False)
+        found = self._list_offsets(partitions, OffsetSpec.EARLIEST)
+        return {partition: start.offset for partition, start in found.items()}
 
     def high_watermarks(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """The ends, with transactions that are still open."""
-        return self._offsets(partitions, OffsetSpec.LATEST, committed=False)
+        found = self._list_offsets(partitions, OffsetSpec.LATEST)
+        return {partition: end.offset for partition, end in found.items()}
 
-    def _offsets(
-        self, partitions: Collection[Partition], spec: Any, committed: bool
-    ) -> dict[Partition, int]:
-        level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+    def offsets_at(self, partitions: Collection[Partition], when: float) -> dict[Partition, int]:
+        """The first record at or after a time, in the partitions that have one."""
+        found = self._list_offsets(partitions, max(round(when * 1000), 0))
+        return {partition: at.offset for partition, at in found.items() if at.offset >= 0}
+
+    def _list_offsets(
+        self,
+        partitions: Collection[Partition],
+        spec: Any,
+        level: Any = IsolationLevel.READ_UNCOMMITTED,
+    ) -> dict[Partition, Any]:
         specs = {TopicPartition(*partition): spec for partition in partitions}
-        with failures(f"reach Kafka at {self.servers}", Unreachable):
-            found = self.admin.list_partition_offsets(specs, level) if specs else {}
-        return {(key.topic, key.partition): at.offset for key, at in sorted(found.items())}
+        found = self._ask(lambda: self.admin.list_partition_offsets(specs, level)) if specs else {}
+        return {(key.topic, key.partition): at for key, at in sorted(found.items())}
 
-    def ensure_topic(
-        self, name: str, partitions: int = -1, config: Mapping[str, str] | None = None
-    ) -> None:
-        """Creates the topic if it is missing, with the broker's own replication factor."""
+    def epoch_ends(self, epochs: Mapping[Partition, int]) -> dict[Partition, int]:
+        """Where the records of each of these former leaders end, in the present leader's log."""
+
+        def ask_leaders() -> dict[Partition, int]:
+            ends = {}
+            for name, topic in self.describe({name for name, _ in epochs}).items():
+                for described in topic["partitions"]:
+                    partition = name, described["partition_index"]
+                    present = described.get("leader_epoch", -1)
+                    if 0 <= epochs.get(partition, -1) < present:
+                        ends[partition] = self._epoch_end(name, described, epochs[partition])
+            return {partition: end for partition, end in ends.items() if end >= 0}
+
+        return self._ask(ask_leaders) if epochs else {}
+
+    def _epoch_end(self, topic: str, partition: dict[str, Any], epoch: int) -> int:
+        asked = OffsetForLeaderEpochRequest.OffsetForLeaderTopic.OffsetForLeaderPartition(
+            partition=partition["partition_index"],
+            current_leader_epoch=partition["leader_epoch"],
+            leader_epoch=epoch,
+        )
+        request = OffsetForLeaderEpochRequest(replica_id=-1, topics=[(topic, [asked])])
+        answer = internals.send(self.admin, request, partition["leader_id"]).topics[0].partitions[0]
+        if answer.error_code:
+            raise errors.for_code(answer.error_code)(topic)
+        return int(answer.end_offset)
+
+    def replicas(self, topic: str) -> int:
+        """The fewest that any of its partitions has."""
+        partitions = self.describe([topic]).get(topic, {}).get("partitions", [])
+        return min((len(partition["replica_nodes"]) for partition in partitions), default=0)
+
+    def config(self, topic: str) -> dict[str, str]:
+        """A topic's settings, or none if this user may not see them."""
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic)
+        found = self._ask(lambda: self.admin.describe_configs([resource], config_filter="all"))
+        return {name: entry["value"] for name, entry in found["topic"][topic].items()}
+
+    def ensure_topic(self, name: str, *shapes: TopicShape) -> None:
+        """Creates a missing topic, in the first shape that the cluster allows."""
         if self.describe([name]):
             return
-        shape = {"num_partitions": partitions, "replication_factor": -1, "configs": config or {}}
-        with failures(f"create the topic {name!r}"):
-            try:
-                self.admin.create_topics({name: shape})
-                log.info("created the topic %r", name)
-            except errors.TopicAlreadyExistsError:
-                pass
-            self.admin.wait_for_topics([name])
+        refusal = ""
+        for partitions, replicas, config in shapes or [TopicShape()]:
+            shape = {"num_partitions": partitions, "replication_factor": replicas}
+            answer = self._ask(self._create, name, shape | {"configs": config})
+            error = errors.for_code(answer["error_code"])
+            if error is errors.NoError:
+                without = f", with fewer of our settings: {refusal}" if refusal else ""
+                log.info("created the topic %r%s", name, without)
+            if error in (errors.NoError, errors.TopicAlreadyExistsError):
+                self._ask(self._await_everywhere, name)
+                return
+            refusal = printable(answer.get("error_message") or error.__name__)
+            if error is errors.TopicAuthorizationFailedError:
+                refusal = "this user may not, so have it made beforehand"
+            if error not in REFUSED_SETTINGS:
+                break
+        raise ConnectorError(f"cannot create the topic {name!r}: {refusal}")
+
+    def _create(self, name: str, shape: dict[str, Any]) -> dict[str, Any]:
+        answers = self.admin.create_topics({name: shape}, raise_errors=False)
+        answer: dict[str, Any] = answers["topics"][0]
+        error = errors.for_code(answer["error_code"])
+        if issubclass(error, errors.RetriableError):
+            raise error(name)
+        return answer
+
+    def _await_everywhere(self, topic: str) -> None:
+        """Each broker hears of a new topic in its own time, and any of them may be asked next."""
+        self.admin.wait_for_topics([topic])
+        for broker in self.admin.describe_cluster()["brokers"]:
+            if not broker.get("is_fenced"):
+                request = MetadataRequest(
+                    topics=[MetadataRequest.MetadataRequestTopic(name=topic)],
+                    allow_auto_topic_creation=False,
+                )
+                (found,) = internals.send(self.admin, request, broker["broker_id"]).topics
+                if found.error_code:
+                    raise errors.for_code(found.error_code)(topic)
 
     def identity(self) -> str:
-        with failures(f"reach Kafka at {self.servers}", Unreachable):
-            return str(self.admin.describe_cluster()["cluster_id"])
+        return str(self._ask(self.admin.describe_cluster)["cluster_id"])
+
+    def _ask(self, question: Callable[..., T], *arguments: Any) -> T:
+        """Asks until a broker answers, since the client gives up at the first that is down."""
+        deadline = time.monotonic() + self.patience
+        while True:
+            try:
+                return question(*arguments)
+            except errors.KafkaError as error:
+                failed = self._failed_brokers()
+                none_works = not self.connections.reached_advertised and (
+                    len(failed) == len(self.connections.advertised())
+                )
+                is_lasting = isinstance(error, errors.AuthorizationError) or none_works
+                if is_lasting or time.monotonic() > deadline:
+                    raise Unreachable(self._why_not(error, failed)) from None
+            time.sleep(0.1)
+
+    def _failed_brokers(self) -> list[str]:
+        return [at for at in self.connections.advertised() if at in self.connections.failures]
+
+    def _why_not(self, error: Exception, failed: list[str]) -> str:
+        unlisted = printable(", ".join(at for at in failed if at not in self.servers.split(",")))
+        if unlisted and not self.connections.reached_advertised:
+            return (
+                f"Kafka at {self.servers} answers, but sends its clients on to {unlisted}, which "
+                "cannot be reached from here: check the broker's advertised.listeners"
+            )
+        if unlisted:
+            return f"cannot reach the broker at {unlisted}, of Kafka at {self.servers}"
+        return f"cannot reach Kafka at {self.servers}: {describe(error)}"
 
     def close(self) -> None:
         self.admin.close()

@@ -198,7 +198,6 @@ def test_tls_with_scram_works_and_the_password_is_never_shown(
     assert broker.password.encode() not in state.read_bytes() + done.stderr.encode()
 
     monkeypatch.setenv("STREAM_PERCEPTRON_KAFKA_SASL_PASSWORD", "wrong-secret")
-    monkeypatch.setenv("STREAM_PERCEPTRON_KAFKA_BOOTSTRAP_TIMEOUT_MS", "1500")
     done = run(*command)
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert "credentials" in done.stderr

@@ -3,9 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._kafka.settings import KafkaOptions
-
 Partition = tuple[str, int]
 
 
@@ -16,6 +13,7 @@ class Fetched(NamedTuple):
     times: Sequence[float | None] | None  # in seconds, if asked for
     keys: Sequence[bytes | None] | None = None  # if asked for
     headers: Sequence[Sequence[tuple[str, bytes | None]]] | None = None  # along with the keys
+    epoch: int | None = None  # of the leader that took all these records
 
 
 class OffsetGone(Exception):
@@ -57,23 +55,13 @@ class Writer(Protocol):
     def close(self) -> None: ...
 
 
-def open_reader(servers: str, options: KafkaOptions) -> Reader:
-    reader: Reader = _library(options).Consumer(servers, options)
-    return reader
+def open_reader(servers: str, options: Any) -> Reader:
+    from . import open_reader
+
+    return open_reader(servers, options)
 
 
-def open_writer(servers: str, options: KafkaOptions) -> Writer:
-    writer: Writer = _library(options).Producer(servers, options)
-    return writer
+def open_writer(servers: str, options: Any) -> Writer:
+    from . import open_writer
 
-
-def _library(options: KafkaOptions) -> Any:
-    if options.client == "kafka-python":
-        from . import kafka_python
-
-        return kafka_python
-    try:
-        from . import librdkafka
-    except ModuleNotFoundError:
-        raise ConnectorError("librdkafka needs the extra: stream-perceptron[librdkafka]") from None
-    return librdkafka
+    return open_writer(servers, options)

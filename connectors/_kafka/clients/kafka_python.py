@@ -1,82 +1,31 @@
-"""The default client, behind the seam."""
+"""The default client, kafka-python."""
 
 import contextlib
-import difflib
+import itertools
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 
+from . import internals
+from .batches import Columns
+from .connecting import connect
+from .connecting import describe as describe
+from .connecting import failures as failures
 from .interface import Fetched, OffsetGone, Partition
 
-KNOWN = (
-    KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
-)
-COMMON = {
-    "client_id": "stream-perceptron",
-    "bootstrap_timeout_ms": 10_000,
-    "reconnect_backoff_max_ms": 2_000,
-    "allow_auto_create_topics": False,
-}
 FOR_EVER_MS = 2**31 - 1
-
-
-def connect(kind: Any, servers: str, options: KafkaOptions, **defaults: Any) -> Any:
-    given = {name: _typed(name, value, options) for name, value in options.settings().items()}
-    settings = {k: v for k, v in (COMMON | defaults | given).items() if k in kind.DEFAULT_CONFIG}
-    try:
-        return kind(bootstrap_servers=servers.split(","), **settings)
-    except errors.KafkaTimeoutError:
-        # A refused password or certificate looks the same from here.
-        secured = settings.get("security_protocol", "PLAINTEXT") != "PLAINTEXT"
-        hint = ", or it refused the TLS settings or the credentials" * secured
-        raise ConnectorError(f"cannot reach Kafka at {servers}{hint}") from None
-    except (errors.KafkaError, OSError, ValueError, AssertionError) as error:
-        cause = describe(error)
-        for name, value in given.items():
-            if "password" in name and value:
-                cause = cause.replace(str(value), "…")
-        raise ConnectorError(f"cannot connect to Kafka at {servers}: {cause}") from None
-
-
-def _typed(name: str, value: Any, options: KafkaOptions) -> Any:
-    if name not in KNOWN and options.client == "kafka-python":
-        close = difflib.get_close_matches(name, KNOWN, 1)
-        raise ValueError(f"unknown Kafka setting {name}" + "".join(f"; try {c}" for c in close))
-    default = KNOWN.get(name)
-    if not isinstance(value, str):
-        return value
-    if name in ("security_protocol", "sasl_mechanism"):
-        return value.upper()
-    if isinstance(default, bool):
-        if value.lower() not in ("true", "false"):
-            raise ValueError(f"the Kafka setting {name} is true or false")
-        return value.lower() == "true"
-    if isinstance(default, int | float) or name.endswith("_bytes"):
-        if not value.isdecimal():
-            raise ValueError(f"the Kafka setting {name} is a whole number")
-        return int(value)
-    return value
-
-
-def describe(error: BaseException) -> str:
-    text = str(error)
-    return text if type(error).__name__ in text else f"{type(error).__name__}: {text}"
-
-
-@contextlib.contextmanager
-def failures(doing: str, kind: type[ConnectorError] = ConnectorError) -> Iterator[None]:
-    try:
-        yield
-    except errors.KafkaError as error:
-        raise kind(f"cannot {doing}: {describe(error)}") from None
+ENOUGH_RECORDS = 500  # batches are joined until they have this many
 
 
 class Consumer:
-    def __init__(self, servers: str, options: KafkaOptions, **more: Any) -> None:
+    def __init__(
+        self, servers: str, options: KafkaOptions, whole_batches: bool = False, **more: Any
+    ) -> None:
         self.client = connect(
             KafkaConsumer,
             servers,
@@ -89,6 +38,8 @@ class Consumer:
             retry_backoff_ms=10,
             **more,
         )
+        if whole_batches:
+            internals.keep_batches_whole(self.client)
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
         self.client.assign([TopicPartition(*partition) for partition in offsets])
@@ -107,21 +58,16 @@ class Consumer:
                 raise OffsetGone(isinstance(error, errors.LogTruncationError)) from None
             except errors.InconsistentGroupProtocolError:
                 raise ConnectorError(
-                    "the group's other members have another --state, or are not trainers"
+                    f"the group's other members have another {option('state')}, or are not trainers"
                 ) from None
-        return [
-            Fetched(
-                (partition.topic, partition.partition),
-                [record.offset for record in records],
-                [record.value for record in records],
-                [r.timestamp / 1000 if r.timestamp >= 0 else None for r in records]
-                if with_times
-                else None,
-                [record.key for record in records] if with_keys else None,
-                [record.headers for record in records] if with_keys else None,
-            )
-            for partition, records in polled.items()
-        ]
+        try:
+            return [
+                fetched
+                for partition, records in polled.items()
+                for fetched in _in_columns(tuple(partition), records, with_times, with_keys)
+            ]
+        except ValueError as error:
+            raise ConnectorError(f"cannot read from Kafka: {error}") from None
 
     def position(self, partition: Partition) -> int | None:
         try:
@@ -140,10 +86,52 @@ class Consumer:
         self.client.close(autocommit=False, timeout_ms=2000)
 
 
+def _in_columns(
+    partition: Partition, records: list[Any], with_times: bool, with_keys: bool
+) -> Iterator[Fetched]:
+    for epoch, run in itertools.groupby(records, lambda record: record.leader_epoch):
+        columns = Columns(with_times, with_keys)
+        for record in run:
+            if isinstance(record.value, internals.RawBatch):
+                columns.add(*record.value)
+            else:
+                _add_record(columns, record)
+            if len(columns.offsets) >= ENOUGH_RECORDS:
+                yield _fetched(partition, columns, epoch)
+                columns = Columns(with_times, with_keys)
+        if columns.offsets:
+            yield _fetched(partition, columns, epoch)
+
+
+def _add_record(columns: Columns, record: Any) -> None:
+    columns.offsets.append(record.offset)
+    columns.values.append(record.value)
+    if columns.times is not None:
+        has_time = record.timestamp is not None and record.timestamp >= 0
+        columns.times.append(record.timestamp / 1000 if has_time else None)
+    if columns.keys is not None and columns.headers is not None:
+        columns.keys.append(record.key)
+        columns.headers.append(record.headers)
+
+
+def _fetched(partition: Partition, columns: Columns, epoch: int) -> Fetched:
+    return Fetched(
+        partition,
+        columns.offsets,
+        columns.values,
+        columns.times,
+        columns.keys,
+        columns.headers,
+        epoch if epoch >= 0 else None,
+    )
+
+
 class Producer:
-    def __init__(self, servers: str, options: KafkaOptions, **more: Any) -> None:
-        defaults = {"delivery_timeout_ms": FOR_EVER_MS, "batch_size": 2**18, "linger_ms": 2}
-        self.client = connect(KafkaProducer, servers, options, **(defaults | more))
+    def __init__(
+        self, servers: str, options: KafkaOptions, batch_bytes: int = 2**18, **more: Any
+    ) -> None:
+        defaults = {"delivery_timeout_ms": FOR_EVER_MS, "batch_size": batch_bytes, "linger_ms": 2}
+        self.client = connect(KafkaProducer, servers, options, None, **(defaults | more))
         self.unacknowledged: list[Any] = []
 
     def look_up(self, topic: str) -> None:
@@ -167,6 +155,4 @@ class Producer:
         return not self.unacknowledged
 
     def close(self) -> None:
-        # close() flushes first, and gives up on closing if that times out.
-        self.client.flush = lambda timeout: None
-        self.client.close(timeout=0)
+        internals.close_without_flush(self.client)

@@ -1,7 +1,8 @@
-"""The faster client, confluent-kafka, behind the seam."""
+"""The faster client, confluent-kafka."""
 
 import itertools
 import logging
+import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -9,11 +10,14 @@ import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._kafka.settings import LIBRDKAFKA_NAMES, KafkaOptions
+from stream_perceptron.connectors._kafka.dialects import LIBRDKAFKA_NAMES
+from stream_perceptron.connectors._kafka.settings import KafkaOptions
+from stream_perceptron.connectors._kafka.tokens import ASSUMED_LIFETIME, MskIam, OAuth, token_supply
 
 from .interface import Fetched, OffsetGone, Partition
 
 BATCH = 500
+RETRY_TOKEN_AFTER = 5  # seconds
 GONE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
 LASTING = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG)
 
@@ -24,11 +28,17 @@ quiet.addHandler(logging.NullHandler())
 
 def _connect(kind: Any, servers: str, options: KafkaOptions, defaults: dict[str, Any]) -> Any:
     given = options.settings()
-    given.pop("bootstrap_timeout_ms", None)  # only the probe has one
+    for name in ("bootstrap_timeout_ms", "api_version"):  # only kafka-python has these
+        given.pop(name, None)
+    issuer = given.pop("sasl_oauth_token_provider", None)
+    if given.get("compression_type", "") is None:
+        given["compression_type"] = "none"
     if (check := given.pop("ssl_check_hostname", None)) is not None:
         wanted = str(check).lower() == "true"
         given["ssl_endpoint_identification_algorithm"] = "https" if wanted else "none"
     settings = {LIBRDKAFKA_NAMES.get(k, k).replace("_", "."): v for k, v in given.items()}
+    if issuer is not None:
+        settings["oauth_cb"] = lambda _: _token(issuer, servers)
     common = {"client.id": "stream-perceptron", "reconnect.backoff.max.ms": 2000}
     try:
         return kind(common | defaults | settings | {"bootstrap.servers": servers, "logger": quiet})
@@ -38,6 +48,17 @@ def _connect(kind: Any, servers: str, options: KafkaOptions, defaults: dict[str,
             if ("password" in name or "secret" in name or "key" in name) and value:
                 cause = cause.replace(str(value), "…")
         raise ValueError(f"librdkafka refused its settings: {cause}") from None
+
+
+def _token(issuer: Any, servers: str) -> tuple[str, float, str, dict[str, str]]:
+    """The token, when it expires, the principal, and the extensions."""
+    if not isinstance(issuer, OAuth | MskIam):  # the caller's own, written for kafka-python
+        return issuer.token(), time.time() + ASSUMED_LIFETIME, "", issuer.extensions()
+    try:
+        text, expires_at = token_supply(issuer, servers)()
+    except ConnectorError:  # raising would end the run; this is refused, and asked for again
+        text, expires_at = "none", time.time() + RETRY_TOKEN_AFTER
+    return text, expires_at, "", dict(issuer.extensions)
 
 
 class Consumer:
@@ -74,17 +95,19 @@ class Consumer:
             for message in messages:
                 self._note(message)
         fetched = []
-        for partition, run in itertools.groupby(records, lambda m: (m.topic(), m.partition())):
+        runs = itertools.groupby(records, lambda m: (m.topic(), m.partition(), m.leader_epoch()))
+        for (topic, number, epoch), run in runs:
             group = list(run)
             stamps = (message.timestamp()[1] for message in group)
             fetched.append(
                 Fetched(
-                    partition,
+                    (topic, number),
                     [message.offset() for message in group],
                     [message.value() for message in group],
                     [ms / 1000 if ms >= 0 else None for ms in stamps] if with_times else None,
                     [message.key() for message in group] if with_keys else None,
                     [message.headers() or [] for message in group] if with_keys else None,
+                    epoch,
                 )
             )
         return fetched
@@ -113,8 +136,9 @@ class Consumer:
 
 
 class Producer:
-    def __init__(self, servers: str, options: KafkaOptions) -> None:
+    def __init__(self, servers: str, options: KafkaOptions, batch_bytes: int) -> None:
         defaults = {
+            "batch.size": batch_bytes,  # it cannot split a batch that the topic finds too large
             "enable.idempotence": True,
             "message.timeout.ms": 0,
             "linger.ms": 2,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
+from stream_perceptron.connectors._kafka.clients import internals
 from stream_perceptron.connectors._kafka.clients.interface import Partition
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer
 from stream_perceptron.connectors._kafka.cluster import Survey
@@ -30,9 +31,7 @@ class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
         self.grant = None
-        # The client never finishes a join that a change of partitions began, if that change is
-        # gone by its next poll. The member would then hold nothing for ever.
-        self.client._coordinator.request_rejoin()
+        internals.request_rejoin(self.client)
 
     def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
         partitions = self.client.assignment()

@@ -13,7 +13,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from stream_perceptron import _state
 from stream_perceptron._errors import ConnectorError, StateError
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer, failures
-from stream_perceptron.connectors._kafka.cluster import Cluster, Unreachable
+from stream_perceptron.connectors._kafka.cluster import Cluster, TopicShape, Unreachable
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 
 log = logging.getLogger("stream_perceptron")
@@ -140,7 +140,7 @@ class StateTopic:
 
 
 def create(cluster: Cluster, topic: str) -> None:
-    cluster.ensure_topic(topic, 1, CONFIG)
+    cluster.ensure_topic(topic, TopicShape(1, -1, CONFIG))
     resource = ConfigResource(ConfigResourceType.TOPIC, topic, ["cleanup.policy"])
     with failures(f"read the settings of the topic {topic!r}"):
         described = cluster.admin.describe_configs([resource], config_filter="all")

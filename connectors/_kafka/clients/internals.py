@@ -1,0 +1,186 @@
+"""Every use of kafka-python's private names, for the versions that pyproject.toml allows.
+
+tests/kafka/test_internals.py fails if a release moves one of them.
+"""
+
+import functools
+import logging
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from kafka import errors
+from kafka.net.compat import KafkaNetClient
+
+from .batches import Columns
+
+log = logging.getLogger("stream_perceptron")
+
+CONNECT_TIMEOUT_MS = 4000  # so that one frozen broker does not use up the time for them all
+REFUSED_SIGN_IN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+
+
+def request_rejoin(consumer: Any) -> None:
+    """The client never finishes a join that a change of partitions began, if that change is gone
+    by its next poll. The member would then hold nothing for ever."""
+    consumer._coordinator.request_rejoin()
+
+
+def close_without_flush(producer: Any) -> None:
+    """close() flushes first, and gives up on closing if that times out."""
+    producer.flush = lambda timeout: None
+    producer.close(timeout=0)
+
+
+def send(admin: Any, request: Any, broker: int) -> Any:
+    """The answer to a request for which the admin client has no method."""
+
+    async def exchange() -> Any:
+        return await admin._manager.send(request, node_id=broker)
+
+    return admin._manager.run(exchange)
+
+
+class Connections:
+    """Why a client's connections failed, which it only logs. Given to it as `kafka_client`."""
+
+    def __init__(self) -> None:
+        self.failures: dict[str, BaseException] = {}  # by address, until it answers again
+        self.reached_advertised = False
+        self._network: Any = None
+
+    def __call__(self, **settings: Any) -> Any:
+        self._network = KafkaNetClient(**settings)
+        self._manager = self._network._manager
+        self._open, self._manager.get_connection = self._manager.get_connection, self._connection
+        self._watched: dict[object, Any] = {}
+        return self._network
+
+    def advertised(self) -> list[str]:
+        return [_address(broker) for broker in self._manager.cluster.brokers()]
+
+    def abandon(self) -> None:
+        """Ends the thread of a client whose constructor failed."""
+        if self._network is not None:
+            self._network.close()
+
+    def _connection(self, node: Any, timeout_ms: float | None = None, **more: Any) -> Any:
+        cluster = self._manager.cluster
+        if cluster.is_bootstrap(node):
+            self._choose_bootstrap(_address(cluster.broker_metadata(node)))
+            if len(cluster.bootstrap_brokers()) > 1:
+                timeout_ms = min(timeout_ms or CONNECT_TIMEOUT_MS, CONNECT_TIMEOUT_MS)
+        connection = self._open(node, timeout_ms, **more)
+        if self._watched.get(node) is not connection:
+            self._watched[node] = connection
+            address = _address(cluster.broker_metadata(node))
+            connection.init_future.add_callback(self._reached, address, cluster.is_bootstrap(node))
+            connection.init_future.add_errback(self.failures.__setitem__, address)
+        return connection
+
+    def _choose_bootstrap(self, address: str) -> None:
+        """The client picks at random, and would try a refused password again and again."""
+        listed = map(_address, self._manager.cluster.bootstrap_brokers())
+        if address in self.failures and any(other not in self.failures for other in listed):
+            raise errors.NodeNotReadyError(address)
+        if isinstance(self.failures.get(address), REFUSED_SIGN_IN):
+            raise self.failures[address]
+
+    def _reached(self, address: str, is_bootstrap: bool, _: object) -> None:
+        self.failures.pop(address, None)
+        if not is_bootstrap:
+            self.reached_advertised = True
+
+
+def _address(broker: Any) -> str:
+    return f"{broker.host}:{broker.port}"
+
+
+# Batches in one piece. The fetcher is shown each batch as a single record, so that its checksums,
+# its handling of aborted transactions and its positions all stay in use.
+
+
+class RawBatch(NamedTuple):
+    """The arguments of `Columns.add`."""
+
+    records: memoryview
+    size: int
+    base_offset: int
+    base_time: int
+    is_append_time: bool
+    from_offset: int
+
+
+class _BatchAsRecord:
+    key = checksum = timestamp = timestamp_type = None
+    headers = ()
+
+    def __init__(self, batch: Any, from_offset: int) -> None:
+        batch._maybe_uncompress()
+        records = memoryview(batch._buffer)[batch._pos :]
+        is_append_time = batch.timestamp_type == batch.LOG_APPEND_TIME
+        time = batch.max_timestamp if is_append_time else batch.first_timestamp
+        self.value = RawBatch(
+            records, batch.records_count, batch.base_offset, time, is_append_time, from_offset
+        )
+        self.offset, self.size_in_bytes = batch.last_offset, len(records)
+
+    def validate_crc(self) -> bool:
+        return True  # only the batch has a checksum
+
+
+class _WholeBatch:
+    def __init__(self, batch: Any, from_offset: int) -> None:
+        self._batch, self._from_offset = batch, from_offset
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batch, name)
+
+    def __iter__(self) -> Iterator[_BatchAsRecord]:
+        yield _BatchAsRecord(self._batch, self._from_offset)
+
+
+class _WholeBatches:
+    def __init__(self, batches: Any, from_offset: int) -> None:
+        self._batches, self._from_offset = batches, from_offset
+
+    def next_batch(self) -> Any:
+        batch = self._batches.next_batch()
+        if batch is None or batch.magic != 2 or batch.is_control_batch or batch.records_count == 1:
+            return batch
+        return _WholeBatch(batch, self._from_offset)
+
+
+def _parse_whole(from_offset: int, partition: Any, batches: Any, **more: Any) -> Any:
+    from kafka.consumer.fetcher import Fetcher
+
+    whole = _WholeBatches(batches, from_offset)
+    return Fetcher.PartitionRecords(from_offset, partition, whole, **more)
+
+
+@functools.cache
+def can_keep_batches_whole() -> bool:
+    """Tries it on a small compressed batch."""
+    try:
+        from kafka import TopicPartition
+        from kafka.record import MemoryRecords, MemoryRecordsBuilder
+
+        builder = MemoryRecordsBuilder(magic=2, compression_type=1, batch_size=2**10)
+        for value in (b"a" * 99, b"b" * 99):
+            builder.append(7000, None, value)
+        builder.close()
+        fetch = _parse_whole(1, TopicPartition("t", 0), MemoryRecords(builder.buffer()))
+        (record,), columns = fetch.take(), Columns(with_times=True, with_keys=False)
+        columns.add(*record.value)
+        found = (columns.offsets, columns.values, columns.times, fetch.next_fetch_offset)
+    except Exception:  # whatever has changed, the public way still works
+        return False
+    return found == ([1], [b"b" * 99], [7.0], 2)
+
+
+def keep_batches_whole(consumer: Any) -> None:
+    """From now on a polled record's value may be a `RawBatch`."""
+    fetcher: Any = getattr(consumer, "_fetcher", None)
+    if hasattr(fetcher, "PartitionRecords") and can_keep_batches_whole():
+        fetcher.PartitionRecords = _parse_whole
+    else:
+        log.info("this release of kafka-python is read record by record, which is slower")
