@@ -18,7 +18,27 @@ def _check(name: str, value: float, most: float = 1e12) -> None:
 
 @dataclass(frozen=True)
 class Rosenblatt:
-    """w += η (y − ŷ) x̂, from zeros (Rosenblatt 1958)."""
+    """The textbook rule: w += η (y − ŷ) x̂, from zeros.
+
+    Parameters
+    ----------
+    learning_rate
+        η. From zeros it only scales the weights, and changes no prediction.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron, rules
+    >>> model = Perceptron(rules.Rosenblatt(learning_rate=0.5), classes=(-1, 1))
+    >>> model.learn_one({"a": 2, "b": 3}, -1)
+    >>> model.weights, model.bias
+    ({'a': -2.0, 'b': -3.0}, -1.0)
+
+    References
+    ----------
+    Rosenblatt, F. (1958). The perceptron: a probabilistic model for information storage and
+    organization in the brain. Psychological Review 65(6).
+
+    """
 
     learning_rate: float = 1.0
 
@@ -28,9 +48,28 @@ class Rosenblatt:
 
 @dataclass(frozen=True)
 class Reflection:
-    """On a mistake, w −= λ (w·x̂)/(x̂·x̂) x̂, from uniform weights (Motzkin and Schoenberg 1954).
+    """On a mistake, w −= λ (w·x̂)/(x̂·x̂) x̂, from uniform weights.
 
-    A relaxation λ of 2 mirrors the weights in the event's plane; 1 projects them onto it.
+    Parameters
+    ----------
+    relaxation
+        λ, at most 2. At 2 the weights are mirrored in the event's plane; at 1 they are projected
+        onto it.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron, rules
+    >>> start = {"a": 2, "b": 3}
+    >>> model = Perceptron(rules.Reflection(), classes=(-1, 1), init=start, init_bias=4)
+    >>> model.learn_one({"a": 1, "b": 1}, -1)
+    >>> model.weights, model.bias
+    ({'a': -4.0, 'b': -3.0}, -2.0)
+
+    References
+    ----------
+    Motzkin, T. S. and Schoenberg, I. J. (1954). The relaxation method for linear inequalities.
+    Canadian Journal of Mathematics 6.
+
     """
 
     relaxation: float = 2.0
@@ -41,7 +80,29 @@ class Reflection:
 
 @dataclass(frozen=True)
 class PassiveAggressive:
-    """PA-I: the smallest step that gives a margin of 1, capped at C (Crammer et al. 2006)."""
+    """PA-I: when yz < 1, w += min(C, (1 − yz) / (x̂·x̂)) y x̂, from zeros.
+
+    That is the smallest step that gives the event a margin of 1, up to a cap.
+
+    Parameters
+    ----------
+    C
+        The cap. A smaller one bears more label noise, and follows a change more slowly.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron, rules
+    >>> model = Perceptron(rules.PassiveAggressive(), classes=(-1, 1))
+    >>> model.learn_one({"a": 1}, 1)
+    >>> model.score_one({"a": 1})
+    1.0
+
+    References
+    ----------
+    Crammer, K., Dekel, O., Keshet, J., Shalev-Shwartz, S. and Singer, Y. (2006). Online
+    passive-aggressive algorithms. Journal of Machine Learning Research 7.
+
+    """
 
     C: float = 1.0
 
@@ -51,9 +112,29 @@ class PassiveAggressive:
 
 @dataclass(frozen=True)
 class AROW:
-    """Diagonal AROW: rarely seen features move most (Crammer, Kulesza and Dredze 2009).
+    """Diagonal AROW, in which rarely seen features move most.
 
-    A larger r takes smaller steps, and so bears more label noise.
+    When yz < 1, with β = 1 / (x̂ᵀΣx̂ + r): w += (1 − yz) β y Σx̂, and Σᵢ −= β (Σᵢx̂ᵢ)². The weights
+    start from zeros, and the variances Σᵢ from 1.
+
+    Parameters
+    ----------
+    r
+        A larger one takes smaller steps, and so bears more label noise.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron, rules
+    >>> model = Perceptron(rules.AROW(r=1), classes=(-1, 1), fit_bias=False)
+    >>> model.learn_one({"a": 1}, 1)
+    >>> model.weights
+    {'a': 0.5}
+
+    References
+    ----------
+    Crammer, K., Kulesza, A. and Dredze, M. (2009). Adaptive regularization of weight vectors.
+    Advances in Neural Information Processing Systems 22.
+
     """
 
     r: float = 10.0

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stream_perceptron import rules
-
-from .linear import ClassWeight, Fields, LinearModel, Member
+from . import members
+from .linear import ClassWeight, Fields, LinearModel
 from .settings import DEFAULT_MAX_FEATURES
 
 
@@ -43,17 +42,12 @@ class AutoPerceptron(LinearModel):
         self.text = text
         self.categorical = categorical
         self.ignore = ignore
-        self._set_up(list(MEMBERS.values()), fit_bias=True, uniform=False, seed=0, scale=True)
+        self._set_up(members.auto(linear=False), fit_bias=True, uniform=False, seed=0, scale=True)
 
     @property
     def leader(self) -> str:
         """The name of the member that answers now."""
-        return list(MEMBERS)[int(self._facts()["leading"])]
+        return str(self._facts()["leader"])
 
 
-MEMBERS: dict[str, Member] = {
-    "arow": (rules.AROW(r=20), False, False),
-    "arow_bands": (rules.AROW(r=5), False, True),
-    "slow_pa": (rules.PassiveAggressive(C=0.01), False, False),
-    "fast_pa": (rules.PassiveAggressive(C=0.5), False, False),
-}
+MEMBERS = [spec["name"] for spec in members.auto(linear=False)["members"]]

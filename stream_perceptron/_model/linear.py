@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from river import base
 
-from stream_perceptron import rules
+from stream_perceptron._core.learning.assembly import Design
 from stream_perceptron._core.learning.model import Model
 from stream_perceptron._text import printable
 
@@ -16,7 +16,6 @@ from .settings import Settings
 
 Fields = str | Collection[Hashable] | None
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
-Member = tuple[rules.Rule, bool, bool]  # the rule, whether it is averaged, whether it sees bands
 
 
 class _NoPipelines(base.estimator.EstimatorMeta):
@@ -36,9 +35,8 @@ class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
     text: Fields
     categorical: Fields
     ignore: Fields
-    _members: tuple[Member, ...]
 
-    def _set_up(self, members: Sequence[Member], **options: Any) -> None:
+    def _set_up(self, design: Design, **options: Any) -> None:
         weights = self.class_weight
         if not (weights is None or weights == "balanced" or isinstance(weights, Mapping)):
             raise ValueError(f'class_weight is "balanced" or a dict by label, not {weights!r}')
@@ -49,7 +47,6 @@ class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
                 raise ValueError("threshold applies to two classes only")
         if not isinstance(self.max_features, Integral) or not 1 <= self.max_features <= 10**9:
             raise ValueError(f"max_features is from 1 to 1e9, not {self.max_features!r}")
-        self._members = tuple(members)
         settings = Settings(
             classes=self.classes,
             class_weight=dict(weights) if isinstance(weights, Mapping) else weights,
@@ -60,8 +57,7 @@ class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
             ignore=tuple(field_names(self.ignore)),
             **options,
         )
-        later = ("max_memory", "linear")
-        self._build(members=members, **{k: v for k, v in vars(settings).items() if k not in later})
+        self._build(settings, design)
 
     @property
     def _multiclass(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from stream_perceptron import rules
 
+from . import members
 from .linear import ClassWeight, Fields, LinearModel
 from .settings import DEFAULT_MAX_FEATURES
 
@@ -95,7 +96,7 @@ class Perceptron(LinearModel):
         uniform = isinstance(rule, rules.Reflection) if init is None else init == "uniform"
         self._starts_at_zero = not (uniform or init_bias or any(given.values()))
         self._set_up(
-            [(rules.Rosenblatt() if rule is None else rule, averaged, False)],
+            members.single(rules.Rosenblatt() if rule is None else rule, averaged),
             fit_bias=fit_bias,
             uniform=uniform,
             seed=int(seed or 0),
@@ -109,11 +110,11 @@ class Perceptron(LinearModel):
 
         None where Novikoff's proof does not hold for `weights`.
         """
-        rule, facts = self._members[0][0], self._facts()
+        rule, facts = self._design["members"][0], self._facts()
         if (
-            not isinstance(rule, rules.Rosenblatt)
+            rule["rule"] != "rosenblatt"
             or not (self._starts_at_zero and facts["textbook"] and self.n_updates)
             or (self.scale or self.averaged or facts["hashed"] or len(self._labels()) > 2)
         ):
             return None
-        return self._norm() / (2 * rule.learning_rate * self.n_updates)
+        return self._norm() / (2 * float(rule["setting"]) * self.n_updates)

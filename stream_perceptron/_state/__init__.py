@@ -137,7 +137,8 @@ def dump_model(model: LinearModel) -> dict[str, Any]:
             raise StateError(f"cannot save the label {label!r}: use text, numbers or booleans")
     learned = model._dump()
     # A larger key is still the same feature, and is only shown as text.
-    learned["integer_keys"] = [key for key in learned["integer_keys"] if -(2**63) <= key < 2**64]
+    features = learned["features"]
+    features["integer_keys"] = [key for key in features["integer_keys"] if -(2**63) <= key < 2**64]
     return {"settings": settings, "learned": learned}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from stream_perceptron import _state, load
+from stream_perceptron._core.learning import format_1
 from stream_perceptron.cli._inspect import saved_report
 from tests.support.cli import learn
 
@@ -26,7 +27,9 @@ def path_of(kind):
 def test_it_opens_whole_and_predicts_as_recorded(kind):
     model, state = load(path_of(kind)), _state.read(path_of(kind))
     again = _state.unpack(bytes(_state.pack(_state.dump_model(model))), "state")
-    assert state["model"]["learned"].items() <= again["learned"].items()
+    is_arow = state["model"]["settings"].get("rule", {}).get("name") == "arow"
+    upgraded = format_1.upgrade(state["model"]["learned"], is_arow)
+    assert upgraded.items() <= again["learned"].items()
     assert RECORDED[kind]["saved"].items() <= saved_report(state, model).to_dict().items()
     for event, prediction, probabilities in RECORDED[kind]["answers"]:
         assert model.predict_one(event) == prediction

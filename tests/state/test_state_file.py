@@ -105,7 +105,7 @@ def test_learn_refuses_a_file_it_cannot_read_and_leaves_it_alone(trained, damage
 @pytest.mark.parametrize(
     "change",
     [
-        lambda state: state["model"]["learned"].pop("committee"),
+        lambda state: state["model"]["learned"].pop("ensemble"),
         lambda state: state["run"]["tally"].update(majority=7),
         lambda state: state["run"]["tally"]["counts"].update(mistakes=-1),
         lambda state: state["run"].update(pass_starts=[[1]]),

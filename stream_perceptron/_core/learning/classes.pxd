@@ -6,9 +6,12 @@ cdef enum:
 cdef class Classes:
     cdef list labels
     cdef dict by_key, by_spelling
+    cdef set by_text, warned
     cdef bint declared
     cdef int seen
 
+    cdef object key(self, object label)
+    cdef int declare(self, object declared) except -1
     cdef int find(self, object label) except -2
     cdef int add(self, object label) except -1
     cdef int size(self) noexcept

@@ -4,6 +4,7 @@ from typing import Any, final
 MOST_CLASSES: int
 
 def class_key(label: Any) -> Any: ...
+def class_keys(labels: Iterable[Any]) -> list[Any]: ...
 
 @final
 class Classes:

@@ -4,8 +4,11 @@ cimport cython
 
 import logging
 import re
+from collections import Counter
+from collections.abc import Hashable
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._text import option
 
 log = logging.getLogger("stream_perceptron")
 
@@ -29,23 +32,73 @@ def class_key(label):
     return TRUTH.get(text.lower(), text)
 
 
+def class_keys(labels):
+    """A key for each of a model's labels, in which declared look-alikes stay apart."""
+    by_text = keys_told_by_text(labels)
+    return [key_among(label, by_text) for label in labels]
+
+
+cdef set keys_told_by_text(labels):
+    """The numbers that several text labels spell, as "250.1" and "250.10" do."""
+    counts = Counter([class_key(label) for label in labels if isinstance(label, str)])
+    return {key for key, count in counts.items() if count > 1 and type(key) in (int, float)}
+
+
+cdef object key_among(label, set by_text):
+    key = class_key(label)
+    return str(label).strip() if key in by_text else key
+
+
+cdef list checked_labels(declared):
+    if isinstance(declared, (set, frozenset)):
+        raise ValueError("classes is a tuple or a list: a set has no positive side")
+    labels = list(declared)
+    if isinstance(declared, str) or not 2 <= len(labels) <= MAX_CLASSES:
+        raise ValueError(f"classes takes 2 to {<int>MAX_CLASSES} labels, not {declared!r}")
+    for label in labels:
+        if is_missing(label):
+            raise ValueError(f"{label!r} cannot be a class")
+    return labels
+
+
+cdef int warn_if_codes(Classes classes, label, int index) except -1:
+    """Two decimal texts for one number may well be two codes. "1" and "1.0" seldom are."""
+    first = classes.labels[index]
+    if not (isinstance(label, str) and isinstance(first, str)) or index in classes.warned:
+        return 0
+    if "." in label and "." in first and label.strip().strip("'") != first.strip("'"):
+        classes.warned.add(index)
+        log.warning(
+            "the labels %.60r and %.60r are one number, and so one class: to keep them apart, "
+            "declare both with %s", first, label, option("classes"),
+        )
+    return 0
+
+
 @cython.final
 cdef class Classes:
     """Index 0 is the negative side and 1 the positive. A side not yet taken holds None."""
 
     def __init__(self, declared=None):
+        self.warned = set()
         self.restore([None, None])
+        self.declare(declared)
+
+    cdef object key(self, object label):
+        """Equal for all spellings of one of these classes."""
+        return key_among(label, self.by_text)
+
+    cdef int declare(self, object declared) except -1:
+        """Accepts only these labels and those known already, which keep their index; None: any."""
         if declared is not None:
-            if isinstance(declared, (set, frozenset)):
-                raise ValueError("classes is a tuple or a list: a set has no positive side")
-            labels = list(declared)
-            if isinstance(declared, str) or not 2 <= len(labels) <= MAX_CLASSES:
-                raise ValueError(f"classes takes 2 to {<int>MAX_CLASSES} labels, not {declared!r}")
-            for label in labels:
-                if is_missing(label):
-                    raise ValueError(f"{label!r} cannot be a class")
-            self.restore(labels)
-            self.declared = True
+            wanted = checked_labels(declared)
+            by_text = keys_told_by_text(wanted)
+            have = {key_among(label, by_text) for label in self.labels}
+            new = [label for label in wanted if key_among(label, by_text) not in have]
+            labels = [new.pop(0) if y is None and new else y for y in self.labels]
+            self.restore(labels + new)
+        self.declared = declared is not None
+        return 0
 
     cdef int find(self, object label) except -2:
         """The label's class, or NO_CLASS if `add` may make it one. Changes no class."""
@@ -57,8 +110,9 @@ cdef class Classes:
             return index
         if is_missing(label) or type(label).__name__ in ("NAType", "NaTType") or label != label:
             raise BadEvent("the label is missing", "label")
-        index = self.by_key.get(class_key(label))
+        index = self.by_key.get(self.key(label))
         if index is not None:
+            warn_if_codes(self, label, index)
             if len(self.by_spelling) < 4 * MAX_CLASSES and len(str(label)) <= MAX_LABEL:
                 self.by_spelling[label] = index
             return index
@@ -82,7 +136,7 @@ cdef class Classes:
     cdef int add(self, object label) except -1:
         """Adds a label for which `find` gave NO_CLASS."""
         cdef int index
-        key = class_key(label)
+        key = self.key(label)
         if isinstance(key, str):
             folded = key.casefold()
             for other in list(self.by_key):
@@ -105,11 +159,15 @@ cdef class Classes:
         return max(self.seen, 2)
 
     cdef int restore(self, list labels) except -1:
-        taken = {class_key(label): i for i, label in enumerate(labels) if label is not None}
+        if not all([isinstance(label, Hashable) for label in labels]):
+            raise ValueError(f"{labels!r:.200} has a label that is not hashable")
+        by_text = keys_told_by_text(labels)
+        taken = {key_among(y, by_text): i for i, y in enumerate(labels) if y is not None}
         vacant = sum([label is None for label in labels])
         if len(taken) + vacant != len(labels):
             raise ValueError(f"{labels!r:.200} names one class twice")
         if not 2 <= len(labels) <= MAX_CLASSES or (vacant and len(labels) > 2):
             raise ValueError("the classes are not a valid list")
         self.labels, self.by_key, self.by_spelling, self.seen = list(labels), taken, {}, len(taken)
+        self.by_text = by_text
         return 0

@@ -1,4 +1,6 @@
 from typing import final
 
+from .ensemble import Ensemble
+
 @final
-class Committee: ...  # used from Cython only: see committee.pxd
+class Committee(Ensemble): ...

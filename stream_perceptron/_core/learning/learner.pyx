@@ -37,6 +37,14 @@ cdef class Learner:
         """Learns the label, whose index `known.find` gave. Returns whether weights moved."""
         raise NotImplementedError
 
+    cdef object served(self):
+        """Bytes to keep beside the answer last seen until its label comes, or None."""
+        return None
+
+    cdef int recall(self, object served) except -1:
+        """Takes back what `served` gave, or None, between `see` and `teach` of that event."""
+        return 0
+
 
 cdef class Foreign(Learner):
     """Any river classifier or pipeline."""

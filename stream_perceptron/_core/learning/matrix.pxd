@@ -3,18 +3,15 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t
 
+from .cells cimport Cells
 from .classes cimport NO_CLASS, Classes
-from stream_perceptron._core.features.event cimport Event
-from .weights cimport Weights
 
 
 cdef enum:
     CACHED_LABELS = 61
 
 
-cdef bint read_row(Event* event, const int32_t* rows, const double* values, Py_ssize_t width,
-                   Py_ssize_t stride) noexcept
-cdef double score_row(Weights member, const int32_t* rows, const double* values, Py_ssize_t width,
+cdef double score_row(Cells cells, const int32_t* rows, const double* values, Py_ssize_t width,
                       Py_ssize_t stride) noexcept
 
 

@@ -1,34 +1,37 @@
+cimport cython
 from libc.stdint cimport int64_t
 
-from stream_perceptron._core.features.event cimport Event
+from stream_perceptron._core.features.vector cimport Entry
 from stream_perceptron._core.table cimport Table
 
+from .cells cimport Cells
+from .formulas cimport Rule, is_due
+from .member cimport NO_COLUMN, best
 
-cdef enum Rule:
-    ROSENBLATT, REFLECTION, PASSIVE_AGGRESSIVE, AROW
 
-
+@cython.final
 cdef class Weights:
     cdef Rule rule
-    cdef double setting
-    cdef bint averaged, banded
-    cdef Table table, scratch
-    cdef Py_ssize_t columns, width, stride, variances, lags
-    cdef int64_t steps
-    cdef double* current
-    cdef double* scores
+    cdef double setting  # η, λ, C or r
+    cdef readonly Cells cells
+    cdef public int64_t steps
+    cdef int lags  # the lane of the lags, or 0 if it is not averaged
+    cdef Table sums, copies
+    cdef double* current  # the scores that the rule sees
+    cdef double* scores  # those that predict, which differ if it is averaged
 
-    cdef int lay_out(self, Py_ssize_t columns) except -1
-    cdef int clear_rows(self, Py_ssize_t first, Py_ssize_t end) except -1
-    cdef int widen(self, Py_ssize_t classes, Py_ssize_t rows) except -1
-    cdef double* row(self, Py_ssize_t row) noexcept
-    cdef double weight(self, Py_ssize_t row, Py_ssize_t column) noexcept
-    cdef int score(self, Event* event) noexcept
-    cdef bint learn(self, Event* event, int label, double importance) noexcept
-    cdef double step(self, Event* event, Py_ssize_t size, int up, int down, double margin,
-                     double importance) noexcept
-    cdef void move(self, Event* event, Py_ssize_t size, int column, double step) noexcept
-    cdef bint move_by_confidence(self, Event* event, Py_ssize_t size, int up, int down,
-                                 double margin, double importance) noexcept
-    cdef dict dump(self, Py_ssize_t rows)
-    cdef int restore(self, dict saved, Py_ssize_t classes, Py_ssize_t rows) except -1
+    cdef int set_classes(self, int classes) except -1
+    cdef double weight(self, Py_ssize_t row, int column) noexcept
+    cdef void clear_scores(self) noexcept
+    cdef void add(self, const Entry* entries, Py_ssize_t size) noexcept
+    cdef int finish_scores(self) noexcept
+    cdef int learn(self, const Entry* entries, Py_ssize_t size, int label,
+                   double importance) except -1
+    cdef void reset(self) noexcept
+    cdef dict dump(self)
+    cdef int restore(self, dict saved, int classes, Py_ssize_t rows) except -1
+
+    cdef inline bint is_due_for_two(self, double z, int label) noexcept:
+        """Whether the rule updates at this score, with two classes."""
+        # Arithmetic, since no branch predictor can guess a label.
+        return is_due(self.rule, best(&z, 1, NO_COLUMN) != label, z * (2 * label - 1))

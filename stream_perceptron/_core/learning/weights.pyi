@@ -1,4 +1,13 @@
 from typing import final
 
+from .cells import Cells
+
 @final
-class Weights: ...  # used from Cython only: see weights.pxd
+class Weights:
+    steps: int
+    @property
+    def cells(self) -> Cells: ...
+    @property
+    def is_averaged(self) -> bool: ...
+    @property
+    def has_variances(self) -> bool: ...
