@@ -10,7 +10,7 @@ RUN = "$(UV)" run --no-sync
 # Empty when uv is on PATH, whose folders may have spaces that make cannot take in a prerequisite.
 OWN_UV = $(filter .tools/uv/bin/uv,$(UV))
 
-CYTHON = $(sort $(shell find stream_perceptron/_core connectors -name '*.pyx' -o -name '*.pxd'))
+CYTHON = $(sort $(shell find stream_perceptron connectors -name '*.pyx' -o -name '*.pxd'))
 COMPILED_PATHS = $(patsubst connectors/%,stream_perceptron/connectors/%,$(filter %.pyx,$(CYTHON)))
 COMPILED_MODULES = $(subst /,.,$(basename $(COMPILED_PATHS)))
 
@@ -36,6 +36,7 @@ lint: $(OWN_UV)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) cython-lint $(CYTHON)
+	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
 	$(RUN) python -m mypy.stubtest --mypy-config-file pyproject.toml \
 		--allowlist .ci/stubtest-allowlist.txt --ignore-unused-allowlist $(COMPILED_MODULES)

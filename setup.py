@@ -9,7 +9,8 @@ from setuptools import Extension, find_packages, setup
 
 # Fused multiply-adds would round differently from one processor to the next.
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
-SOURCES = [*Path("stream_perceptron/_core").rglob("*.pyx"), *Path("connectors").rglob("*.pyx")]
+FOLDERS = ["stream_perceptron/_core", "stream_perceptron/_events", "connectors"]
+SOURCES = [source for folder in FOLDERS for source in Path(folder).rglob("*.pyx")]
 
 
 def extension(source: Path) -> Extension:

@@ -1,17 +1,24 @@
-"""Makes sources and sinks from what users call them."""
+"""`open_source`: a source and its format, from what users call them."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Literal
 
-from ._formats import Format, libsvm
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._text import option
+
+from ._batch import Decoder
+from ._formats import libsvm
+from ._formats.decoder import FormatDecoder
 from ._formats.delimited import Delimited
+from ._formats.format import Format
 from ._formats.jsonl import JsonLines
 from ._kafka.settings import KafkaOptions, is_kafka
-from ._sinks.file import FileSink, Sink
 from ._sources.files import FileSource
-from ._sources.source import Fields, Plan, Source
+from ._sources.source import Plan, Source
 
 FORMATS = ("jsonl", "csv", "libsvm")
 EXTENSIONS = {
@@ -19,6 +26,15 @@ EXTENSIONS = {
     **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
 }
+
+
+@dataclass(frozen=True)
+class Input:
+    """What `open_source` gives, for `feed` and `LateLabels`. Nothing in it is public."""
+
+    source: Source
+    settings: InputSettings
+    kafka: KafkaOptions  # also for the sinks
 
 
 def format_of(location: str) -> str | None:
@@ -43,8 +59,8 @@ def open_source(
     accept_gaps: bool = False,
     kafka_client: Literal["kafka-python", "librdkafka"] = "kafka-python",
     kafka_config: Mapping[str, Any] | None = None,
-) -> Source:
-    """A source for `feed`: "-" for stdin, a path, or "kafka://HOST:PORT/TOPIC[,TOPIC…]".
+) -> Input:
+    r"""A source for `feed`: "-" for stdin, a path, or "kafka://HOST:PORT/TOPIC[,TOPIC…]".
 
     Parameters
     ----------
@@ -63,13 +79,22 @@ def open_source(
     kafka_client, kafka_config
         The client library, and its settings, such as those for TLS and SASL.
 
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from stream_perceptron import Perceptron
+    >>> from stream_perceptron.connectors import feed
+    >>> _ = Path("orders.csv").write_text("amount,y\n3.5,ok\n900,fraud\n")
+    >>> feed(Perceptron(), open_source("orders.csv", label="y")).classes
+    ['ok', 'fraud']
+
     """
     path = os.fspath(location)
     chosen = format or ("csv" if columns is not None else format_of(path)) or "jsonl"
     if chosen not in FORMATS:
         raise ValueError(f"the format is one of {', '.join(FORMATS)}, not {format!r}")
     if chosen != "csv" and (columns is not None or decimal_comma):
-        raise ValueError("--columns and --decimal-comma apply only to CSV")
+        raise ValueError(f"{option('columns')} and {option('decimal_comma')} apply only to CSV")
     if columns is not None:
         listed = columns.split(",") if isinstance(columns, str) else columns
         columns = [name.strip() for name in listed]
@@ -81,10 +106,15 @@ def open_source(
 
     def new_format(plan: Plan) -> Format:
         if chosen == "csv":
-            return Delimited(source.name, fields, plan, columns, decimal_comma)
+            return Delimited(
+                source.name, fields, plan.needs_label, plan.verbatim, columns, decimal_comma
+            )
         if chosen == "libsvm":
-            return libsvm.Libsvm(source.name, fields)
+            return libsvm.Libsvm(source.name, label or libsvm.LABEL)
         return JsonLines(source.name, fields)
+
+    def new_decoder(format: Format, plan: Plan) -> Decoder:
+        return FormatDecoder(format, fields, plan.needs_id, plan.needs_times)
 
     source: Source
     if is_kafka(path):
@@ -92,23 +122,14 @@ def open_source(
             raise ValueError("records from Kafka are JSON")
         from ._kafka.source import KafkaSource
 
-        source = KafkaSource(path, fields, options, until_end, start, accept_gaps)
+        source = KafkaSource(path, new_format, new_decoder, options, until_end, start, accept_gaps)
     else:
-        source = FileSource(path, fields, new_format)
-    source.kafka = options
-    source.layout = {"format": chosen, "columns": columns, "decimal_comma": decimal_comma}
-    return source
-
-
-def open_sink(
-    location: str | os.PathLike[str],
-    append: bool,
-    kafka: KafkaOptions,
-    keep_waiting: Callable[[], bool],
-) -> Sink:
-    path = os.fspath(location)
-    if is_kafka(path):
-        from ._kafka.sink import KafkaSink
-
-        return KafkaSink(path, kafka, keep_waiting)
-    return FileSink(path, append)
+        source = FileSource(path, new_format, new_decoder)
+    settings = InputSettings(
+        source=source.name,
+        **vars(fields),
+        format=chosen,
+        columns=None if columns is None else list(columns),
+        decimal_comma=decimal_comma,
+    )
+    return Input(source, settings, options)

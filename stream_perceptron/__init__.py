@@ -7,7 +7,7 @@ from ._budget import Budget
 from ._errors import BadEvent, ConnectorError, StateError
 from ._model import AutoPerceptron, Perceptron
 from ._monitor.monitor import Monitor
-from ._state import load, save
+from ._saving import load, save
 
 if TYPE_CHECKING:
     from ._model.merge import merge

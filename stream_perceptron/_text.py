@@ -1,6 +1,7 @@
 """The wording of messages and outputs: options as the caller spells them, and users' text."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 Speller = Callable[[str, object], str]
@@ -18,9 +19,15 @@ def option(name: str, value: object = None) -> str:
     return _speller(name, value)
 
 
-def spell_options_with(speller: Speller) -> None:
+@contextlib.contextmanager
+def spelling_options_with(speller: Speller) -> Iterator[None]:
+    """For the whole process, since its threads log too."""
     global _speller
-    _speller = speller
+    before, _speller = _speller, speller
+    try:
+        yield
+    finally:
+        _speller = before
 
 
 def printable(text: str) -> str:

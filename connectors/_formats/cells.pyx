@@ -10,6 +10,7 @@ import logging
 import re
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._text import option
 
 log = logging.getLogger("stream_perceptron")
 
@@ -189,19 +190,19 @@ cdef class Columns:
             if b"." in self.row and (dotted := HAS_DOT_THOUSANDS.search(self.row)):
                 raise BadEvent(
                     f"{dotted[0].strip(b'; ').decode()!r} is ambiguous beside {text!r:.40}: if "
-                    "the dot marks thousands, use --decimal-comma"
+                    f"the dot marks thousands, use {option('decimal_comma', True)}"
                 )
             if not self.warned:
                 self.warned = True
                 log.warning(
-                    "reading %r in %r with a decimal comma; --decimal-comma also takes dots for "
-                    "thousands", text, name,
+                    "reading %r in %r with a decimal comma; %s also takes dots for thousands",
+                    text, name, option("decimal_comma", True),
                 )
             return float(text.replace(".", "").replace(",", "."))
         if COMMA_DECIMAL.fullmatch(text) or COMMA_THOUSANDS.fullmatch(text):
             raise BadEvent(
                 f"{name!r} is {text!r:.40}, with a decimal comma or a thousands separator: use "
-                "--decimal-comma or --categorical, or save plain numbers"
+                f"{option('decimal_comma', True)} or {option('categorical')}, or save plain numbers"
             )
         return text
 

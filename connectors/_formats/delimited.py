@@ -3,16 +3,17 @@
 import codecs
 import logging
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from stream_perceptron._errors import BadEvent, ConnectorError
-from stream_perceptron.connectors._sources.source import Fields, Plan
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import Oversized
 
-from . import Format, Framed
 from .cells import Columns
+from .format import Framed, LineFormat
 from .header import Head
-from .lines import Oversized
 from .quoting import Quoting
 
 log = logging.getLogger("stream_perceptron")
@@ -22,22 +23,24 @@ SEARCHED_BYTES = 2**17
 QUOTE = ord('"')  # `in` finds a number several times faster than a bytes object
 
 
-class Delimited(Format):
+class Delimited(LineFormat):
     def __init__(
         self,
         name: str,
         fields: Fields,
-        plan: Plan,
+        needs_label: bool,
+        verbatim: Collection[str],
         names: Sequence[str] | None,
         decimal_comma: bool,
     ) -> None:
-        super().__init__(name, fields)
-        self.plan, self.given_names, self.decimal_comma = plan, names, decimal_comma
+        super().__init__(name)
+        self.fields, self.needs_label, self.verbatim = fields, needs_label, verbatim
+        self.given_names, self.decimal_comma = names, decimal_comma
         self.pending: deque[tuple[int, bytes]] = deque()
         self.columns: Columns | None = None
         self.header = b""
 
-    def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
+    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
         if not lines and not last:
             return Framed([], [])
         if self.columns and not self.pending and b'"' not in b"".join(lines):
@@ -54,7 +57,7 @@ class Delimited(Format):
         ]
         return Framed([row for _, row in rows], [number for number, _ in rows])
 
-    def decode_one(self, record: bytes) -> dict[str, Any]:
+    def decode(self, record: bytes) -> dict[str, Any]:
         assert self.columns is not None
         # As when files are joined with cat, each perhaps with its byte-order mark.
         if record.removeprefix(codecs.BOM_UTF8) == self.header:
@@ -76,11 +79,11 @@ class Delimited(Format):
                 break
         head, fields = Head(self.name, lines, final), self.fields
         if self.given_names is not None:
-            header = head.with_names(list(self.given_names), fields, self.plan.needs_label)
-        elif self.plan.needs_label and fields.label is not None:
+            header = head.with_names(list(self.given_names), fields, self.needs_label)
+        elif self.needs_label and fields.label is not None:
             header = head.with_label(fields.label)
         else:
-            header = head.without_label([*filter(None, vars(fields).values()), *self.plan.verbatim])
+            header = head.without_label([*filter(None, vars(fields).values()), *self.verbatim])
         if header is None:
             return False
         if header.start:
@@ -92,18 +95,19 @@ class Delimited(Format):
 
     def _use(self, quoting: Quoting, names: list[str]) -> None:
         fields = self.fields
-        kinds: dict[str | None, str] = dict.fromkeys(self.plan.verbatim, "verbatim")
+        kinds: dict[str | None, str] = dict.fromkeys(self.verbatim, "verbatim")
         kinds |= {fields.weight: "feature", fields.time: "verbatim"}
         kinds |= {fields.label: "label", fields.id: "id", "": "skipped"}
         # `Y` stands for `y`, unless the file has both.
         spelled = {name.casefold(): name for name in kinds if name and name not in names}
         names = [name if name in kinds else spelled.get(name.casefold(), name) for name in names]
-        if self.plan.needs_label and fields.label not in names:
+        if self.needs_label and fields.label not in names:
             raise ConnectorError(f"the label {fields.label!r} is not among the columns {names}")
         for name, count in Counter(names).items():
             if name and count > 1:
                 raise ConnectorError(
-                    f"{self.name} has {count} columns {name!r}. With no header, give --columns"
+                    f"{self.name} has {count} columns {name!r}. "
+                    f"With no header, give {option('columns')}"
                 )
         if "" in names[:-1]:
             log.warning(

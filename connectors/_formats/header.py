@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from stream_perceptron._errors import BadEvent, ConnectorError
-from stream_perceptron.connectors._sources.source import Fields
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._text import option
 
 from .quoting import Quoting
 
@@ -31,7 +32,7 @@ class Head:
     def __init__(self, name: str, lines: list[bytes], final: bool) -> None:
         self.name, self.lines, self.final = name, lines, final
         if lines[0].lstrip().startswith(b'{"'):
-            raise ConnectorError(f"{name} is JSON, not CSV: give --format jsonl")
+            raise ConnectorError(f"{name} is JSON, not CSV: give {option('format', 'jsonl')}")
 
     def with_label(self, label: str) -> Header | None:
         for row in self._rows():
@@ -46,7 +47,9 @@ class Head:
         self._checked(first)
         names = max((row.names for row in readings), key=len)
         close = difflib.get_close_matches(label, names, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else "With no header, give --columns."
+        hint = (
+            f"Did you mean {close[0]!r}?" if close else f"With no header, give {option('columns')}."
+        )
         raise ConnectorError(f"{self.name} has no column {label!r}, only {names!r:.500}. {hint}")
 
     def without_label(self, known: Collection[str]) -> Header | None:
@@ -60,7 +63,9 @@ class Head:
             self._readings(0)[0] if self.final else None,
         )
         if found and all(map(NUMBER.fullmatch, found.names)):
-            raise ConnectorError(f"{self.name} starts with numbers, not a header: give --columns")
+            raise ConnectorError(
+                f"{self.name} starts with numbers, not a header: give {option('columns')}"
+            )
         return found and self._checked(found)
 
     def with_names(self, names: list[str], fields: Fields, needs_label: bool) -> Header | None:
@@ -85,15 +90,16 @@ class Head:
             if not self.final:
                 return None
             width = len(self._readings(0)[0].names)
-            raise ConnectorError(f"--columns has {len(names)} names, but {self.name} has {width}")
+            raise ConnectorError(
+                f"{option('columns')} has {len(names)} names, but {self.name} has {width}"
+            )
         if choice is not names:
             log.info("%s: reading the columns as %.500s", self.name, ",".join(choice))
         first, *below = (_cells(line, quoting) for line in self.lines[:2])
         if below and not any(map(NUMBER.fullmatch, first)) and any(map(NUMBER.fullmatch, below[0])):
             log.warning(
-                "%s starts with %.200r, which looks like a header; with --columns it is read as "
-                "an event",
-                *(self.name, first),
+                "%s starts with %.200r, which looks like a header; with %s it is read as an event",
+                *(self.name, first, option("columns")),
             )
         return Header(quoting, choice)
 

@@ -1,35 +1,42 @@
 """JSON lines: one object to a line, or to a Kafka record."""
 
 import codecs
-import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from stream_perceptron._errors import BadEvent, ConnectorError
-from stream_perceptron.connectors._sources.source import Fields
+from stream_perceptron._events.event import Event
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._text import option
 
-from . import Format, Framed
+from .format import Framed, LineFormat
 from .layout import LayoutDecoder
-from .lines import Oversized
 
 _decode = msgspec.json.Decoder(dict).decode
 NOT_JSON = re.compile(rb'"([^"]{0,100})"\s*:\s*(NaN|-?Infinity)')
 WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*$|\{\s*$|\[\s*\{)")
-# Records decoded as dicts before a layout is taken from one. More than the audit looks at.
+# Records decoded as dicts before a layout is taken from one.
 RELEARN_AFTER = 4096
 
 
-class JsonLines(Format):
+class JsonLines(LineFormat):
     def __init__(self, name: str, fields: Fields) -> None:
-        super().__init__(name, fields)
+        super().__init__(name)
+        self.fields = fields
         self.at_start = True
-        self.decode_quickly = LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER).decode
 
-    def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
-        framed = super().frame(lines, first, last)
+    def quick_decoder(self) -> Callable[[bytes], dict[str, Any] | Event]:
+        fields = self.fields
+        # Late labels keep whole records, which a layout does not give.
+        if fields.id is not None or fields.time is not None:
+            return _decode
+        return LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER).decode
+
+    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+        framed = super().frame_lines(lines, first, last)
         if self.at_start and framed.records:
             self.at_start = False
             # Some lines of an indented document are objects too, and would be misread as events.
@@ -40,15 +47,7 @@ class JsonLines(Format):
                 )
         return framed
 
-    def decode_all(self, records: Sequence[bytes]) -> list[Any]:
-        with contextlib.suppress(ValueError, TypeError, RecursionError):
-            if Oversized not in set(map(type, records)):
-                return list(map(_decode, records))
-        return super().decode_all(records)
-
-    def decode_one(self, record: bytes | None) -> dict[str, Any]:
-        if record is None:
-            raise BadEvent("the record has no value (a tombstone)", "malformed")
+    def decode(self, record: bytes) -> dict[str, Any]:
         try:
             return _decode(record.removeprefix(codecs.BOM_UTF8))
         except RecursionError:
@@ -67,4 +66,6 @@ class JsonLines(Format):
 def _malformed(record: bytes, cause: str) -> BadEvent:
     """Raises UnicodeDecodeError if that is the better explanation."""
     is_json = record.decode().lstrip().startswith(("{", "["))
-    return BadEvent(cause if is_json else f"{cause} (--format csv or libsvm?)", "malformed")
+    return BadEvent(
+        cause if is_json else f"{cause} ({option('format', 'csv')} or libsvm?)", "malformed"
+    )

@@ -7,6 +7,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memchr, memcmp
 
 from stream_perceptron._core.features.row cimport Row
+from stream_perceptron._events.event cimport Event, new_event
 
 from typing import Any
 
@@ -62,11 +63,11 @@ cdef class Layout:
             at = colon + 1
         return memchr(at, b":", end - at) == NULL
 
-    cdef tuple sample(self, bytes record):
+    cdef Event event(self, bytes record):
         cdef tuple values = astuple(self.typed(record))
         cdef Row row = Row.__new__(Row)
         row.keys, row.values = self.feature_keys, values
-        return (
+        return new_event(
             row,
             None if self.label_at < 0 else values[self.label_at],
             None if self.weight_at < 0 else values[self.weight_at],
@@ -85,9 +86,9 @@ cdef class LayoutDecoder:
         self.label, self.weight, self.patience = label, weight, patience
 
     def decode(self, bytes record not None):
-        """An (x, y, w) if the record fits, and else a dict."""
+        """An Event if the record fits, and else a dict."""
         if self.layout is not None and self.layout.fits(record):
-            return self.layout.sample(record)
+            return self.layout.event(record)
         cdef dict event = as_dict(record)
         self.misfits += 1
         if self.misfits >= self.patience and len(event) <= MOST_KEYS:

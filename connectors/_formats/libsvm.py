@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from . import Format, Framed
 from .cells import parse_libsvm
+from .format import Framed, LineFormat
 
 LABEL = "label"
 
 
-class Libsvm(Format):
-    def frame(self, lines: list[bytes], first: int, last: bool) -> Framed:
-        lines = [b"\n" if line.lstrip().startswith(b"#") else line for line in lines]
-        return super().frame(lines, first, last)
+class Libsvm(LineFormat):
+    def __init__(self, name: str, label: str) -> None:
+        super().__init__(name)
+        self.label = label
 
-    def decode_one(self, record: bytes) -> dict[str, Any]:
-        return parse_libsvm(record, self.fields.label or LABEL)
+    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+        lines = [b"\n" if line.lstrip().startswith(b"#") else line for line in lines]
+        return super().frame_lines(lines, first, last)
+
+    def decode(self, record: bytes) -> dict[str, Any]:
+        return parse_libsvm(record, self.label)

@@ -4,11 +4,7 @@ import codecs
 import io
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._sources.source import MAX_RECORD
-
-
-class Oversized(bytes):
-    """The first bytes of a line that was too long to keep."""
+from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
 
 class LineSplitter:

@@ -6,9 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron.connectors._sources.source import MAX_RECORD
-
-from .lines import Oversized
+from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
 MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._sinks.file import ENCODER, Sink
+from stream_perceptron.connectors._sinks.sink import ENCODER, Sink
 
 from .clients.interface import open_writer
 from .cluster import Cluster

@@ -9,16 +9,10 @@ from collections.abc import Collection
 from typing import Any
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._formats.jsonl import JsonLines
-from stream_perceptron.connectors._formats.lines import Oversized
-from stream_perceptron.connectors._sources.source import (
-    MAX_RECORD,
-    Batch,
-    Fields,
-    Plan,
-    Positions,
-    Source,
-)
+from stream_perceptron._state.positions import Position, Positions
+from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import MAX_RECORD, EventBatch, Oversized, Records
+from stream_perceptron.connectors._sources.source import NewDecoder, NewFormat, Plan, Source
 
 from .clients.interface import Fetched, OffsetGone, Partition, Reader, open_reader
 from .cluster import Cluster, Probe, Survey, Unreachable
@@ -26,10 +20,8 @@ from .settings import KafkaOptions, parse_address
 
 log = logging.getLogger("stream_perceptron")
 
-ACCEPT = "--accept-gaps goes on from what is there"
 
-
-def lane_of(partition: Partition) -> str:
+def stream_of(partition: Partition) -> str:
     return f"kafka:{partition[0]}:{partition[1]}"
 
 
@@ -39,7 +31,8 @@ class KafkaSource(Source):
     def __init__(
         self,
         url: str,
-        fields: Fields,
+        new_format: NewFormat,
+        new_decoder: NewDecoder,
         options: KafkaOptions,
         until_end: bool,
         start: str,
@@ -47,17 +40,17 @@ class KafkaSource(Source):
     ) -> None:
         if start not in ("earliest", "latest"):
             raise ValueError(f'start is "earliest" or "latest", not {start!r}')
-        self.name, self.fields, self.kafka = url, fields, options
+        self.name, self.kafka = url, options
+        self.new_format, self.new_decoder = new_format, new_decoder
         self.servers, self.topics = parse_address(url)
         self.until_end, self.start, self.accept_gaps = until_end, start, accept_gaps
         self.label_topics: Collection[str] = ()
-        self.format = JsonLines(url, fields)
         self.resources = contextlib.ExitStack()
         self.ids: dict[str, str] = {}
         self.next: dict[Partition, int] = {}  # the offset after the last batch made
         self.firsts: dict[Partition, int] = {}  # where a pass starts, if there are several
         self.bounds: dict[Partition, int] | None = None  # where reading ends
-        self.pending: deque[Batch] = deque()
+        self.pending: deque[EventBatch] = deque()
         self.held: Collection[str] = ()
         self.paused: set[Partition] = set()
         self.lost = 0
@@ -73,21 +66,25 @@ class KafkaSource(Source):
         self.connect()
         self.reader: Reader = open_reader(self.servers, self.kafka)
         self.resources.callback(self.reader.close)
-        self.with_times, self.ended = plan.needs_times, False
+        self.follow_plan(plan)
         ends = self.surveyed.ends
-        saved = {p: plan.positions[lane_of(p)] for p in ends if lane_of(p) in plan.positions}
+        saved = {p: plan.positions[stream_of(p)] for p in ends if stream_of(p) in plan.positions}
         self.place(saved, ends, ends if self.start == "latest" else {})
         self.bounds = dict(ends) if self.until_end or plan.replays else None
         if self.bounds is not None and plan.replays:
             # Every pass covers the same records, across restarts too.
             starts = self.cluster.starts(ends)
             for p, offset in self.next.items():
-                cursor = saved[p] if p in saved and saved[p]["topic_id"] == self.ids[p[0]] else {}
-                self.firsts[p] = cursor.get("first", starts[p] if cursor else offset)
-                self.bounds[p] = min(cursor.get("end", ends[p]), ends[p])
+                position = saved[p] if p in saved and saved[p]["topic_id"] == self.ids[p[0]] else {}
+                self.firsts[p] = position.get("first", starts[p] if position else offset)
+                self.bounds[p] = min(position.get("end", ends[p]), ends[p])
         self.assign()
-        plan.positions.update({lane_of(p): self.cursor(p, self.next[p]) for p in self.next})
+        plan.positions.update({stream_of(p): self.position(p, self.next[p]) for p in self.next})
         return bool(saved)
+
+    def follow_plan(self, plan: Plan) -> None:
+        self.decoder = self.new_decoder(self.new_format(plan), plan)
+        self.with_times, self.ended = plan.needs_times, False
 
     def place(
         self,
@@ -100,7 +97,7 @@ class KafkaSource(Source):
         known = {topic for topic, _ in saved}
         offsets = starts | {p: at for p, at in defaults.items() if p[0] not in known}
         self.next = {p: saved[p]["offset"] if p in saved else offsets[p] for p in partitions}
-        self.verify(self.surveyed, {p: cursor["topic_id"] for p, cursor in saved.items()})
+        self.verify(self.surveyed, {p: position["topic_id"] for p, position in saved.items()})
 
     def verify(self, survey: Survey, topic_ids: dict[Partition, str]) -> bool:
         """Stops at, or accepts, any position that the broker no longer has. True if it had one."""
@@ -141,26 +138,28 @@ class KafkaSource(Source):
 
     def _gap(self, message: str) -> None:
         if not self.accept_gaps:
-            raise ConnectorError(f"{message}; {ACCEPT}")
+            raise ConnectorError(
+                f"{message}; {option('accept_gaps', True)} goes on from what is there"
+            )
         log.warning("%s", message)
 
     def assign(self) -> None:
         self.reader.assign(self.next)
         self.paused = set()
 
-    def cursor(self, partition: Partition, offset: int) -> dict[str, Any]:
-        cursor = {"offset": offset, "topic_id": self.ids[partition[0]]}
+    def position(self, partition: Partition, offset: int) -> dict[str, Any]:
+        position = {"offset": offset, "topic_id": self.ids[partition[0]]}
         if self.bounds is not None and partition in self.firsts:
-            cursor |= {"first": self.firsts[partition], "end": self.bounds[partition]}
-        return cursor
+            position |= {"first": self.firsts[partition], "end": self.bounds[partition]}
+        return position
 
     def rewind(self, positions: Positions, pass_number: int) -> None:
         self.next, self.ended = dict(self.firsts), False
         self.pending.clear()
         self.assign()
-        positions.update({lane_of(p): self.cursor(p, self.next[p]) for p in self.next})
+        positions.update({stream_of(p): self.position(p, self.next[p]) for p in self.next})
 
-    def read(self, timeout: float) -> Batch | None:
+    def read(self, timeout: float) -> EventBatch | None:
         if not self.pending:
             self._follow_survey()
             if self.at_end():
@@ -198,7 +197,7 @@ class KafkaSource(Source):
 
     def _fetch(self, timeout: float) -> None:
         unread = self.next if self.bounds is None else self._unread(self.bounds)
-        paused = {p for p in self.next if p not in unread or lane_of(p) in self.held}
+        paused = {p for p in self.next if p not in unread or stream_of(p) in self.held}
         if paused != self.paused:
             self.reader.pause(paused - self.paused)
             self.reader.resume(self.paused - paused)
@@ -224,31 +223,32 @@ class KafkaSource(Source):
             self.pending.append(self._batch(fetched, end))
             self.next[partition] = end
 
-    def _batch(self, fetched: Fetched, end: int) -> Batch:
+    def _batch(self, fetched: Fetched, end: int) -> EventBatch:
         (topic, number), offsets, values, times = fetched[:4]
         first = bisect.bisect_left(offsets, self.next[topic, number])
         kept = slice(first, bisect.bisect_left(offsets, end))
-        offsets, values, template = offsets[kept], values[kept], self.cursor((topic, number), end)
+        offsets, values, template = offsets[kept], values[kept], self.position((topic, number), end)
         if max(map(len, filter(None, values)), default=0) > MAX_RECORD:
             values = [Oversized(v[:1000]) if v and len(v) > MAX_RECORD else v for v in values]
 
         def place(index: int) -> str:
             return f"{topic}:{number}:{offsets[index]}"
 
-        def cursor(taken: int) -> dict[str, Any]:
+        def position_after(taken: int) -> Position:
             return template | {"offset": offsets[taken] if taken < len(offsets) else end}
 
-        return Batch(
-            lane_of((topic, number)),
-            values,
-            self.format.decode,
-            place,
-            place,
-            cursor,
+        records = Records(
+            stream=stream_of((topic, number)),
+            values=values,
+            id=place,
+            place=place,
+            position_after=position_after,
             times=times and times[kept],
             partition=number,
-            holds_labels=topic in self.label_topics,
         )
+        batch = EventBatch.decode(records, self.decoder)
+        batch.holds_labels = topic in self.label_topics
+        return batch
 
     def _unread(self, ends: dict[Partition, int]) -> list[Partition]:
         return [p for p, offset in self.next.items() if offset < ends.get(p, 0)]
@@ -257,19 +257,19 @@ class KafkaSource(Source):
         if self.bounds is None and not self.ready():
             return ()
         unread = self._unread(self.bounds or self.surveyed.ends)
-        return {*map(lane_of, unread), *(batch.lane for batch in self.pending)}
+        return {*map(stream_of, unread), *(batch.records.stream for batch in self.pending)}
 
-    def hold(self, lanes: Collection[str]) -> None:
-        self.held = lanes
+    def hold(self, streams: Collection[str]) -> None:
+        self.held = streams
 
-    def lanes(self) -> Collection[str]:
-        return [lane_of(partition) for partition in self.next]
+    def streams(self) -> Collection[str]:
+        return [stream_of(partition) for partition in self.next]
 
     def lag(self) -> dict[Partition, int]:
         ends = self.probe.latest.ends
         return {p: max(ends.get(p, 0) - offset, 0) for p, offset in self.next.copy().items()}
 
-    def progress(self) -> float | None:
+    def share_read(self) -> float | None:
         total = sum(self.bounds.values()) if self.bounds else 0
         return min(sum(self.next.copy().values()) / total, 1.0) if total else None
 

@@ -4,14 +4,18 @@ import logging
 import math
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
+from copy import copy
 from typing import Any
 
 import msgspec
 
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring.trainer import Trainer, is_missing_label
 from stream_perceptron._errors import BadEvent
-from stream_perceptron.connectors._sources.source import Batch, Source
+from stream_perceptron._events.event import Event
+from stream_perceptron._state.waiting import SavedWaiting, Waiting
+from stream_perceptron.connectors._batch import EventBatch
+
+from .settings import LateLabels
 
 log = logging.getLogger("stream_perceptron")
 
@@ -21,65 +25,17 @@ FUTURE = 86400  # seconds; one record dated later would otherwise stop the clock
 UNDATED = 1e300  # the time of a label that has none, and so cannot be told to be stale
 
 
-@dataclass(frozen=True, kw_only=True)
-class LateLabels:
-    """How labels that come after their events are joined, by the source's `id` field.
-
-    Parameters
-    ----------
-    source
-        Where they come from, besides records in the same stream that hold just an id and a label.
-    timeout
-        Seconds that an event waits.
-    default
-        The label of an event that timed out; None drops it. With one, events are learned in order.
-    max_waiting
-        How many events may wait. Past this, the oldest times out early.
-
-    """
-
-    source: Source | None = None
-    timeout: float = 600.0
-    default: Any = None
-    max_waiting: int = 200_000
-
-    def __post_init__(self) -> None:
-        if not self.timeout > 0 or self.max_waiting < 1:
-            raise ValueError("timeout and max_waiting must be above 0")
-
-    @property
-    def _slack(self) -> float:
-        """How far one lane may run ahead in time. Without a label source, longer batches win."""
-        return 0 if self.source else self.timeout / 100
-
-
-class Waiting(msgspec.Struct, array_like=True, gc=False):
-    since: float
-    partition: int
-    event: bytes = b""  # as JSON, a fifth of the size of a dict
-    weight: Any = None
-    answer: Any = None
-    probabilities: dict[str, float] = {}
-    label: Any = None
-
-    @property
-    def size(self) -> int:
-        """Roughly, in bytes."""
-        return len(self.event) + 50 * len(self.probabilities)
-
-
 class Joiner:
     """Time is the latest record's, and runs with the wall clock only while nothing comes.
 
     Until a record carries a time, it is how long the joiner has run, so downtime does not count.
     """
 
-    def __init__(self, trainer: Trainer, settings: LateLabels) -> None:
-        self.trainer, self.settings = trainer, settings
+    def __init__(self, trainer: Trainer, settings: LateLabels, label_field: str | None) -> None:
+        self.trainer, self.settings, self.label_field = trainer, settings, label_field
         self.shards = 1  # in a group the limits are for each, or a takeover would evict events
         self.in_order = settings.default is not None
         trainer.check(settings.default, None)
-        self.batch: Batch | None = None
         self.warned: set[str] = set()
         self.clear()
 
@@ -88,18 +44,34 @@ class Joiner:
         self.labels: OrderedDict[str, Waiting] = OrderedDict()  # those that came first
         self.joined: OrderedDict[str, Waiting] = OrderedDict()  # to know a duplicate by
         self.size = 0
-        self.clock, self.dated, self.ticked = 0.0, False, time.monotonic()
+        self.now, self.dated, self.ticked = 0.0, False, time.monotonic()
         self.interrupted = True  # whether the budget may have cut the last release short
 
-    def advance(self, index: int) -> None:
-        """Moves the clock to the record at that index of `batch`, before it is taken."""
-        assert self.batch is not None
-        stamp = self.batch.times[index] if self.batch.times else None
-        if stamp is not None and (stamp > self.clock or not self.dated):
+    def take(self, batch: EventBatch, start: int, stop: int) -> tuple[int, BadEvent | None]:
+        """As `Trainer.take`, which it stands in for."""
+        trainer, events, times = self.trainer, batch.events, batch.times
+        for index in range(start, stop):
+            stamp = times[index] if times else None
+            # First, since the events that time out may spend the budget.
+            if not trainer.halted:
+                self._advance(stamp)
+            if trainer.halted:
+                return index, None
+            event = events[index]
+            if not isinstance(event, Event):
+                return index, event
+            try:
+                self._take_record(event, stamp, batch)
+            except BadEvent as error:
+                return index, error
+        return stop, None
+
+    def _advance(self, stamp: float | None) -> None:
+        if stamp is not None and (stamp > self.now or not self.dated):
             self._follow(stamp)
         elif not self.interrupted:
             return
-        self._release(self.clock - self.settings.timeout)
+        self._release(self.now - self.settings.timeout)
 
     def _follow(self, stamp: float) -> None:
         if stamp > time.time() + FUTURE:
@@ -110,24 +82,23 @@ class Joiner:
                 entry.since = stamp
             for entry in self.labels.values():
                 entry.since = UNDATED
-        self.clock, self.dated = stamp, True
+        self.now, self.dated = stamp, True
 
-    def take(self, id_: Any, x: dict[str, Any], y: Any, w: Any, index: int) -> None:
-        """Takes the record at that index of `batch`."""
+    def _take_record(self, event: Event, stamp: float | None, batch: EventBatch) -> None:
+        id_, x, w, partition = event.id, event.features, event.weight, batch.records.partition
+        y = None if is_missing_label(event.label) else event.label
         # 7, 7.0 and "7" are one id.
-        batch, key = self.batch, id_.strip() if type(id_) is str else str(id_).removesuffix(".0")
-        assert batch is not None
+        key = id_.strip() if type(id_) is str else str(id_).removesuffix(".0")
         if len(key) > MAX_ID:
             raise BadEvent(f"the id is longer than {MAX_ID:,} characters", "limit")
         waiting = self.events.get(key)
         is_known = waiting is not None or key in self.joined
         if batch.holds_labels or (y is not None and (is_known or not x)):
             if y is None:
-                raise BadEvent(f"the record has no {self.trainer.label_field!r}", "label")
+                raise BadEvent(f"the record has no {self.label_field!r}", "label")
             self.trainer.check(y, None)
-            stamp = batch.times[index] if batch.times else None
             undated = self.dated and batch.holds_labels and stamp is None
-            self._take_label(key, y, UNDATED if undated else self.clock, batch.partition)
+            self._take_label(key, y, UNDATED if undated else self.now, partition)
         elif y is not None and not self.in_order:
             self.trainer.step(id_, x, y, w)
             return
@@ -135,11 +106,11 @@ class Joiner:
             self.trainer.serve(id_, x, None)
             self._count("duplicate")
             message = "the id %.60r came again with no %r; such records are not learned"
-            self._warn_once(message, id_, self.trainer.label_field)
+            self._warn_once(message, id_, self.label_field)
         else:
-            self._take_event(key, id_, x, y, w, batch.partition)
+            self._take_event(key, id_, x, y, w, partition)
         if self.in_order or self._is_full():
-            self._release(self.clock - self.settings.timeout)
+            self._release(self.now - self.settings.timeout)
 
     def _take_event(self, key: str, id_: Any, x: Any, y: Any, w: Any, partition: int) -> None:
         self.trainer.check(y, w)
@@ -148,9 +119,7 @@ class Joiner:
         except RecursionError:
             raise BadEvent("the event is nested too deep", "limit") from None
         answer, probabilities = self.trainer.serve(id_, x, y)
-        self.events[key] = entry = Waiting(
-            self.clock, partition, event, w, answer, probabilities, y
-        )
+        self.events[key] = entry = Waiting(self.now, partition, event, w, answer, probabilities, y)
         self.size += entry.size
         if (early := self.labels.pop(key, None)) is not None:
             self._take_label(key, early.label, early.since, early.partition)
@@ -160,7 +129,7 @@ class Joiner:
         if waiting is not None and waiting.label is None:
             waiting.label = label
             self._count("joined")
-            self._remember(self.joined, key, Waiting(self.clock, waiting.partition))
+            self._remember(self.joined, key, Waiting(self.now, waiting.partition))
             if not self.in_order:
                 self._settle(key)
         elif waiting is not None or key in self.joined or key in self.labels:
@@ -181,8 +150,8 @@ class Joiner:
     def tick(self, idle: bool) -> None:
         now = time.monotonic()
         if idle or not self.dated:
-            self.clock += now - self.ticked
-            self._release(self.clock - self.settings.timeout)
+            self.now += now - self.ticked
+            self._release(self.now - self.settings.timeout)
         self.ticked = now
 
     def finish(self) -> None:
@@ -234,22 +203,18 @@ class Joiner:
             self.warned.add(message)
             log.warning(message, *arguments)
 
-    def dump(self, partition: int | None = None) -> dict[str, Any]:
-        tables = {"events": self.events, "labels": self.labels, "joined": self.joined}
-        return {"clock": self.clock, "dated": self.dated} | {
-            name: [item for item in table.items() if partition in (None, item[1].partition)]
-            for name, table in tables.items()
-        }
+    def dump(self) -> SavedWaiting:
+        tables = (list(table.items()) for table in (self.events, self.labels, self.joined))
+        return SavedWaiting(self.now, self.dated, *tables)
 
-    def restore(self, parts: list[dict[str, Any]]) -> None:
+    def restore(self, parts: list[SavedWaiting], shards: int = 1) -> None:
         """Takes what `dump` gave, for the whole or for each of several partitions."""
         self.clear()
-        self.dated = any(part["dated"] for part in parts)
-        clocks = [float(part["clock"]) for part in parts if part["dated"] == self.dated]
-        self.clock = min(clocks, default=0.0)
+        self.shards = shards
+        self.dated = any(part.dated for part in parts)
+        self.now = min((part.now for part in parts if part.dated == self.dated), default=0.0)
         for name in ("events", "labels", "joined"):
-            items = [item for part in parts for item in part[name]]
-            entries = msgspec.convert(items, list[tuple[str, Waiting]])
+            entries = [(key, copy(entry)) for part in parts for key, entry in getattr(part, name)]
             if len(parts) > 1:
                 entries.sort(key=lambda item: item[1].since)
             getattr(self, name).update(entries)

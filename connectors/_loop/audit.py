@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stream_perceptron._model import LinearModel, field_names
-from stream_perceptron.connectors._sources.source import Batch, Fields
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._model import LinearModel, field_names, internals
+from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import EventBatch
 
 log = logging.getLogger("stream_perceptron")
 
@@ -34,7 +36,12 @@ class Audit:
             for role in ("text", "categorical", "ignore")
             for name in field_names(getattr(model, role) if self.is_ours else None)
         } | self.top_level
-        optional = ["label"] * joins_labels if learns else ["label", "weight", "time", "ignore"]
+        optional: tuple[str, ...] = ()  # the roles whose field this source need not have
+        if not learns:
+            optional = ("label", "weight", "time", "ignore")
+        elif joins_labels:
+            optional = ("label",)
+        self.label = fields.label
         self.expected = [name for name, role in self.roles.items() if role not in optional]
         self.warns_of_third = self.is_ours and len(model.labels) <= 2
         self.strings: defaultdict[str, list[str]] = defaultdict(list)  # by field, for all seen
@@ -43,17 +50,14 @@ class Audit:
         self.first_at = 0.0
         self.done = False
 
-    def examine(self, batch: Batch) -> None:
-        """Takes a batch before its labels are taken out."""
+    def examine(self, batch: EventBatch) -> None:
         if self.done or batch.holds_labels:
             return
         for index in range(batch.start, batch.stop)[: SAMPLE - self.examined]:
-            event = batch.events[index]
-            x = event[0] if type(event) is tuple else event
-            if isinstance(x, dict):
+            if (document := batch.decoder.document(batch.records, index)) is not None:
                 self.examined += 1
                 self.first_at = self.first_at or time.monotonic()
-                self._note(x)
+                self._note(document)
         if self.examined == SAMPLE:
             self.conclude()
 
@@ -96,14 +100,21 @@ class Audit:
     def _check_expected(self) -> None:
         for name in self.expected:
             if name not in self.strings:
-                log.warning("--%s: %s", self.roles[name], self.missing(name))
+                log.warning("%s: %s", option(self.roles[name]), self.missing(name))
         self.expected = []
+
+    def why_no_labels(self, records: int) -> str:
+        if self.examined and self.label is not None and self.label not in self.strings:
+            return self.missing(self.label)
+        return f"all {records:,} records were rejected or have no label"
 
     def missing(self, name: str) -> str:
         seen = list(self.strings)
         close = [other for other in seen if other.casefold() == name.casefold()]
         close += difflib.get_close_matches(name, seen, 1)
-        listed = ", ".join(f"{other!r:.60}" for other in seen[:40]) + ", …" * (len(seen) > 40)
+        listed = ", ".join(f"{other!r:.60}" for other in seen[:40])
+        if len(seen) > 40:
+            listed += ", …"
         hint = f" Did you mean {close[0]!r}?" if close else ""
         if name in self.top_level and "." in name and name.partition(".")[0] in seen:
             hint = f" The {self.top_level[name]} cannot be a nested field."
@@ -113,8 +124,8 @@ class Audit:
         if self.warns_of_third and len(labels) > 2:
             self.warns_of_third = False
             log.warning(
-                "a third label, %.60r, makes the model multi-class; --classes rejects other labels",
-                labels[2],
+                "a third label, %.60r, makes the model multi-class; %s rejects other labels",
+                *(labels[2], option("classes")),
             )
 
 
@@ -130,27 +141,29 @@ def _check_strings(name: str, values: list[str], first_number: int | None) -> No
     elif len(distinct) >= 10 and all(map(NUMBER.fullmatch, distinct)):
         log.warning(
             "%.60r holds numbers written as text, which are taken as categories: drop the quotes, "
-            "or say --categorical or --ignore",
-            name,
+            "or say %s or %s",
+            *(name, option("categorical"), option("ignore")),
         )
     elif all(map(FORMATTED.fullmatch, distinct)) and (
         formatted := [value for value in values if not NUMBER.fullmatch(value)]
     ):
         log.warning(
             "%.60r holds formatted numbers such as %.40r, which are taken as categories: save "
-            "plain numbers, or say --categorical or --ignore",
-            *(name, formatted[0]),
+            "plain numbers, or say %s or %s",
+            *(name, formatted[0], option("categorical"), option("ignore")),
         )
     elif len(distinct) >= 50 and sum(value.count(" ") for value in distinct) > 3 * len(distinct):
-        log.warning("%.60r looks like prose, but each value is one category: try --text", name)
+        log.warning(
+            "%.60r looks like prose, but each value is one category: try %s", name, option("text")
+        )
 
 
 def _check_known(model: LinearModel, fields: list[str]) -> None:
     """Fields under other names than in training would silently count for nothing."""
-    facts = model._facts()
-    if facts["hashed"] or facts["named"] * len(model._labels()) > MOST_WEIGHTS:
+    facts = internals.facts(model)
+    if facts.hashed_features or facts.named_features * max(len(model.labels), 2) > MOST_WEIGHTS:
         return
-    known = {FIELD_END.split(str(name), 1)[0] for name in model._columns()[0][0]}
+    known = {FIELD_END.split(str(name), 1)[0] for name in internals.feature_names(model)}
     folded = {name.casefold() for name in known}
     unknown = [name for name in fields if FIELD_END.split(name, 1)[0] not in known]
     if 2 * len(unknown) > len(fields) or any(name.casefold() in folded for name in unknown):

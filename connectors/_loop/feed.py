@@ -1,30 +1,40 @@
-"""The one loop behind the library and every command."""
+"""`feed`: puts a source, a run, a store and outputs together, and starts the loop."""
 
 import contextlib
-import dataclasses
 import os
 import threading
-import time
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from stream_perceptron._budget import Budget
-from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._model import LinearModel, field_names
-from stream_perceptron._monitor.monitor import Monitor
-from stream_perceptron.connectors._kafka.settings import Group, is_kafka
-from stream_perceptron.connectors._labels.joiner import LateLabels
+from stream_perceptron._monitor.monitor import Monitor, watched_by
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.settings import dump_settings
+from stream_perceptron._text import option
+from stream_perceptron.connectors._kafka.settings import Group, KafkaOptions, is_kafka
 from stream_perceptron.connectors._labels.ordered import Ordered
-from stream_perceptron.connectors._open import open_sink
-from stream_perceptron.connectors._sinks.file import OutputClosed
+from stream_perceptron.connectors._labels.settings import LateLabels
+from stream_perceptron.connectors._open import Input
+from stream_perceptron.connectors._places import open_sink, open_state, read_checkpoint
+from stream_perceptron.connectors._sinks.sink import Sink
 from stream_perceptron.connectors._sources.samples import Samples
 from stream_perceptron.connectors._sources.source import Plan, Source
 from stream_perceptron.connectors._sources.spool import Spool
-from stream_perceptron.connectors._stores.file import FileStore, Store
+from stream_perceptron.connectors._stores.file import FileStore
 from stream_perceptron.connectors._stores.follower import Follower
+from stream_perceptron.connectors._stores.store import Store
 
+from . import resuming
 from .audit import Audit
+from .heartbeat import Heartbeat
+from .loop import Loop
+from .outputs import Outputs
 from .report import Report
 from .run import Run
 
@@ -32,12 +42,11 @@ Location = str | os.PathLike[str]
 
 INTERVAL = 10.0
 GROUP_INTERVAL = 2.0  # shorter, since predictions show only when committed
-IDLE_WAIT = 0.1  # seconds between looks at the clock and the stop flag
 
 
 def feed(
     model: Any,
-    source: Source | Iterable[Any],
+    source: Input | Iterable[Any],
     *,
     budget: Budget | None = None,
     monitor: Monitor | None = None,
@@ -91,182 +100,127 @@ def feed(
     ('converged', [2, 3, 3, 2, 1, 0])
 
     """
-    if isinstance(source, str | os.PathLike):
-        raise TypeError("pass open_source(location, label=…), not the location itself")
-    given = source if isinstance(source, Source) else Samples(source)
-    if isinstance(source, Source) and learn and given.fields.label is None:
-        raise ValueError("the source needs a label field: open_source(…, label=…)")
-    if late_labels is not None and given.fields.id is None:
-        raise ValueError("late labels need --id")
+    given = _as_input(source, learn)
+    if late_labels is not None and given.settings.id is None:
+        raise ValueError(f"late labels need {option('id')}")
     if checkpoint_every is not None and not checkpoint_every > 0:
         raise ValueError("checkpoint_every must be above 0")
-    late = late_labels or (LateLabels() if given.fields.id and learn else None)
-    inputs = _inputs(given, late, seed if shuffle else None)
+    late = late_labels or (LateLabels() if given.settings.id and learn else None)
+    inputs = _input_settings(given, late, seed if shuffle else None)
+    trainer = Trainer(model, monitor.window if monitor else 1000, learn, predictions is not None)
+    run, heartbeat = Run(trainer, inputs, budget or Budget(), late), Heartbeat(stop)
+    events, labels = given.source, late.source.source if late and late.source else None
+    sinks: dict[str, Sink] = {}
+    places = {"state": state, "predictions": predictions, "dead_letters": dead_letters}
 
-    run = Run(model, given, budget or Budget(), late, monitor.window if monitor else 1000)
-    run.trainer.learns, run.strict = learn, strict
-    run.trainer.predictions = None if predictions is None else []
-    run.stop = stop or run.stop
     with contextlib.ExitStack() as resources:
-        store = Store()
-        if group is not None:
+        store: Store
+        if group is None:
+            store = _open_store(state, given.kafka, learn, checkpoint_every or INTERVAL, model)
+        else:
+            from stream_perceptron.connectors._kafka.group.admission import Worker
             from stream_perceptron.connectors._kafka.group.store import GroupStore
 
             group = Group(name=group) if isinstance(group, str) else group
-            places = {
-                "--state": state,
-                "--predictions": predictions,
-                "--dead-letters": dead_letters,
-            }
-            store = GroupStore(group, checkpoint_every or GROUP_INTERVAL, inputs, places)
-        elif state is not None and not learn:
-            store = Follower(state, given.kafka)
-        elif is_kafka(state):
-            raise ValueError("a --state in Kafka needs --group")
-        elif state is not None:
-            store = FileStore(Path(state), checkpoint_every or INTERVAL, inputs, budget is None)
+            read_state = partial(read_checkpoint, kafka=given.kafka)
+            worker = Worker(
+                group, model, learn, run.budget, inputs, events, labels, places, read_state
+            )
+            store = GroupStore(worker, checkpoint_every or GROUP_INTERVAL, heartbeat.keep_waiting)
+            # The group hands out the partitions of events and labels, and commits the outputs.
+            events, labels, sinks = store.source, None, dict(store.outboxes)
         resources.callback(store.close)
-        store.open(run)
+        if (checkpoint := store.load()) is not None:
+            if group is None:
+                checkpoint = resuming.resume(checkpoint, model, inputs, budget, late)
+            run.restore(checkpoint)
+            del checkpoint  # a whole copy of the model
+
+        loop = Loop(
+            run=run,
+            source=_arranged(events, labels, run, inputs.shuffle, late),
+            store=store,
+            audit=Audit(model, inputs.fields, learn, late is not None),
+            heartbeat=heartbeat,
+            learns=learn,
+            joins_labels=late is not None,
+            strict=strict,
+        )
         if monitor is not None:
-            monitor._attach(run)
-        run.source = _arranged(run, seed if shuffle else None, late)
-        resources.callback(run.source.close)
-        resumed = run.source.open(_plan(run, late))
-        for name, location in (("predictions", predictions), ("dead_letters", dead_letters)):
-            if location is not None and getattr(run, name) is None:
-                sink = open_sink(location, store.keeps_state, given.kafka, run.keep_waiting)
-                resources.callback(sink.close)
-                setattr(run, name, sink)
-        if not (resumed and run.pass_starts):
-            run.begin_pass(1)
-        run.opened = True
-        try:
-            _loop(run, store)
-        except OutputClosed:
-            run.stopped = "signal"
-    return run.report()
+            watched_by(monitor).switch_to(loop)
+        resources.callback(loop.source.close)
+        loop.open_source(_plan(model, run.budget, learn, late))
+        for name in ("predictions", "dead_letters"):
+            if (place := places[name]) is not None and name not in sinks:
+                sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)
+                sinks[name] = resources.enter_context(contextlib.closing(sink))
+        return loop.run_to_the_end(Outputs(sinks.get("predictions"), sinks.get("dead_letters")))
 
 
-def _inputs(source: Source, late: LateLabels | None, seed: int | None) -> dict[str, Any]:
-    """The settings that are saved beside the model's own."""
-    return {
-        **dataclasses.asdict(source.fields),
-        **source.layout,
-        "source": source.name,
-        "shuffle": seed,
-        "label_timeout": late and late.timeout,
-        "default_label": late and late.default,
-        "max_waiting": late and late.max_waiting,
-    }
-
-
-def _arranged(run: Run, seed: int | None, late: LateLabels | None) -> Source:
-    source, replays = run.source, run.budget.max_passes > 1
-    if late is not None and late.source is not None and (replays or seed is not None):
-        raise ValueError("--label-source goes with neither --passes nor --shuffle")
-    if seed is not None or (replays and not source.can_rewind):
-        source = Spool(source, seed, lambda: run.pass_number)
-    if late is not None and not isinstance(source, Ordered):
-        source = Ordered(source, late.source, late._slack)
+def _as_input(source: Input | Iterable[Any], learns: bool) -> Input:
+    if isinstance(source, str | os.PathLike):
+        raise TypeError("pass open_source(location, label=…), not the location itself")
+    if not isinstance(source, Input):
+        return Input(Samples(source), InputSettings(source=Samples.name), KafkaOptions())
+    if learns and source.settings.label is None:
+        raise ValueError("the source needs a label field: open_source(…, label=…)")
     return source
 
 
-def _plan(run: Run, late: LateLabels | None) -> Plan:
-    model, verbatim = run.model, []
+def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> InputSettings:
+    """The settings that are saved beside the model's own."""
+    settings = msgspec.structs.replace(given.settings, shuffle=seed)
+    if late is None:
+        return settings
+    return msgspec.structs.replace(
+        settings,
+        label_timeout=late.timeout,
+        default_label=late.default,
+        max_waiting=late.max_waiting,
+    )
+
+
+def _open_store(
+    state: Location | None, kafka: KafkaOptions, learns: bool, every: float, model: Any
+) -> Store:
+    if state is None:
+        return Store()
+    if not learns:
+        return Follower(open_state(state, kafka))
+    if is_kafka(state):
+        raise ValueError(f"a {option('state')} in Kafka needs {option('group')}")
+    dump_settings(model)  # refuses a model that could never be saved, before it learns anything
+    return FileStore(Path(state), every)
+
+
+def _arranged(
+    events: Source, labels: Source | None, run: Run, seed: int | None, late: LateLabels | None
+) -> Source:
+    """The source, in the order that the run wants its records."""
+    replays = run.budget.max_passes > 1
+    if labels is not None and (replays or seed is not None):
+        raise ValueError(
+            f"{option('label_source')} goes with neither {option('max_passes')} "
+            f"nor {option('shuffle')}"
+        )
+    if seed is not None or (replays and not events.can_rewind):
+        events = Spool(events, seed, lambda: run.pass_number)
+    if late is None:
+        return events
+    # How far one stream may run ahead in time. Without a label source, longer batches win.
+    slack = 0 if late.source else late.timeout / 100
+    return Ordered(events, labels, slack)
+
+
+def _plan(model: Any, budget: Budget, learns: bool, late: LateLabels | None) -> Plan:
+    verbatim = []
     if isinstance(model, LinearModel):
         roles = model.text, model.categorical, model.ignore
         verbatim = [name for role in roles for name in field_names(role)]
     return Plan(
-        run.positions,
-        replays=run.budget.max_passes > 1,
-        needs_label=run.trainer.learns and late is None,
+        replays=budget.max_passes > 1,
+        needs_label=learns and late is None,
+        needs_id=late is not None,
         needs_times=late is not None,
         verbatim=verbatim,
     )
-
-
-def _loop(run: Run, store: Store) -> None:
-    audit = Audit(run.model, run.source.fields, run.trainer.learns, run.joiner is not None)
-    try:
-        store.tick(run)
-        while run.stopped is None:
-            _take_next(run, store, audit)
-            if run.stop.is_set():
-                run.stopped = "signal"
-            elif (run.trainer.halted or run.source.ended) and store.may_stop(run):
-                run.stopped = "budget" if run.trainer.halted else _end_pass(run, store, audit)
-    except _NothingLearned:
-        raise
-    except BaseException as error:
-        # Any other failure may have come in the middle of an event, which must not be saved.
-        if run.is_reading or isinstance(error, BadEvent | ConnectorError):
-            with contextlib.suppress(ConnectorError):
-                store.finish(run)
-        raise
-    audit.conclude()
-    store.finish(run)
-
-
-def _take_next(run: Run, store: Store, audit: Audit) -> None:
-    batch = None
-    if not run.trainer.halted or not store.is_working():
-        run.is_reading = True
-        batch = run.unfinished or run.source.read(IDLE_WAIT)
-        run.is_reading = False
-    started = run.beat = time.monotonic()
-    if batch is not None:
-        audit.examine(batch)
-        first = batch.start
-        run.take(batch)
-        if batch.start > first:
-            run.last_event = time.monotonic()
-            run.timed(run.last_event - started)
-            if audit.warns_of_third:
-                audit.check_classes(run.trainer.labels)
-    else:
-        audit.tick()
-    if skipped := run.source.skipped():
-        run.tally.others["skipped_offsets"] += skipped
-    if run.joiner is not None:
-        source = run.source
-        is_idle = batch is None and source.ready() and not (source.ended or source.behind())
-        with run.lock:
-            run.joiner.tick(is_idle)
-    store.tick(run)
-
-
-class _NothingLearned(ConnectorError):
-    """Not saved, so that the corrected command starts afresh."""
-
-
-def _end_pass(run: Run, store: Store, audit: Audit) -> str | None:
-    """Why the run stops here, or None after starting another pass."""
-    budget = run.budget
-    may_come_later = run.joiner is not None and store.keeps_state and budget.max_passes == 1
-    if run.joiner is not None and not may_come_later:
-        with run.lock:
-            run.joiner.finish()
-        if run.trainer.halted:
-            return "budget"
-    records, labelled, mistakes = run.this_pass()
-    if run.group_totals is not None:  # this worker's own share may have had no labels
-        labelled = run.group_totals["labelled"]
-    if records and not labelled and run.trainer.learns and not may_come_later:
-        label = run.source.fields.label
-        if audit.examined and label is not None and label not in audit.strings:
-            raise _NothingLearned(f"nothing was learned: {audit.missing(label)}")
-        raise _NothingLearned(
-            f"nothing was learned: all {records:,} records were rejected or have no label"
-        )
-    if budget.max_passes == 1:
-        return "end_of_input"
-    if labelled and mistakes <= budget.tolerance:
-        return "converged"
-    if run.pass_number >= budget.max_passes or not records:
-        return "pass_limit"
-    audit.conclude()
-    run.source.rewind(run.settled_positions(), run.pass_number + 1)
-    run.begin_pass(run.pass_number + 1)
-    if run.joiner is not None:
-        run.joiner.clear()
-    return None

@@ -6,14 +6,27 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._core.scoring.tally import Tally, class_name
+from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import LABEL_OUTCOMES
-from stream_perceptron._model import LinearModel, Perceptron
+from stream_perceptron._model import LinearModel, Perceptron, internals
+from stream_perceptron._state.checkpoint import Checkpoint, Totals
+from stream_perceptron._state.envelope import refusing_damage
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """What `feed` did, cumulative over restarts. The attributes are the summary's keys."""
+    """What `feed` did, cumulative over restarts. The attributes are the summary's keys.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron
+    >>> from stream_perceptron.connectors import feed
+    >>> report = feed(Perceptron(), [({"a": 1}, "ham"), ({"a": -1}, "spam"), ({"a": 2}, "ham")])
+    >>> report.events, report.mistakes, report.to_dict()["stopped"]
+    (3, 2, 'end_of_input')
+
+    """
 
     events: int
     labelled: int
@@ -40,7 +53,7 @@ class Report:
         return dataclasses.asdict(self)
 
 
-def mistakes_per_pass(pass_starts: list[list[int]], counts: Counter[str]) -> list[int]:
+def mistakes_per_pass(pass_starts: list[Totals], counts: Counter[str]) -> list[int]:
     marks = [mistakes for _, _, mistakes in pass_starts] + [counts["mistakes"]]
     return [end - start for start, end in itertools.pairwise(marks)]
 
@@ -69,7 +82,7 @@ def summarize(
         mistakes_per_pass=mistakes_per_pass,
         stopped=stopped,
         classes=labels,
-        features=model._facts()["named"] + model._facts()["hashed"] if is_ours else None,
+        features=_count_features(model) if is_ours else None,
         margin_at_most=model.margin_at_most if is_ours else None,
         frozen=frozen,
         log_loss=_share(counts["loss"], counts["with_loss"]),
@@ -82,6 +95,46 @@ def summarize(
         skipped_offsets=counts["skipped_offsets"],
         suggestion=_suggestion(model, counts, stopped),
     )
+
+
+def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
+    """The summary as it stood when the checkpoint, which holds that model, was saved."""
+    run, frozen = checkpoint.run, False
+    if run is not None:
+        tally = saved_tally(checkpoint, model)
+        counts, frozen = tally.counts(), tally.spent and run.budget.on_budget == "freeze"
+    elif checkpoint.group is not None:
+        counts = checkpoint.group.totals
+    else:
+        events = internals.facts(model).events
+        counts = Counter(
+            events=events, labelled=events, mistakes=model.n_mistakes, updates=model.n_updates
+        )
+    return summarize(
+        model,
+        counts,
+        model.labels,
+        counts_updates=True,
+        mistakes_per_pass=mistakes_per_pass(run.pass_starts if run else [Totals(0, 0, 0)], counts),
+        stopped=run.stopped if run else None,
+        frozen=frozen,
+        waiting=len(run.waiting.events) if run and run.waiting else None,
+    )
+
+
+def saved_tally(checkpoint: Checkpoint, model: LinearModel) -> Tally:
+    """Empty for a group's state or a model saved alone, which have no history."""
+    tally = Trainer(model, 1).tally
+    if (run := checkpoint.run) is not None:
+        with refusing_damage(checkpoint.name):
+            tally.restore(run.tally)
+        tally.set_budget(run.budget.max_mistakes, run.budget.per)
+    return tally
+
+
+def _count_features(model: LinearModel) -> int:
+    facts = internals.facts(model)
+    return facts.named_features + facts.hashed_features
 
 
 def _share(part: float, whole: float) -> float | None:

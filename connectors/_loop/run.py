@@ -1,224 +1,276 @@
 """Everything that changes as a model is fed, and so everything that a checkpoint holds."""
 
-import base64
-import logging
+import contextlib
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from stream_perceptron._budget import Budget
+from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._monitor.watched import Gauge, Watched
-from stream_perceptron.connectors._labels.joiner import Joiner, LateLabels
-from stream_perceptron.connectors._sinks.file import Sink
-from stream_perceptron.connectors._sources.source import Batch, Positions, Source
+from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._model import internals
+from stream_perceptron._monitor.status import Gauge, Status, status_of
+from stream_perceptron._predictor import Predictor
+from stream_perceptron._state.checkpoint import Checkpoint, GroupState, SavedRun, Totals
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
+from stream_perceptron._state.positions import Positions
+from stream_perceptron._state.settings import dump_settings
+from stream_perceptron.connectors._batch import EventBatch, Records
+from stream_perceptron.connectors._labels.joiner import Joiner
+from stream_perceptron.connectors._labels.settings import LateLabels
 
+from .bookmarks import Bookmarks
 from .report import Report, mistakes_per_pass, summarize
 
-log = logging.getLogger("stream_perceptron")
-
 SLICE = 256  # events learned under the lock, between chances for a request to take it
-STUCK_AFTER = 120  # seconds
-GRACE = 10  # seconds that Kafka gets to confirm, after a signal
-MOST_FILES = 1000  # whose positions are remembered
-LOGGED_AT_ONCE = 10  # rejections; after these, one every few seconds
-LOG_EVERY = 5
+
+OnRejection = Callable[[Records, int, BadEvent], None]
 
 
-class Run(Watched):
+class Run:
+    """Only its own methods change it. `status` and `predictor` are for other threads."""
+
     def __init__(
-        self, model: Any, source: Source, budget: Budget, late: LateLabels | None, window: int
+        self,
+        trainer: Trainer,
+        inputs: InputSettings,
+        budget: Budget,
+        late_labels: LateLabels | None = None,
     ) -> None:
-        super().__init__(model, window)
-        self.source = source
-        trainer, fields = self.trainer, source.fields
-        trainer.label_field, trainer.id_field = fields.label, fields.id
-        trainer.weight_field, trainer.time_field = fields.weight, fields.time
-        self.joiner = trainer.joiner = Joiner(trainer, late) if late else None
-        self.set_budget(budget)
-        self.strict = False
-        self.predictions: Sink | None = None
-        self.dead_letters: Sink | None = None
-
-        self.positions: Positions = {}
-        self.reached: dict[str, tuple[Batch, int]] = {}  # turned into cursors only when needed
-        self.pass_starts: list[list[int]] = []  # records, labelled and mistakes before each pass
-        self.pass_number = 0  # within the present source
-        self.stopped: str | None = None
-        self.inherited: Counter[str] = Counter()  # the tally at the start of this process
-        self.group_totals: Counter[str] | None = None
-        self.committed: Counter[str] | None = None  # in a group, this worker's share of those
-
-        self.unfinished: Batch | None = None  # the rest of one that the budget cut short
-        self.stop = threading.Event()
-        self.gives_up_at: float | None = None
-        self.opened = self.is_reading = False
-        self.beat = time.monotonic()
-        self.store_gauges: Any = list
-        self.log_allowance, self.logged_at = float(LOGGED_AT_ONCE), self.beat
-
-    def set_budget(self, budget: Budget) -> None:
-        self.budget = budget
-        self.trainer.stops_when_spent = budget.on_budget == "stop"
-        self.tally.set_budget(budget.max_mistakes, budget.per)
-
-    def take(self, batch: Batch) -> None:
-        """Learns the batch, up to the event that spends the budget."""
-        trainer, events, at = self.trainer, batch.events, batch.start
-        letters: list[dict[str, Any]] = []
-        if self.joiner is not None:
-            self.joiner.batch = batch
-        try:
-            while at < batch.stop and not trainer.halted:
-                with self.lock:
-                    at, error = trainer.run(events, at, min(at + SLICE, batch.stop), batch.id)
-                    if error is not None:
-                        self._reject(batch, at, error, letters)
-                        at += 1
-        finally:
-            batch.start = at
-            self.unfinished = batch if at < batch.stop else None
-            if batch.cursor is not None:
-                self.reached[batch.lane] = batch, at
-            if self.predictions is not None and trainer.predictions:
-                written, trainer.predictions = trainer.predictions, []
-                self.predictions.write(written)
-            if self.dead_letters is not None and letters:
-                self.dead_letters.write(letters)
-
-    def _reject(
-        self, batch: Batch, index: int, error: BadEvent, letters: list[dict[str, Any]]
-    ) -> None:
-        place = batch.place(index)
-        if self.strict:
-            raise BadEvent(f"{place}: {error}", error.reason)
-        self.tally.others[f"rejected/{error.reason}"] += 1
-        now = time.monotonic()
-        earned, self.logged_at = (now - self.logged_at) / LOG_EVERY, now
-        self.log_allowance = min(self.log_allowance + earned, LOGGED_AT_ONCE)
-        if self.log_allowance >= 1:
-            self.log_allowance -= 1
-            more = " (further ones are logged at a limited rate)" * (self.log_allowance < 1)
-            log.warning("rejected %s: %s%s", place, error, more)
-        if self.dead_letters is not None:
-            letter = {"id": batch.id(index), "place": place, "reason": error.reason}
-            letters.append(letter | {"cause": str(error)} | _original(batch.records[index]))
-
-    def keep_waiting(self) -> bool:
-        """Asked again and again by whoever waits out an outage."""
-        self.beat = time.monotonic()
-        if self.stop.is_set() and self.gives_up_at is None:
-            self.gives_up_at = self.beat + GRACE
-        return self.gives_up_at is None or self.beat < self.gives_up_at
-
-    def replace_model(self, learned: dict[str, Any]) -> None:
-        with self.lock:
-            labels = self.model._labels()
-            self.model._restore(learned)
-            self.tally.relabel(labels)
-            self.trainer.rename()
-
-    def settled_positions(self) -> Positions:
-        for lane, (batch, taken) in self.reached.items():
-            assert batch.cursor is not None
-            self.positions.pop(lane, None)
-            self.positions[lane] = batch.cursor(taken)
-        self.reached.clear()
-        for lane in [lane for lane in self.positions if lane.startswith("file:")][:-MOST_FILES]:
-            del self.positions[lane]
-        return self.positions
-
-    def totals(self) -> list[int]:
-        """Records, labelled events and mistakes."""
-        others = self.tally.others
-        rejected = sum(count for key, count in others.items() if key.startswith("rejected/"))
-        return [self.tally.events + rejected, self.tally.labelled, self.tally.mistakes]
-
-    def begin_pass(self, number: int) -> None:
-        with self.lock:
-            # A source that gave nothing was no pass.
-            if not self.pass_starts or self.this_pass()[0]:
-                self.pass_starts.append(self.totals())
-            self.pass_number = number
-
-    def this_pass(self) -> list[int]:
-        return [now - then for now, then in zip(self.totals(), self.pass_starts[-1], strict=True)]
-
-    def report(self) -> Report:
-        with self.lock:
-            counts = self.lifetime_counts()
-            return summarize(
-                self.model,
-                counts,
-                self.trainer.labels,
-                counts_updates=self.trainer.counts_updates,
-                mistakes_per_pass=mistakes_per_pass(self.pass_starts, counts),
-                stopped=self.stopped,
-                frozen=self.frozen,
-                waiting=counts.get("waiting", len(self.joiner.events)) if self.joiner else None,
-            )
+        self._trainer, self._tally, self._inputs = trainer, trainer.tally, inputs
+        self._lock = threading.RLock()  # held while the model or the tally changes
+        self._joiner = Joiner(trainer, late_labels, inputs.label) if late_labels else None
+        self._bookmarks = Bookmarks({})
+        self._pass_starts: list[Totals] = []
+        self._pass_number = 0  # within the present source
+        self._group: GroupState | None = None
+        self._inherited: Counter[str] = Counter()  # the tally at the start of this process
+        self._last_event_at = time.monotonic()
+        self._set_budget(budget)
+        self._mark_as_saved()
 
     @property
-    def frozen(self) -> bool:
-        return self.tally.spent and not self.trainer.stops_when_spent
+    def budget(self) -> Budget:
+        return self._budget
 
-    def dump(self) -> dict[str, Any]:
-        return {
-            "tally": self.tally.dump(),
-            "positions": self.settled_positions(),
-            "pass_starts": self.pass_starts,
-            "pass_number": self.pass_number,
-            "stopped": self.stopped,
-            "waiting": None if self.joiner is None else self.joiner.dump(),
-        }
+    @property
+    def pass_number(self) -> int:
+        return self._pass_number
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        self.tally.restore(saved["tally"])
-        self.set_budget(self.budget)
-        self.inherited = self.tally.counts()
-        self.positions = dict(saved["positions"])
-        self.pass_starts = [[int(a), int(b), int(c)] for a, b, c in saved["pass_starts"]]
-        self.pass_number = int(saved["pass_number"])
-        if self.joiner is not None and saved["waiting"] is not None:
-            self.joiner.restore([saved["waiting"]])
+    @property
+    def labels(self) -> list[Any]:
+        return self._trainer.labels
 
-    def own_counts(self) -> Counter[str]:
-        return self.tally.counts() - self.inherited if self.committed is None else self.committed
+    @property
+    def is_halted(self) -> bool:
+        return self._trainer.halted
 
-    def lifetime_counts(self) -> Counter[str]:
-        return self.tally.counts() if self.group_totals is None else self.group_totals
+    @property
+    def is_frozen(self) -> bool:
+        return self._tally.spent and not self._trainer.stops_when_spent
 
-    def alive(self) -> bool:
-        return time.monotonic() - self.beat < STUCK_AFTER
+    def _set_budget(self, budget: Budget) -> None:
+        self._budget = budget
+        self._trainer.stops_when_spent = budget.on_budget == "stop"
+        self._tally.set_budget(budget.max_mistakes, budget.per)
 
-    def ready(self) -> bool:
-        return self.opened and self.source.ready()
+    # Learning
 
-    def gauges(self) -> list[Gauge]:
+    def take(self, batch: EventBatch, on_rejection: OnRejection) -> int:
+        """Learns the batch, up to the event that spends the budget. Returns where it got to."""
+        taker, at = self._joiner or self._trainer, batch.start
+        try:
+            while at < batch.stop and not self.is_halted:
+                with self._lock:
+                    at, error = taker.take(batch, at, min(at + SLICE, batch.stop))
+                    if error is not None:
+                        on_rejection(batch.records, at, error)
+                        self._tally.others[f"rejected/{error.reason}"] += 1
+                        at += 1
+        finally:
+            self._bookmarks.move(batch.records, at)
+            self._has_moved = True
+        if at > batch.start:
+            self._last_event_at = time.monotonic()
+        return at
+
+    def hand_over_predictions(self) -> list[dict[str, Any]]:
+        return self._trainer.hand_over_predictions()
+
+    def count_lost_offsets(self, count: int) -> None:
+        with self._lock:
+            self._tally.others["skipped_offsets"] += count
+
+    def let_time_pass(self, is_idle: bool) -> None:
+        if self._joiner is not None:
+            with self._lock:
+                self._joiner.tick(is_idle)
+
+    def stop_waiting_for_labels(self) -> None:
+        if self._joiner is not None:
+            with self._lock:
+                self._joiner.finish()
+
+    # Passes and positions
+
+    def positions(self) -> Positions:
+        return self._bookmarks.positions()
+
+    def start_at(self, positions: Positions, is_continued: bool) -> None:
+        """Takes the positions at which the source has opened."""
+        self._has_moved = self._has_moved or positions != self.positions()
+        self._bookmarks = Bookmarks(positions)
+        if not (is_continued and self._pass_starts):
+            self._begin_pass(1)
+
+    def start_next_pass(self, positions: Positions) -> None:
+        self._bookmarks, self._has_moved = Bookmarks(positions), True
+        self._begin_pass(self._pass_number + 1)
+        if self._joiner is not None:
+            self._joiner.clear()
+
+    def _begin_pass(self, number: int) -> None:
+        with self._lock:
+            # A source that gave nothing was no pass.
+            if not self._pass_starts or self.this_pass().records:
+                self._pass_starts.append(self._totals())
+            self._pass_number = number
+
+    def this_pass(self) -> Totals:
+        now, then = self._totals(), self._pass_starts[-1]
+        labelled = now.labelled - then.labelled
+        if self._group is not None:  # this worker's own share may have had no labels
+            labelled = self._group.totals["labelled"]
+        return Totals(now.records - then.records, labelled, now.mistakes - then.mistakes)
+
+    def _totals(self) -> Totals:
+        tally = self._tally
+        rejected = sum(n for key, n in tally.others.items() if key.startswith("rejected/"))
+        return Totals(tally.events + rejected, tally.labelled, tally.mistakes)
+
+    # Checkpoints
+
+    def has_changed(self) -> bool:
+        """Since the last snapshot. Events that time out change it without moving a position."""
+        has_counted = self._tally.others.total() != self._others_when_saved
+        return self._has_moved or has_counted or self.newly_labelled() > 0
+
+    def newly_labelled(self) -> int:
+        return self._tally.labelled - self._counts_when_saved["labelled"]
+
+    def _mark_as_saved(self) -> None:
+        self._counts_when_saved = self._tally.counts()
+        self._others_when_saved, self._has_moved = self._tally.others.total(), False
+
+    @contextlib.contextmanager
+    def snapshot(self, stopped: str | None) -> Iterator[tuple[Checkpoint, Counter[str]]]:
+        """A checkpoint that holds within the block, and what was counted since the last one."""
+        with self._lock:
+            saved = SavedRun(
+                budget=self._budget,
+                tally=self._tally.dump(),
+                positions=self.positions(),
+                pass_starts=self._pass_starts,
+                pass_number=self._pass_number,
+                stopped=stopped,
+                waiting=None if self._joiner is None else self._joiner.dump(),
+            )
+            model = dump_model(self._trainer.model)
+            new_counts = self._tally.counts() - self._counts_when_saved
+            self._mark_as_saved()
+            yield Checkpoint(model=model, input=self._inputs, run=saved), new_counts
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Takes on each part that the checkpoint has."""
+        with self._lock:
+            if checkpoint.group is None or checkpoint.group.has_new_model:
+                self._restore_model(checkpoint.model, checkpoint.name)
+            if checkpoint.run is not None:
+                self._restore_run(checkpoint.run)
+            if checkpoint.group is not None:
+                self._follow_group(checkpoint.group)
+
+    def _restore_model(self, saved: SavedModel, name: str) -> None:
+        model = self._trainer.model
+        old_labels = internals.labels_by_index(model)
+        blank = blank_model(saved, name)
+        if dump_settings(blank) != dump_settings(model):
+            model = blank  # only a state that is followed can have been replaced by another
+        overwrite_model(model, saved)
+        self._trainer.switch_to(model, old_labels)
+
+    def _restore_run(self, saved: SavedRun) -> None:
+        self._tally.restore(saved.tally)
+        self._set_budget(saved.budget)
+        self._inherited = self._tally.counts()
+        self._bookmarks = Bookmarks(saved.positions)
+        self._pass_starts, self._pass_number = list(saved.pass_starts), saved.pass_number
+        if self._joiner is not None and saved.waiting is not None:
+            self._joiner.restore([saved.waiting])
+        self._mark_as_saved()
+        self._has_moved = True  # the budget, or the reason why it stopped, may be new
+
+    def _follow_group(self, group: GroupState) -> None:
+        self._group, self._budget = group, group.budget
+        if (allowed := group.allowed_mistakes) is not None:
+            # The run halts once these are made, to commit and look at what the others have spent.
+            self._tally.set_budget(self._tally.charged + allowed, None)
+            self._tally.spent = allowed == 0
+            self._trainer.stops_when_spent = allowed > 0 or group.budget.on_budget == "stop"
+        if (assignment := group.assignment) is not None:
+            self._bookmarks = Bookmarks(assignment.positions)
+            if self._joiner is not None:
+                self._joiner.restore(assignment.waiting, assignment.shards)
+            self._mark_as_saved()
+
+    # For watchers
+
+    def predictor(self) -> Predictor:
+        return Predictor(self._trainer, Extractor(self._inputs.fields), self._lock)
+
+    def status(self, with_model: bool) -> Status:
+        with self._lock:
+            status = status_of(self._trainer, self._last_event_at, with_model)
+            group = self._group
+            return replace(
+                status,
+                own=status.own - self._inherited if group is None else group.committed,
+                lifetime=status.lifetime if group is None else group.totals,
+                gauges=status.gauges + self._gauges(),
+                joins_labels=self._joiner is not None,
+                pass_number=self._pass_number if self._budget.max_passes > 1 else None,
+            )
+
+    def _gauges(self) -> list[Gauge]:
         gauges: list[Gauge] = [
-            ("passes", {}, len(self.pass_starts)),
-            ("frozen", {}, self.frozen),
-            ("source_up", {}, self.ready()),
-            *self.store_gauges(),
+            ("passes", {}, len(self._pass_starts)),
+            ("frozen", {}, self.is_frozen),
         ]
-        if (limit := self.budget.max_mistakes) is not None:
-            left = self.tally.budget_left() or 0
-            if self.group_totals is not None:
-                left = max(limit - self.group_totals["charged"], 0)
+        if (limit := self._budget.max_mistakes) is not None:
+            left = self._tally.budget_left() or 0
+            if self._group is not None:
+                left = max(limit - self._group.totals["charged"], 0)
             gauges += [("budget_limit", {}, limit), ("budget_left", {}, left)]
-        if self.joiner is not None:
-            gauges.append(("waiting_events", {}, len(self.joiner.events)))
-            gauges.append(("waiting_labels", {}, len(self.joiner.labels)))
-        for (topic, partition), lag in self.source.lag().items() if self.opened else ():
-            gauges.append(("consumer_lag", {"topic": topic, "partition": str(partition)}, lag))
+        if self._joiner is not None:
+            gauges.append(("waiting_events", {}, len(self._joiner.events)))
+            gauges.append(("waiting_labels", {}, len(self._joiner.labels)))
         return gauges
 
-
-def _original(record: Any) -> dict[str, str | None]:
-    if not isinstance(record, bytes):
-        return {"original": None if record is None else repr(record)}
-    try:
-        return {"original": record.decode().removesuffix("\n")}
-    except UnicodeDecodeError:
-        return {"original_base64": base64.b64encode(record.removesuffix(b"\n")).decode()}
+    def report(self, stopped: str | None) -> Report:
+        with self._lock:
+            counts = self._tally.counts() if self._group is None else self._group.totals
+            return summarize(
+                self._trainer.model,
+                counts,
+                self._trainer.labels,
+                counts_updates=self._trainer.counts_updates,
+                mistakes_per_pass=mistakes_per_pass(self._pass_starts, counts),
+                stopped=stopped,
+                frozen=self.is_frozen,
+                waiting=counts.get("waiting", len(self._joiner.events)) if self._joiner else None,
+            )

@@ -1,43 +1,14 @@
-"""Where predictions and dead letters go."""
+"""A file or a pipe as a sink."""
 
 import contextlib
 import os
-import re
 import stat
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import msgspec
-
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron._text import plain
 
-ENCODER = msgspec.json.Encoder(enc_hook=plain)
-# JSON escapes the other control characters.
-UNESCAPED_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
-
-
-def for_terminal(json: bytes) -> bytes:
-    """The same JSON, with nothing in it that a terminal would obey."""
-    return UNESCAPED_CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], json)
-
-
-class OutputClosed(ConnectorError):
-    """Whoever read our output has gone, as `head` does."""
-
-
-class Sink(ABC):
-    @abstractmethod
-    def write(self, items: list[dict[str, Any]]) -> None:
-        """Sends the items on their way. Blocks while the sink's buffer is full."""
-
-    @abstractmethod
-    def confirm(self) -> None:
-        """Returns once all that was written is safe, or raises ConnectorError."""
-
-    @abstractmethod
-    def close(self) -> None: ...
+from .sink import ENCODER, OutputClosed, Sink, for_terminal
 
 
 class FileSink(Sink):

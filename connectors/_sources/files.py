@@ -9,16 +9,17 @@ import queue
 import stat
 import threading
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from crc32c import crc32c
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._formats import Format, Framed
-from stream_perceptron.connectors._formats.lines import LineSplitter
+from stream_perceptron._state.positions import Position, Positions
+from stream_perceptron.connectors._batch import EventBatch, Records
+from stream_perceptron.connectors._formats.format import Framed
 
-from .source import Batch, Fields, Plan, Positions, Source
+from .source import NewDecoder, NewFormat, Plan, Source
 
 log = logging.getLogger("stream_perceptron")
 
@@ -31,23 +32,23 @@ class FileSource(Source):
     So a file that grew, or was mended past the position, is continued, and any other is new.
     """
 
-    def __init__(self, path: str, fields: Fields, new_format: Callable[[Plan], Format]) -> None:
-        self.path, self.fields, self.new_format = path, fields, new_format
+    def __init__(self, path: str, new_format: NewFormat, new_decoder: NewDecoder) -> None:
+        self.path, self.new_format, self.new_decoder = path, new_format, new_decoder
         self.name = "stdin" if path == "-" else path
         with self._failures():
             mode = 0 if path == "-" else os.stat(path).st_mode
         if stat.S_ISDIR(mode):
             raise ConnectorError(f"cannot read {path}: it is a folder")
         self.can_rewind = stat.S_ISREG(mode)
-        self.lane = f"file:{os.path.realpath(path)}" if self.can_rewind else self.name
+        self.stream = f"file:{os.path.realpath(path)}" if self.can_rewind else self.name
         self.reader: _Reader | None = None
 
     def open(self, plan: Plan) -> bool:
         self.plan = plan
         self._restart()
-        if (cursor := plan.positions.get(self.lane)) is None:
+        if (position := plan.positions.get(self.stream)) is None:
             return False
-        if self._skip_to(cursor):
+        if self._skip_to(position):
             return True
         log.warning("%s is not the file that the state has read: taking it as new", self.name)
         self.rewind(plan.positions, 1)
@@ -55,36 +56,37 @@ class FileSource(Source):
 
     def rewind(self, positions: Positions, pass_number: int) -> None:
         self._restart()
-        positions[self.lane] = {"records": 0, "checksum": 0}
+        positions[self.stream] = {"records": 0, "checksum": 0}
 
     def _restart(self) -> None:
         self.close()
         with self._failures():
             self.reader = (_Reader if self.can_rewind else _PipeReader)(self.path)
-        self.splitter, self.format = LineSplitter(self.name), self.new_format(self.plan)
-        self.line = 1
+        self.format = self.new_format(self.plan)
+        self.decoder = self.new_decoder(self.format, self.plan)
         self.count = self.checksum = 0
-        self.ended = self.drained = self.torn = False
-        self.skipped_to: Batch | None = None
+        self.ended = self.drained = False
+        self.skipped_to: EventBatch | None = None
 
-    def _skip_to(self, cursor: dict[str, int]) -> bool:
-        wanted = cursor["records"]
+    def _skip_to(self, position: dict[str, int]) -> bool:
+        wanted = position["records"]
         while wanted and not self.ended:
             before, batch = self.count, self.read(0)
             if batch is None or self.count < wanted:
                 continue
-            assert batch.cursor is not None
+            position_after = batch.records.position_after
+            assert position_after is not None
             batch.start = wanted - before
-            if batch.cursor(batch.start)["checksum"] != cursor["checksum"]:
+            if position_after(batch.start)["checksum"] != position["checksum"]:
                 # A last line with no line feed may have been half written: take it again.
                 batch.start -= 1
-                if batch.cursor(batch.start)["checksum"] != cursor.get("before_torn"):
+                if position_after(batch.start)["checksum"] != position.get("before_torn"):
                     return False
             self.skipped_to = batch
             return True
         return not wanted
 
-    def read(self, timeout: float) -> Batch | None:
+    def read(self, timeout: float) -> EventBatch | None:
         if self.skipped_to is not None:
             batch, self.skipped_to = self.skipped_to, None
             return batch
@@ -96,46 +98,42 @@ class FileSource(Source):
             chunk = self.reader.read(timeout)
         if chunk is None:
             return None
-        lines = self.splitter.feed(chunk) if chunk else self.splitter.finish()
-        self.drained, self.torn = not chunk, not chunk and bool(lines)
-        framed = self.format.frame(lines, self.line, self.drained)
-        self.line += len(lines)
-        return self._batch(framed)
+        self.drained = not chunk
+        return EventBatch.decode(self._records(self.format.frame(chunk)), self.decoder)
 
-    def _batch(self, framed: Framed) -> Batch:
-        records, lines = framed
-        count, checksum, torn = self.count, self.checksum, self.torn
+    def _records(self, framed: Framed) -> Records:
+        values, lines, is_torn = framed
+        count, checksum = self.count, self.checksum
 
-        def cursor(taken: int) -> dict[str, int]:
-            position = {"records": count + taken, "checksum": _extend(checksum, records[:taken])}
-            if torn and taken == len(records) > 0:
-                position["before_torn"] = _extend(checksum, records[:-1])
+        def position_after(taken: int) -> Position:
+            position = {"records": count + taken, "checksum": _extend(checksum, values[:taken])}
+            if is_torn and taken == len(values) > 0:
+                position["before_torn"] = _extend(checksum, values[:-1])
             return position
 
-        self.count += len(records)
+        self.count += len(values)
         if self.can_rewind:
-            self.checksum = _extend(checksum, records)
-        return Batch(
-            self.lane,
-            records,
-            self.format.decode,
-            (count + 1).__add__,
-            lambda i: f"{self.name} line {lines[i]}",
-            cursor if self.can_rewind else None,
+            self.checksum = _extend(checksum, values)
+        return Records(
+            stream=self.stream,
+            values=values,
+            id=lambda index: count + index + 1,
+            place=lambda index: f"{self.name} line {lines[index]}",
+            position_after=position_after if self.can_rewind else None,
         )
 
     def close(self) -> None:
         if self.reader is not None:
             self.reader.close()
 
-    def progress(self) -> float | None:
+    def share_read(self) -> float | None:
         return self.reader.progress if self.reader else None
 
-    def lanes(self) -> Collection[str]:
-        return (self.lane,)
+    def streams(self) -> Collection[str]:
+        return (self.stream,)
 
     def behind(self) -> Collection[str]:
-        return (self.lane,) if self.can_rewind and not self.ended else ()
+        return (self.stream,) if self.can_rewind and not self.ended else ()
 
     @contextlib.contextmanager
     def _failures(self) -> Iterator[None]:

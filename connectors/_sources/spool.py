@@ -9,8 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._state.positions import Position, Positions
+from stream_perceptron.connectors._batch import EventBatch, Records
 
-from .source import Batch, Plan, Positions, Source
+from .source import Plan, Source
 
 BATCH = 256
 
@@ -25,9 +27,8 @@ class Spool(Source):
 
     def __init__(self, inner: Source, seed: int | None, pass_number: Callable[[], int]) -> None:
         self.inner, self.seed, self.pass_number = inner, seed, pass_number
-        self.name, self.fields = inner.name, inner.fields
-        self.layout, self.kafka = inner.layout, inner.kafka
-        self.lane = f"shuffle:{getattr(inner, 'lane', inner.name)}"  # a file's is its real path
+        self.name = inner.name
+        self.stream = f"shuffle:{getattr(inner, 'stream', inner.name)}"  # a file's is its real path
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the source
         self.offsets: dict[str, array[int]] = {}
         self.identity: Positions = {}
@@ -35,7 +36,7 @@ class Spool(Source):
         self.taken = 0
 
     def open(self, plan: Plan) -> bool:
-        saved = plan.positions.get(self.lane)
+        saved = plan.positions.get(self.stream)
         positions = dict(saved["of"]) if saved else {}
         self.inner.open(replace(plan, positions=positions, replays=True))
         if saved is None:
@@ -52,38 +53,39 @@ class Spool(Source):
     def rewind(self, positions: Positions, pass_number: int) -> None:
         self._arrange(pass_number)
         if self.identity:
-            positions[self.lane] = {"of": self.identity, "taken": 0}
+            positions[self.stream] = {"of": self.identity, "taken": 0}
 
     def _arrange(self, pass_number: int) -> None:
         import numpy as np
 
-        lanes = [self.offsets[lane] for lane in sorted(self.offsets)]
-        self.order = np.concatenate([np.empty(0, np.int64), *lanes])
+        streams = [self.offsets[stream] for stream in sorted(self.offsets)]
+        self.order = np.concatenate([np.empty(0, np.int64), *streams])
         if self.seed is not None:
             # numpy promises that this generator's stream never changes.
             np.random.RandomState([self.seed % 2**32, pass_number]).shuffle(self.order)
         self.taken, self.ended = 0, False
 
-    def _fill(self, timeout: float) -> Batch | None:
+    def _fill(self, timeout: float) -> EventBatch | None:
         batch = self.inner.read(timeout)
         if batch is not None:
-            if batch.records:
-                self.decode = batch.decode
-            offsets = self.offsets.setdefault(batch.lane, array("q"))
+            records = batch.records
+            if records.values:
+                self.decoder = batch.decoder
+            offsets = self.offsets.setdefault(records.stream, array("q"))
             try:
                 for i in range(batch.start, batch.stop):
                     offsets.append(self.file.tell())
-                    pickle.dump((batch.records[i], batch.id(i), batch.place(i)), self.file)
+                    pickle.dump((records.values[i], records.id(i), records.place(i)), self.file)
                 self.file.flush()
             except OSError as error:
                 raise ConnectorError(f"cannot spool {self.name}: {error.strerror}") from None
             except (pickle.PicklingError, TypeError, AttributeError) as error:
                 raise ConnectorError(f"cannot spool {self.name}: {error}") from None
-            if batch.cursor is not None and batch.records:
-                self.identity[batch.lane] = batch.cursor(batch.stop - 1)
+            if records.position_after is not None and records.values:
+                self.identity[records.stream] = records.position_after(batch.stop - 1)
         return batch
 
-    def read(self, timeout: float) -> Batch | None:
+    def read(self, timeout: float) -> EventBatch | None:
         if self.order is None:
             batch = self._fill(timeout)
             if self.seed is None:
@@ -102,20 +104,20 @@ class Spool(Source):
         columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
         first, self.taken = self.taken, self.taken + len(rows)
 
-        def cursor(taken: int) -> dict[str, Any]:
+        def position_after(taken: int) -> Position:
             return {"of": self.identity, "taken": first + taken}
 
-        records, ids, places = columns
-        return Batch(
-            self.lane,
-            records,
-            self.decode,
-            ids.__getitem__,
-            places.__getitem__,
-            cursor if self.identity else None,
+        values, ids, places = columns
+        records = Records(
+            stream=self.stream,
+            values=values,
+            id=ids.__getitem__,
+            place=places.__getitem__,
+            position_after=position_after if self.identity else None,
         )
+        return EventBatch.decode(records, self.decoder)
 
-    def progress(self) -> float | None:
+    def share_read(self) -> float | None:
         return None if self.order is None else self.taken / max(len(self.order), 1)
 
     def ready(self) -> bool:

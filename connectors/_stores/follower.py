@@ -4,31 +4,32 @@ import contextlib
 import logging
 import os
 import time
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import Protocol
 
-from stream_perceptron import _state
 from stream_perceptron._errors import ConnectorError, StateError
-from stream_perceptron.connectors._kafka.settings import KafkaOptions, is_kafka
-from stream_perceptron.connectors._loop.run import Run
+from stream_perceptron._state.checkpoint import Checkpoint
+from stream_perceptron._state.file import StatePath, read_file
+from stream_perceptron._state.model import restore_model
 
-from .file import Store
+from .store import Progress, Store
 
 log = logging.getLogger("stream_perceptron")
 
 LOOK_EVERY = 1.0
 
 
-class SavedState(Protocol):
+class StateReader(Protocol):
     def version(self) -> object:
         """Changes when the state does."""
 
-    def read(self) -> dict[str, Any]: ...
+    def read(self) -> Checkpoint: ...
 
     def close(self) -> None: ...
 
 
-class _File:
-    def __init__(self, path: _state.StatePath) -> None:
+class FileReader:
+    def __init__(self, path: StatePath) -> None:
         self.path = path
 
     def version(self) -> object:
@@ -37,51 +38,42 @@ class _File:
             return status.st_ino, status.st_mtime_ns, status.st_size
         return None
 
-    def read(self) -> dict[str, Any]:
-        return _state.read(self.path)
+    def read(self) -> Checkpoint:
+        return read_file(self.path)
 
     def close(self) -> None:
         pass
 
 
-def open_state(location: _state.StatePath, options: KafkaOptions) -> SavedState:
-    if is_kafka(location):
-        from stream_perceptron.connectors._kafka.group.mixing import GroupModel
-
-        return GroupModel(str(location), options)
-    return _File(location)
-
-
-def read_state(location: _state.StatePath, options: KafkaOptions) -> dict[str, Any]:
-    with contextlib.closing(open_state(location, options)) as saved:
-        return saved.read()
-
-
 class Follower(Store):
-    """Keeps a model that does not learn equal to the saved one."""
+    """Gives the saved model whenever it changes, and keeps nothing."""
 
-    def __init__(self, location: _state.StatePath, options: KafkaOptions) -> None:
-        self.name, self.saved = str(location), open_state(location, options)
+    def __init__(self, reader: StateReader) -> None:
+        self.reader = reader
+        self.version, self.looked_at = reader.version(), time.monotonic()
+        self.is_stale, self.failures = False, 0
 
-    def open(self, run: Run) -> None:
-        self.version, self.looked_at = self.saved.version(), time.monotonic()
-        self._load(run)
+    def load(self) -> Checkpoint:
+        checkpoint = self.reader.read()
+        restore_model(checkpoint.model, checkpoint.name)  # a damaged one must not get to the run
+        return replace(checkpoint, run=None, group=None)
 
-    def tick(self, run: Run) -> None:
-        if time.monotonic() - self.looked_at < LOOK_EVERY:
-            return
+    def poll(self, progress: Progress) -> Checkpoint | None:
+        if progress.is_final or time.monotonic() - self.looked_at < LOOK_EVERY:
+            return None
         try:
-            if (version := self.saved.version()) != self.version:
-                self.version = version
-                self._load(run)
+            if (version := self.reader.version()) == self.version:
+                return None
+            self.version = version
+            checkpoint = self.load()
+            self.is_stale = False
+            return checkpoint
         except (StateError, ConnectorError) as error:
             log.error("%s; keeping the model at hand", error)
-        self.looked_at = time.monotonic()
-
-    def _load(self, run: Run) -> None:
-        model = _state.restore_model(self.saved.read(), self.name)
-        _state.check_same(_state.dump_settings(model), _state.dump_settings(run.model), self.name)
-        run.replace_model(model._dump())
+            self.is_stale, self.failures = True, self.failures + 1
+            return None
+        finally:
+            self.looked_at = time.monotonic()
 
     def close(self) -> None:
-        self.saved.close()
+        self.reader.close()

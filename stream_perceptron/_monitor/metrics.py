@@ -1,34 +1,25 @@
 """Builds the metric families at scrape time, so the loop only adds to integers."""
 
-import importlib.util
 import itertools
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import river
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from stream_perceptron._core.scoring.tally import class_name
 from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
-from stream_perceptron._model import AutoPerceptron, LinearModel
-from stream_perceptron._model.auto import MEMBERS
 
-from .watched import LATENCY_BOUNDS, Gauge, Watched
-
-if TYPE_CHECKING:
-    from .monitor import Monitor
+from .drift import Drift
+from .status import LATENCY_BOUNDS, Gauge, Status
+from .watched import Watchable, Watched
 
 PREFIX = "stream_perceptron_"
 BASELINES = ("majority", "last_label")
 MOST_CLASSES = 100  # later ones are summed under OTHER_CLASSES
 OTHER_CLASSES = "(other)"
-DRIFT_SAMPLE = 2000  # outcomes per scrape
 
 HELP = {
     "events_total": "Events accepted.",
@@ -74,32 +65,28 @@ HELP = {
 }
 
 
-def registry_for(monitor: "Monitor") -> CollectorRegistry:
+def registry_for(watched: Watched, nothing_yet: Watchable) -> CollectorRegistry:
+    """`nothing_yet` stands in until there is a loop, so that counters start at zero."""
     registry = CollectorRegistry()
-    registry.register(_Metrics(monitor))
+    registry.register(_Metrics(watched, nothing_yet))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _Metrics(Collector):
-    def __init__(self, monitor: "Monitor") -> None:
-        self.monitor = monitor
-        self.drift = _Drift()
+    def __init__(self, watched: Watched, nothing_yet: Watchable) -> None:
+        self.watched, self.nothing_yet = watched, nothing_yet
+        self.drift = Drift()
         self.named_classes: set[str] = set()
 
     def collect(self) -> Iterator[Metric]:
-        while True:
-            watched = self.monitor._watched
-            with watched.lock:
-                if watched is self.monitor._watched:
-                    counts = self.monitor._earlier + watched.own_counts() + watched.operations
-                    samples = list(self.counters(watched, counts))
-                    # While a state loads, lifetime figures of zero would look like its loss.
-                    if watched is not self.monitor._nothing:
-                        samples += _gauges(watched)
-                    latencies, busy = list(watched.latencies), watched.busy
-                    break
-        samples.append(("drifts_total", {}, self.drift.catch_up(watched)))
+        loop, earlier = self.watched.loop_and_earlier_counts()
+        status = (loop or self.nothing_yet).status(with_model=True)
+        samples = list(self.counters(status, earlier + status.own))
+        # While a state loads, lifetime figures of zero would look like its loss.
+        if loop is not None:
+            samples += _gauges(status)
+        samples.append(("drifts_total", {}, self.drift.catch_up(loop, status)))
         families: dict[str, Metric] = {}
         for name, labels, value in samples:
             if name not in families:
@@ -111,28 +98,28 @@ class _Metrics(Collector):
         yield HistogramMetricFamily(
             PREFIX + "batch_seconds",
             "Time to decode, predict, learn and write one batch.",
-            buckets=list(zip(bounds, itertools.accumulate(latencies), strict=True)),
-            sum_value=busy,
+            buckets=list(zip(bounds, itertools.accumulate(status.latencies.counts), strict=True)),
+            sum_value=status.latencies.seconds,
         )
 
-    def counters(self, watched: Watched, counts: Counter[str]) -> Iterator[Gauge]:
+    def counters(self, status: Status, counts: Counter[str]) -> Iterator[Gauge]:
         for name in ("events", "labelled", "mistakes", "checkpoint_failures", "skipped_offsets"):
             yield f"{name}_total", {}, counts[name]
-        if watched.trainer.counts_updates:
+        if status.counts_updates:
             yield "updates_total", {}, counts["updates"]
         for reason in REASONS:
             yield "rejected_total", {"reason": reason}, counts[f"rejected/{reason}"]
         for name in BASELINES:
             yield "baseline_mistakes_total", {"baseline": name}, counts[f"baseline/{name}"]
-        if watched.trainer.joiner is not None:
+        if status.joins_labels:
             for outcome in LABEL_OUTCOMES:
                 yield "late_labels_total", {"outcome": outcome}, counts[f"late/{outcome}"]
         for name in ("mixes", "mixed_bytes"):
-            if name in watched.operations:
+            if name in status.own:
                 yield f"{name}_total", {}, counts[name]
         by_class: dict[str, Counter[str]] = {}
         # A known class starts at zero, or rate() would miss its first events.
-        known = {f"class_labelled/{class_name(label)}": 0 for label in watched.trainer.labels}
+        known = {f"class_labelled/{class_name(label)}": 0 for label in status.labels}
         for key, count in (known | counts).items():
             kind, _, name = key.partition("/")
             if kind.startswith("class_"):
@@ -146,9 +133,9 @@ class _Metrics(Collector):
                 yield f"{kind}_total", {"class": name}, of_class[kind]
 
 
-def _gauges(watched: Watched) -> Iterator[Gauge]:
-    lifetime, model = watched.lifetime_counts(), watched.model
-    for window, counts in (("all", lifetime), ("recent", watched.tally.recent())):
+def _gauges(status: Status) -> Iterator[Gauge]:
+    lifetime = status.lifetime
+    for window, counts in (("all", lifetime), ("recent", status.recent)):
         if labelled := counts["labelled"]:
             yield "error_rate", {"window": window}, counts["mistakes"] / labelled
             for name in BASELINES:
@@ -158,53 +145,8 @@ def _gauges(watched: Watched) -> Iterator[Gauge]:
             yield "log_loss", {"window": window}, counts["loss"] / counts["with_loss"]
     for name in ("events", "labelled", "mistakes"):
         yield f"lifetime_{name}", {}, lifetime[name]
-    yield "classes", {}, len(watched.trainer.labels)
-    yield "last_event_age_seconds", {}, time.monotonic() - watched.last_event
-    if isinstance(model, LinearModel):
-        facts = model._facts()
+    yield "classes", {}, len(status.labels)
+    yield "last_event_age_seconds", {}, time.monotonic() - status.last_event_at
+    if status.counts_updates:
         yield "lifetime_updates", {}, lifetime["updates"]
-        yield "weight_norm", {}, model._norm()
-        yield "features", {}, facts["named"]
-        yield "hashed_features", {}, facts["hashed"]
-        if (margin := model.margin_at_most) is not None:
-            yield "margin_at_most", {}, margin
-    if isinstance(model, AutoPerceptron):
-        for member in MEMBERS:
-            yield "leader", {"member": member}, member == model.leader
-    yield from watched.gauges()
-
-
-class _Drift:
-    """ADWIN on the latest mistakes. It runs in the scrape, so it costs the loop nothing."""
-
-    def __init__(self) -> None:
-        self.detector = _adwin()
-        self.lock = threading.Lock()
-        self.followed: Watched | None = None
-        self.labelled = self.drifts = 0
-
-    def catch_up(self, watched: Watched) -> int:
-        with self.lock:
-            if watched is not self.followed:
-                self.followed, self.labelled = watched, 0
-            with watched.lock:
-                unseen = watched.tally.labelled - self.labelled
-                mistakes = watched.tally.latest_mistakes(min(unseen, DRIFT_SAMPLE))
-                self.labelled = watched.tally.labelled
-            for mistake in mistakes:
-                before = self.detector.estimation
-                self.detector.update(mistake)
-                # A fall is only the model learning.
-                self.drifts += self.detector.drift_detected and self.detector.estimation > before
-            return self.drifts
-
-
-def _adwin() -> Any:
-    """Loads river's ADWIN alone: its package would bring in scipy, for seconds and 100 MB."""
-    path = Path(river.__file__).with_name("drift") / "adwin.py"
-    spec = importlib.util.spec_from_file_location("_river_adwin", path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.ADWIN()
+    yield from status.gauges

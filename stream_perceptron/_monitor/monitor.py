@@ -1,14 +1,13 @@
 """Exports a classifier's running error and counts to Prometheus."""
 
-import time
-from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from river import base
 
-from .watched import NO_MODEL, Watched
+from .own_loop import Monitored, OwnLoop
+from .watched import Watched
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -37,8 +36,8 @@ class Monitor:
 
     def __init__(self, window: int = 1000) -> None:
         self.window = window
-        self._nothing = self._watched = Watched(NO_MODEL, window)
-        self._earlier: Counter[str] = Counter()  # from loops that have ended
+        self._watched = Watched()
+        self._nothing_yet = OwnLoop(None, window)
         self._server: Server | None = None
 
     @cached_property
@@ -46,27 +45,27 @@ class Monitor:
         """The metrics, as prometheus-client takes them."""
         from .metrics import registry_for
 
-        return registry_for(self)
+        return registry_for(self._watched, self._nothing_yet)
 
     def update(
         self, y_true: Any, y_pred: Any, probabilities: Mapping[Any, float] | None = None
     ) -> None:
         """Scores one prediction of yours."""
-        with self._nothing.lock:  # or two threads could each start a tally
-            if self._watched is self._nothing or self._watched.model is not NO_MODEL:
-                self._attach(Watched(NO_MODEL, self.window))
-        with self._watched.lock:
-            self._watched.trainer.observe(y_true, y_pred, probabilities)
-            self._watched.last_event = time.monotonic()
+        with self._watched.switching:  # or two threads could each start a tally
+            loop = self._watched.loop
+            if not isinstance(loop, OwnLoop) or loop.has_model:
+                loop = OwnLoop(None, self.window)
+                self._watched.switch_to(loop)
+        loop.score(y_true, y_pred, probabilities)
 
     def watch(self, model: base.Classifier) -> base.Classifier:
         """Wraps any river classifier: each `learn_one` first scores what it would predict.
 
         A monitor follows one loop at a time. A clone or a pickle of the wrapper is not watched.
         """
-        watched = Watched(model, self.window)
-        self._attach(watched)
-        return _Monitored(model, watched)
+        loop = OwnLoop(model, self.window)
+        self._watched.switch_to(loop)
+        return Monitored(model, loop)
 
     def serve(self, address: str | int = 9464, *, token: str | None = None) -> int:
         """Serves /metrics, /healthz, /readyz and /predict in the background; returns the port.
@@ -74,10 +73,11 @@ class Monitor:
         The address is a port, on loopback, or "HOST:PORT". Port 0 takes a free one. Beyond
         loopback, /predict answers only with `token` as the bearer token.
         """
+        from .routes import Routes
         from .server import Server
 
         self.close()
-        self._server = Server(self, str(address), token)
+        self._server = Server(str(address), partial(Routes, self._watched, self.registry, token))
         return self._server.port
 
     def close(self) -> None:
@@ -92,46 +92,7 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _attach(self, watched: Watched) -> None:
-        previous = self._watched
-        with previous.lock:
-            earlier = self._earlier + previous.own_counts() + previous.operations
-            self._earlier, self._watched = earlier, watched
 
-
-class _Monitored(base.Wrapper[Any], base.Classifier):
-    def __init__(self, model: base.Classifier, watched: Watched) -> None:
-        self.model = model
-        self.watched = watched
-
-    @property
-    def _wrapped_model(self) -> base.Classifier:
-        return self.model
-
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Any:
-        return self.model.clone(new_params, include_attributes)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _itself, (self.model,)
-
-    def __repr__(self) -> str:
-        return repr(self.model)
-
-    def learn_one(self, x: dict[Any, Any], y: Any, w: float = 1.0) -> None:
-        with self.watched.lock:
-            self.watched.trainer.step(None, x, y, w)
-            self.watched.last_event = time.monotonic()
-
-    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        with self.watched.lock:
-            return self.model.predict_one(x, **kwargs)
-
-    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        with self.watched.lock:
-            return self.model.predict_proba_one(x, **kwargs)
-
-
-def _itself(model: base.Classifier) -> base.Classifier:
-    return model
+def watched_by(monitor: Monitor) -> Watched:
+    """For `feed` and the terminal. A function, so that it is no part of the monitor's interface."""
+    return monitor._watched

@@ -4,9 +4,13 @@ import os
 
 import click
 
+from stream_perceptron._text import spelling_options_with
+
 from ._demo import demo
-from ._inspect import export, inspect
+from ._export import export
+from ._inspect import inspect
 from ._learn import learn
+from ._options.declaring import spelled
 from ._plot import plot
 from ._predict import predict, serve
 
@@ -18,12 +22,14 @@ __all__ = ["main"]
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="stream-perceptron")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """An online perceptron that learns from Kafka, stdin or files.
 
     Every option can also be set by a variable: --max-mistakes is STREAM_PERCEPTRON_MAX_MISTAKES.
     """
     _occupy_closed_streams()
+    context.with_resource(spelling_options_with(spelled))
 
 
 def _occupy_closed_streams() -> None:

@@ -9,12 +9,13 @@ from stream_perceptron._model import AutoPerceptron, Perceptron
 from stream_perceptron.connectors import feed, open_source
 
 from ._inspect import strongest_weights
+from ._options.declaring import Command
 from ._terminal import percent
 
 LABEL = "is_phishing"
 
 
-@click.command()
+@click.command(cls=Command)
 def demo() -> None:
     """Learn to spot phishing sites, from a data set that river bundles."""
     # By path: importing river.datasets takes seconds.

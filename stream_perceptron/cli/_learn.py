@@ -6,53 +6,66 @@ from typing import Any
 
 import click
 
-from stream_perceptron import _state
 from stream_perceptron._core.learning.classes import class_key
+from stream_perceptron._errors import StateError
+from stream_perceptron._events.fields import ROLES, Fields
 from stream_perceptron._model import LinearModel
-from stream_perceptron.connectors import Group, LateLabels, Report
-from stream_perceptron.connectors._formats.cells import label_value
+from stream_perceptron._state.file import read_file
+from stream_perceptron._state.model import blank_model
+from stream_perceptron._text import printable
+from stream_perceptron.connectors import Group, Report
 from stream_perceptron.connectors._kafka.settings import is_kafka
-from stream_perceptron.connectors._open import format_of
-from stream_perceptron.connectors._stores.file import same_source
+from stream_perceptron.connectors._loop import resuming
 
-from . import _options, _running, _settings, _terminal
-from ._options import Duration, Options, option, pick
+from . import _running, _terminal
+from ._options.budget import budget_from, budget_options
+from ._options.declaring import Command, Options, given, pick, spelled
+from ._options.input import (
+    check_for_learning,
+    field_options,
+    late_label_options,
+    late_labels_from,
+    reading_options,
+    source_argument,
+    source_from,
+)
+from ._options.kafka import group_options, kafka_options
+from ._options.model import model_from, model_options
+from ._options.monitor import listen_options
+from ._options.outputs import output_options, state_options
 
 BUDGET_SPENT = 3
-LATE_OPTIONS = ("label_source", "label_timeout", "default_label", "max_waiting", "time")
 
 
-@click.command()
-@_options.source_argument
-@option("--label", "The field that holds the label. libsvm needs none.", metavar="FIELD")
-@option("--id", "The field that names an event, and joins a late label to it.", metavar="FIELD")
-@option("--weight", "The field that holds the sample weight.", metavar="FIELD")
-@_settings.model_options
-@_settings.budget_options
-@option("--state", "The file to save to and continue from.", metavar="FILE")
-@option("--checkpoint-every", "Default: 10s; in a group, 2s.", type=Duration())
-@option("--label-source", "Where late labels come from.", metavar="SOURCE")
-@option("--label-timeout", "How long an event waits for its label. Default: 10m.", type=Duration())
-@option("--default-label", "The label of an event that timed out.", metavar="LABEL")
-@option("--max-waiting", "How many events may wait. Default: 200000.", **_settings.COUNT)
-@option("--time", "The field that holds a record's time, for late labels.", metavar="FIELD")
-@option("--group", "Be one worker of this Kafka group.", metavar="NAME")
-@option("--start-from", "The state file that a new group starts from.", metavar="FILE")
-@_options.source_options
-@_options.output_options
+@click.command(cls=Command)
+@source_argument
+@field_options
+@model_options
+@budget_options
+@state_options
+@reading_options
+@late_label_options
+@kafka_options
+@group_options
+@output_options
+@listen_options
 def learn(source: str, **raw: Any) -> None:
     """Learn from SOURCE: - (stdin), a file, or kafka://HOST:PORT/TOPIC.
 
     Each event is predicted, scored, and then learned. Exits with 3 if the mistake budget is spent.
+
+    \b
+    Examples:
+      stream-perceptron learn orders.csv --label y --rule auto --state orders.state
+      stream-perceptron learn kafka://localhost:9092/orders --state orders.state --listen 9464
     """
     with _running.one_line_errors():
-        options = _options.given(raw)
+        options = given(raw)
         _running.refuse_overwriting(source, options)
         saved_model, saved_budget = _inherit(source, options)
         _check(source, options)
-        model = _settings.build_model(options, saved_model)
-        budget = _settings.build_budget(options, saved_budget)
-        events = _running.source_from(source, options)
+        model = model_from(options, saved_model)
+        events = source_from(source, options)
         group = None
         if "group" in options:
             group = Group(name=options["group"], start_from=options.get("start_from"))
@@ -60,8 +73,8 @@ def learn(source: str, **raw: Any) -> None:
             model.clone(),  # `feed` fills it from the state, once it holds the lock
             events,
             options,
-            budget=budget,
-            late_labels=_late_labels(options),
+            budget=budget_from(options, saved_budget),
+            late_labels=late_labels_from(options),
             group=group,
             **pick(options, "shuffle", "seed", "state", "checkpoint_every"),
         )
@@ -80,62 +93,33 @@ def _check_class_weights(model: LinearModel, report: Report) -> None:
 
 
 def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[str, Any]]:
-    """Fills in the options left out from the state, and returns its empty model and budget."""
+    """Fills in the options left out from the state, and returns its blank model and budget."""
     path = options.get("start_from" if "group" in options else "state")
     if path is None or ("group" not in options and not os.path.exists(path)):
         return None, {}
-    state = _state.read(path)
-    with _state.reading(path):
-        model = _state.build_model(state["model"]["settings"])
-        if "group" in options or not state.get("run"):
-            return model, {}
-        saved, budget = state["input"], dict(state["run"]["budget"])
-        names = ["label", "id", "weight", "time", "label_timeout", "default_label", "max_waiting"]
-        if same_source(saved["source"], "stdin" if source == "-" else source):
-            names += ["format", "columns", "decimal_comma"]
-            if saved["shuffle"] is not None:
-                options.setdefault("shuffle", True)
-                options.setdefault("seed", saved["shuffle"])
-        else:
-            del budget["max_passes"], budget["tolerance"]  # they were about the other source
-        if not state["run"]["tally"]["counts"]["labelled"] and "label" in options:
-            names.remove("label")
-        for name in names:
-            if saved[name] is not None:
-                options.setdefault(name, saved[name])
-        for name in ("label", "id", "weight", "time"):
-            if name in names and saved[name] not in (None, options.get(name)):
-                raise click.UsageError(f"--{name} conflicts with the state's {saved[name]!r}")
-    return model, budget
+    checkpoint = read_file(path)
+    model = blank_model(checkpoint.model, checkpoint.name)
+    if "group" in options:
+        return model, {}
+    name = "stdin" if source == "-" else source
+    inherited = resuming.inherited_input(checkpoint, name)
+    if "shuffle" in inherited:
+        inherited["shuffle"], inherited["seed"] = True, inherited["shuffle"]
+    for key, value in inherited.items():
+        options.setdefault(key, value)
+    try:
+        resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), name)
+    except StateError as conflict:
+        raise click.UsageError(printable(str(conflict))) from None
+    return model, resuming.inherited_budget(checkpoint, name)
 
 
 def _check(source: str, options: Options) -> None:
-    if "label" not in options and options.get("format", format_of(source)) != "libsvm":
-        hint = "" if "format" in options or format_of(source) else ", or else --format libsvm"
-        raise click.UsageError(f"--label is needed: the field that holds each event's label{hint}")
-    for name in LATE_OPTIONS:
-        if name in options and "id" not in options:
-            raise click.UsageError(f"{_settings.spelled(name)} needs --id")
+    check_for_learning(source, options)
     if "start_from" in options and "group" not in options:
         raise click.UsageError("--start-from needs --group; a single trainer takes --state")
     if "checkpoint_every" in options and not pick(options, "state", "group"):
         raise click.UsageError("--checkpoint-every needs --state or --group")
     if not is_kafka(source) and not is_kafka(options.get("label_source")):
         for name in filter(options.get, ("start", "accept_gaps")):
-            raise click.UsageError(f"{_settings.spelled(name)} applies only to Kafka")
-
-
-def _late_labels(options: Options) -> LateLabels | None:
-    if "id" not in options:
-        return None
-    settings = pick(options, "max_waiting")
-    if "label_timeout" in options:
-        settings["timeout"] = options["label_timeout"]
-    if (default := options.get("default_label")) is not None:
-        settings["default"] = label_value(default) if isinstance(default, str) else default
-    if (location := options.get("label_source")) is not None:
-        own = {name: value for name, value in options.items() if name != "columns"}
-        own["format"] = format_of(location) or options.get("format")
-        own["decimal_comma"] = False
-        settings["source"] = _running.source_from(location, own)
-    return LateLabels(**settings)
+            raise click.UsageError(f"{spelled(name)} applies only to Kafka")

@@ -6,26 +6,31 @@ from typing import Any
 
 import click
 
-from stream_perceptron import _state
 from stream_perceptron._model import LinearModel
-from stream_perceptron._monitor.monitor import Monitor
+from stream_perceptron._monitor.monitor import Monitor, watched_by
+from stream_perceptron._state.model import restore_model
 from stream_perceptron.connectors import Report, feed
 from stream_perceptron.connectors._kafka.settings import is_kafka
-from stream_perceptron.connectors._sources.source import Source
-from stream_perceptron.connectors._stores.follower import read_state
+from stream_perceptron.connectors._loop.report import saved_report, saved_tally
+from stream_perceptron.connectors._open import Input
+from stream_perceptron.connectors._places import read_checkpoint
 
-from . import _options, _running, _settings, _terminal
-from ._inspect import saved_report, strongest_weights
-from ._options import Names, Options, option, pick
+from . import _running, _terminal
+from ._inspect import strongest_weights
+from ._options.budget import budget_from, budget_options
+from ._options.declaring import Command, Names, Options, given, option, pick, spelled
+from ._options.input import reading_options, source_from
+from ._options.kafka import kafka_config, kafka_from
+from ._options.model import FIELD_LISTS, model_from, model_options
 from ._steps import Recorder, example
 
 SUFFIXES = (".png", ".svg", ".pdf")
 FOR_A_STATE = {"state", "out", "top", "kafka_config"}
 # With these the weights are not a line over the two features as they came.
-NOT_FOR_STEPS = ("scale", "averaged", "threshold", "max_features", "top", *_settings.FIELD_LISTS)
+NOT_FOR_STEPS = ("scale", "averaged", "threshold", "max_features", "top", *FIELD_LISTS)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("source", required=False)
 @option("--out", "A .png, .svg or .pdf file. Default: perceptron.png.", metavar="FILE")
 @option("--state", "A state file, or kafka://HOST:PORT/STATE_TOPIC.", metavar="STATE")
@@ -33,10 +38,10 @@ NOT_FOR_STEPS = ("scale", "averaged", "threshold", "max_features", "top", *_sett
 @option("--label", "The field that holds the label.", metavar="FIELD")
 @option("--features", "Draw the steps, learning from these two only.", type=Names(), metavar="A,B")
 @option("--steps", "How many of the last updates. Default: 12.", type=click.IntRange(1, 1000))
-@_settings.model_options
-@_settings.budget_options
-@_options.file_options
-@_options.kafka_config
+@model_options
+@budget_options
+@reading_options
+@kafka_config
 def plot(source: str | None, **raw: Any) -> None:
     """Draw how a model learned.
 
@@ -47,7 +52,7 @@ def plot(source: str | None, **raw: Any) -> None:
     plot SOURCE --label Y --features A,B    each step, over the data and in weight space
     """
     with _running.one_line_errors():
-        options = _options.given(raw)
+        options = given(raw)
         out = Path(options.get("out", "perceptron.png"))
         if out.suffix.lower() not in SUFFIXES or not out.parent.is_dir():
             raise click.UsageError("--out is a .png, .svg or .pdf file in a folder that exists")
@@ -69,37 +74,36 @@ def plot(source: str | None, **raw: Any) -> None:
             _plot_steps(_open(source, options), options, out)
         else:
             _refuse(options, {"steps"}, "without --features")
-            model = _settings.build_model(options)
+            model = model_from(options)
             _plot_run(model, *_learn(model, _open(source, options), options), options, out)
         click.echo(f"Wrote {out}", err=True)
 
 
 def _refuse(options: Options, names: Any, when: str) -> None:
     for name in pick(options, *sorted(names)):
-        raise click.UsageError(f"{_settings.spelled(name)} does not apply {when}")
+        raise click.UsageError(f"{spelled(name)} does not apply {when}")
 
 
-def _open(location: str, options: Options) -> Source:
-    source = _running.source_from(location, options | {"until_end": is_kafka(location)})
-    if source.fields.label is None:
+def _open(location: str, options: Options) -> Input:
+    source = source_from(location, options | {"until_end": is_kafka(location)})
+    if source.settings.label is None:
         raise click.UsageError("--label is needed: the field that holds each event's label")
     return source
 
 
 def _learn(model: Any, events: Any, options: Options) -> tuple[Report, list[list[int]]]:
-    monitor, budget = Monitor(), _settings.build_budget(options, {})
+    monitor, budget = Monitor(), budget_from(options, {})
     report = feed(model, events, budget=budget, monitor=monitor, **pick(options, "shuffle", "seed"))
-    return report, monitor._watched.tally.curve
+    loop = watched_by(monitor).loop
+    assert loop is not None
+    return report, loop.status(with_model=False).curve
 
 
 def _plot_state(options: Options, out: Path) -> None:
-    state = read_state(options["state"], _options.kafka_from(options))
-    model = _state.restore_model(state, options["state"])
-    with _state.reading(options["state"]):
-        report = saved_report(state, model)
-        # A group's state and a model saved alone have no history.
-        curve = state["run"]["tally"]["curve"] if state.get("run") else []
-    _plot_run(model, report, curve, options, out)
+    checkpoint = read_checkpoint(options["state"], kafka_from(options))
+    model = restore_model(checkpoint.model, checkpoint.name)
+    curve = saved_tally(checkpoint, model).curve
+    _plot_run(model, saved_report(checkpoint, model), curve, options, out)
 
 
 def _plot_run(
@@ -121,7 +125,7 @@ def _plot_steps(events: Any, options: Options, out: Path) -> None:
         raise click.UsageError("--features names two fields, as in --features width,height")
     if options.get("rule") == "auto" or len(options.get("classes", ())) > 2:
         raise click.UsageError("a picture of the steps takes two classes and any rule but auto")
-    recorder = Recorder(_settings.build_model(options), features, options.get("steps", 12))
+    recorder = Recorder(model_from(options), features, options.get("steps", 12))
     report, _ = _learn(recorder, events, options)
     if not recorder.steps:
         raise click.ClickException("there is nothing to draw: no event moved the weights")

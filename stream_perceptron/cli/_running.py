@@ -15,13 +15,14 @@ import click
 from stream_perceptron._errors import BadEvent, ConnectorError, StateError
 from stream_perceptron._monitor.monitor import Monitor
 from stream_perceptron._text import printable
-from stream_perceptron.connectors import Report, feed, open_source
+from stream_perceptron.connectors import Report, feed
 from stream_perceptron.connectors._kafka.settings import is_kafka
-from stream_perceptron.connectors._sinks.file import FileSink, OutputClosed
-from stream_perceptron.connectors._sources.source import Source
+from stream_perceptron.connectors._open import Input
+from stream_perceptron.connectors._sinks.file import FileSink
+from stream_perceptron.connectors._sinks.sink import OutputClosed
 
 from . import _terminal
-from ._options import Options, kafka_from, pick
+from ._options.declaring import Options, pick, spelled
 
 # The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
 SWITCH_INTERVAL = 0.0002
@@ -41,20 +42,10 @@ def one_line_errors() -> Iterator[None]:
         raise click.UsageError(printable(str(error))) from None
 
 
-def source_from(location: str, options: Options) -> Source:
-    kafka = kafka_from(options)
-    return open_source(
-        location,
-        **pick(options, "label", "id", "weight", "time", "format", "columns", "decimal_comma"),
-        **pick(options, "until_end", "start", "accept_gaps", "kafka_client"),
-        kafka_config=kafka.given,
-    )
-
-
 def refuse_overwriting(source: str, options: Options) -> None:
     inputs = {"SOURCE": source, "--label-source": options.get("label_source")}
     outputs = {
-        f"--{name.replace('_', '-')}": options.get(name)
+        spelled(name): options.get(name)
         for name in ("state", "predictions", "dead_letters", "summary")
     }
     users: dict[str, str] = {}
@@ -77,23 +68,29 @@ def refuse_overwriting(source: str, options: Options) -> None:
         raise click.UsageError("--summary is - or a file in a folder that exists")
 
 
-def run(model: Any, source: Source, options: Options, **arguments: Any) -> Report:
+def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report:
     """Runs `feed` to its end, or to a signal, and gives the summary."""
-    quiet = options.get("quiet", False)
-    _terminal.set_up_logging(quiet)
-    with _stop_on_signals() as stop:
-        with _monitor(options) as monitor, _progress(monitor, source, options):
-            gc.freeze()  # full collections need not walk what the imports made
-            gc.set_threshold(YOUNG_OBJECTS)
+    with surroundings(options) as (monitor, stop):
+        with _progress(monitor, source, options):
             outputs = pick(options, "strict", "predictions", "dead_letters")
             report = feed(model, source, monitor=monitor, stop=stop, **outputs, **arguments)
-        if not quiet:
+        if not options.get("quiet"):
             _terminal.say(_terminal.describe(report))
         if "summary" in options:
             sink = FileSink(options["summary"], append=False)
             with contextlib.suppress(OutputClosed), contextlib.closing(sink):
                 sink.write([report.to_dict()])
     return report
+
+
+@contextlib.contextmanager
+def surroundings(options: Options) -> Iterator[tuple[Monitor, threading.Event]]:
+    """Logging, a monitor that listens if asked to, and the event that a signal sets."""
+    _terminal.set_up_logging(options.get("quiet", False))
+    with _stop_on_signals() as stop, _monitor(options) as monitor:
+        gc.freeze()  # full collections need not walk what the imports made
+        gc.set_threshold(YOUNG_OBJECTS)
+        yield monitor, stop
 
 
 @contextlib.contextmanager
@@ -109,11 +106,11 @@ def _monitor(options: Options) -> Iterator[Monitor]:
 
 
 def _progress(
-    monitor: Monitor, source: Source, options: Options
+    monitor: Monitor, source: Input, options: Options
 ) -> contextlib.AbstractContextManager[None]:
     if options.get("quiet"):
         return contextlib.nullcontext()
-    is_typed = source.name == "stdin" and os.isatty(0)
+    is_typed = source.source.name == "stdin" and os.isatty(0)
     if is_typed:
         _terminal.log.info("reading events from the terminal; Ctrl-D ends them")
     is_shown = os.isatty(1) and "-" in pick(options, "predictions", "dead_letters").values()

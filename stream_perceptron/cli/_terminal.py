@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from stream_perceptron._monitor.monitor import Monitor
+from stream_perceptron._monitor.monitor import Monitor, watched_by
+from stream_perceptron._monitor.status import Status
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Report
-from stream_perceptron.connectors._loop.run import Run
 
 log = logging.getLogger("stream_perceptron")
 
@@ -54,15 +54,14 @@ def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.2%}"
 
 
-def _status(run: Run) -> str:
-    with run.lock:
-        counts, recent = run.lifetime_counts(), run.tally.recent()
-    status = f"{counts['events']:,} events"
+def _line(status: Status) -> str:
+    counts, recent = status.lifetime, status.recent
+    line = f"{counts['events']:,} events"
     if counts["labelled"]:
-        status += f", error {percent(counts['mistakes'] / counts['labelled'])}"
+        line += f", error {percent(counts['mistakes'] / counts['labelled'])}"
     if recent["labelled"]:
-        status += f", recent {percent(recent['mistakes'] / recent['labelled'])}"
-    return f"pass {run.pass_number}: " * (run.budget.max_passes > 1) + status
+        line += f", recent {percent(recent['mistakes'] / recent['labelled'])}"
+    return line if status.pass_number is None else f"pass {status.pass_number}: {line}"
 
 
 @contextlib.contextmanager
@@ -73,8 +72,9 @@ def progress(monitor: Monitor, may_redraw: bool) -> Iterator[None]:
     def watch() -> None:
         with display() as show:
             while not done.wait(0.2):
-                if isinstance(run := monitor._watched, Run) and run.opened:
-                    show(run)
+                loop = watched_by(monitor).loop
+                if loop is not None and loop.health().ready:
+                    show(loop.status(with_model=False))
 
     thread = threading.Thread(target=watch, name="progress", daemon=True)
     thread.start()
@@ -86,21 +86,21 @@ def progress(monitor: Monitor, may_redraw: bool) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _rows() -> Iterator[Callable[[Run], None]]:
+def _rows() -> Iterator[Callable[[Status], None]]:
     shown, shown_at = FIRST_ROW // 2, time.monotonic()
 
-    def show(run: Run) -> None:
+    def show(status: Status) -> None:
         nonlocal shown, shown_at
-        events = run.tally.events
+        events = status.lifetime["events"]
         if events >= 2 * shown or (events != shown and time.monotonic() - shown_at > ROW_EVERY):
             shown, shown_at = max(events, 1), time.monotonic()
-            log.info("%s", _status(run))
+            log.info("%s", _line(status))
 
     yield show
 
 
 @contextlib.contextmanager
-def _live_line() -> Iterator[Callable[[Run], None]]:
+def _live_line() -> Iterator[Callable[[Status], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
@@ -111,10 +111,10 @@ def _live_line() -> Iterator[Callable[[Run], None]]:
     ) as bar:
         task = bar.add_task("starting", total=None)
 
-        def show(run: Run) -> None:
-            share = run.source.progress()
+        def show(status: Status) -> None:
+            share = status.share_read
             total = None if share is None else 1
-            bar.update(task, description=_status(run), completed=share, total=total, refresh=True)
+            bar.update(task, description=_line(status), completed=share, total=total, refresh=True)
 
         yield show
 

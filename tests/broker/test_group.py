@@ -12,7 +12,7 @@ from confluent_kafka import Producer
 
 from stream_perceptron import load
 from stream_perceptron.connectors._kafka.group import state_topic
-from stream_perceptron.connectors._kafka.group.mixing import GroupModel
+from stream_perceptron.connectors._kafka.group.mixing import GroupReader
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from tests.broker.events import (
     error_on,
@@ -282,7 +282,7 @@ def test_group_rides_out_a_frozen_and_then_a_crashed_broker(broker, team):
 
 def test_transaction_that_never_ends_is_named(broker, team, monkeypatch, caplog):
     learn(*team.options, "--until-end")
-    with contextlib.closing(GroupModel(team.state, KafkaOptions())) as reader:
+    with contextlib.closing(GroupReader(team.state, KafkaOptions())) as reader:
         producer = Producer({"bootstrap.servers": broker.address, "transactional.id": team.topic})
         producer.init_transactions()
         producer.begin_transaction()

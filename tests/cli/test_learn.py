@@ -186,9 +186,10 @@ def test_a_misspelt_field_draws_a_warning_with_the_fields_seen(cli, flag):
 
 def test_a_slow_streams_misspelt_label_is_named_while_it_is_idle(caplog, monkeypatch, tmp_path):
     (path := tmp_path / "e.jsonl").write_text('{"label": 1}\n')
-    source = open_source(path, label="lable")
+    given = open_source(path, label="lable")
+    source = given.source
     source.open(Plan())
-    audit = _audit.Audit(Perceptron(), source.fields, learns=True, joins_labels=False)
+    audit = _audit.Audit(Perceptron(), given.settings.fields, learns=True, joins_labels=False)
     audit.examine(source.read(0))
     source.close()
     monkeypatch.setattr(_audit, "PATIENCE", -1)

@@ -12,7 +12,7 @@ def batches(data, suffix, *, learns=True, verbatim=(), label="y", **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"data{suffix}")
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        source = open_source(path, label=label, **options)
+        source = open_source(path, label=label, **options).source
         try:
             source.open(Plan(needs_label=learns, verbatim=verbatim))
             while not source.ended:
@@ -23,9 +23,11 @@ def batches(data, suffix, *, learns=True, verbatim=(), label="y", **options):
 
 
 def read(data, suffix=".csv", **options):
-    """A dict for each event, and "line N: CAUSE" for each rejected record."""
+    """Each event with all its fields, and "line N: CAUSE" for each rejected record."""
     return [
-        f"line {batch.place(i).split()[-1]}: {event}" if isinstance(event, BadEvent) else event
+        f"line {batch.records.place(i).split()[-1]}: {event}"
+        if isinstance(event, BadEvent)
+        else batch.decoder.document(batch.records, i)
         for batch in batches(data, suffix, **options)
         for i, event in enumerate(batch.events)
     ]

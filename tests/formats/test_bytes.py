@@ -12,9 +12,9 @@ import pytest
 from stream_perceptron import Perceptron
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors import feed, open_source
+from stream_perceptron.connectors._batch import MAX_RECORD
 from stream_perceptron.connectors._formats.lines import LineSplitter
 from stream_perceptron.connectors._sources import files as _files
-from stream_perceptron.connectors._sources.source import MAX_RECORD
 from tests.formats.reading import read
 
 SMALL = {

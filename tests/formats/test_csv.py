@@ -3,8 +3,8 @@ import random
 import pytest
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors._formats.delimited import Delimited
-from stream_perceptron.connectors._sources.source import Fields, Plan
 from tests.formats.reading import read
 
 CLEAN = "amt,city,y\n3.5,Oslo,1\n-2,São Paulo,0\n"
@@ -111,7 +111,7 @@ def test_ids_and_categorical_fields_keep_their_zeros():
 )
 def test_a_number_with_an_ambiguous_separator_is_rejected_with_the_fix(data):
     [rejection] = read(data)
-    assert "--decimal-comma" in rejection
+    assert "decimal_comma=True" in rejection
 
 
 def test_decimal_comma_takes_dots_and_no_break_spaces_for_thousands():
@@ -125,12 +125,12 @@ def test_decimal_comma_takes_dots_and_no_break_spaces_for_thousands():
     ("data", "message"),
     [
         ("amt,yy\n1,1\n", "no column 'y', only .'amt', 'yy'.. Did you mean 'yy'"),
-        (ROWS, "With no header, give --columns"),
+        (ROWS, "With no header, give columns="),
         ("a,a,y\n1,2,1\n", "2 columns 'a'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("größe,y\n1,1\n".encode("latin-1"), "not UTF-8"),
         (b"PK\x03\x04\x14\n", "save it as CSV"),
-        ('{"a": 1, "y": 1}\n', "--format jsonl"),
+        ('{"a": 1, "y": 1}\n', "format='jsonl'"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(data, message):
@@ -140,10 +140,10 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(data, message):
 
 def test_a_wide_file_without_the_label_is_refused_after_its_first_rows():
     row = ",".join(f'"c{i}"' for i in range(20_000)).encode() + b"\n"
-    source = Delimited("wide", Fields("y"), Plan(needs_label=True), None, False)
-    source.frame([row], 1, last=False)
+    source = Delimited("wide", Fields("y"), True, (), None, False)
+    source.frame_lines([row], 1, last=False)
     with pytest.raises(ConnectorError, match="no column 'y'"):
-        source.frame([row], 2, last=False)
+        source.frame_lines([row], 2, last=False)
 
 
 def test_a_row_that_is_not_utf_8_is_rejected():
@@ -172,7 +172,7 @@ def test_columns_over_an_unrelated_header_draw_a_warning(caplog):
 
 
 def test_too_few_names_are_refused():
-    with pytest.raises(ConnectorError, match=r"--columns has 2 names, but .* has 3"):
+    with pytest.raises(ConnectorError, match=r"columns= has 2 names, but .* has 3"):
         read(ROWS, columns=["amt", "y"])
 
 
@@ -190,5 +190,5 @@ def test_a_single_column_to_predict_is_not_split_at_its_commas(header, columns):
 
 
 def test_numbers_are_not_taken_for_the_header_of_a_file_to_predict():
-    with pytest.raises(ConnectorError, match="give --columns"):
+    with pytest.raises(ConnectorError, match="give columns="):
         read("1,2\n3,4\n", learns=False)

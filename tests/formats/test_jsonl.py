@@ -20,8 +20,8 @@ def test_a_byte_order_mark_crlf_and_blank_lines_change_nothing():
         (b'{"a": 1e999}', "beyond ±1e100"),
         (b'{"a": "\xe9"}', "not UTF-8"),
         ('{"a": 1}'.encode("utf-16"), "not UTF-8"),
-        (b"amt,y", "--format csv or libsvm"),
-        (b"-1 3:1", "--format csv or libsvm"),
+        (b"amt,y", "format='csv' or libsvm"),
+        (b"-1 3:1", "format='csv' or libsvm"),
         pytest.param(b'{"a":' * 100_000, "nested", id="deep"),
     ],
 )

@@ -7,9 +7,10 @@ import pytest
 from river import linear_model
 
 from stream_perceptron import AutoPerceptron, Perceptron, rules
+from stream_perceptron._events.event import Event
+from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats import jsonl
-from stream_perceptron.connectors._sources.source import Fields
 
 ODD_LINES = [
     '{"b":0.1,"a":0.7,"y":1,"c":0.3,"w":1}',
@@ -45,10 +46,10 @@ def with_and_without_layouts(new_model, lines, tmp_path, monkeypatch):
 
 
 def test_repeated_keys_get_a_layout():
-    reader = jsonl.JsonLines("events", Fields(label="y"))
+    decode = jsonl.JsonLines("events", Fields(label="y")).quick_decoder()
     records = [line.encode() for line in usual_lines(jsonl.RELEARN_AFTER)]
-    assert {type(event) for event in reader.decode(records)} == {dict}
-    assert {type(event) for event in reader.decode(records)} == {tuple}
+    assert {type(event) for event in map(decode, records)} == {dict}
+    assert {type(event) for event in map(decode, records)} == {Event}
 
 
 @pytest.mark.parametrize("odd", ODD_LINES)

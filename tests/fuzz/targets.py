@@ -7,7 +7,6 @@ import math
 import random
 
 from click.testing import CliRunner
-from crc32c import crc32c
 from prometheus_client import generate_latest
 
 from stream_perceptron import (
@@ -18,13 +17,16 @@ from stream_perceptron import (
     Monitor,
     Perceptron,
     StateError,
-    _state,
     load,
     rules,
 )
+from stream_perceptron._state.checkpoint import Checkpoint, pack_checkpoint, unpack_checkpoint
+from stream_perceptron._state.envelope import HEADER
+from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron.cli import main
 from stream_perceptron.connectors import LateLabels, feed, open_source
 from tests.fuzz.mutations import mutate_bytes, mutate_tree, random_event, random_value
+from tests.support.states import body_of, write_body
 
 MODELS = [
     Perceptron(),
@@ -52,14 +54,14 @@ PROBE = {"a": 0.3, "b": -2, "t": "win now", "c": 1, "new": "name"}
 
 
 def whole(model):
-    return _state.pack({"model": _state.dump_model(model)})
+    return pack_checkpoint(Checkpoint(model=dump_model(model)))
 
 
 def check_sound(model):
     probabilities = model.predict_proba_one(PROBE)
     assert not probabilities or math.isclose(sum(probabilities.values()), 1, abs_tol=1e-6)
     assert math.isfinite(model._norm())
-    restored = _state.restore_model(_state.unpack(bytes(whole(model)), "state"), "state")
+    restored = restore_model(unpack_checkpoint(whole(model), "state").model, "state")
     assert whole(restored) == whole(model)
 
 
@@ -129,14 +131,14 @@ def state(rng, folder):
     variant, path = rng.randrange(2 * len(MODELS)), folder / "state"
     sound = _sound_state(folder, variant)
     if rng.random() < 0.15:
-        body = mutate_bytes(sound[_state.HEADER.size :], rng)
-        path.write_bytes(_state.HEADER.pack(_state.MAGIC, 1, crc32c(body), len(body)) + body)
+        body = mutate_bytes(sound[HEADER.size :], rng)
+        write_body(path, bytes(body))
     else:
-        tree = _state.unpack(sound, "state")
+        tree = body_of(sound)
         part = rng.choice([tree, tree["model"]["learned"]])
         for _ in range(rng.choice([1, 1, 2, 4])):
             mutate_tree(part, rng)
-        path.write_bytes(_state.pack(tree))
+        write_body(path, tree)
     try:
         model = load(path)
     except StateError:

@@ -2,10 +2,10 @@
 
 import os
 
-from stream_perceptron import _state
 from tests.service.events import lines
 from tests.support.cli import Service, jsonl, learn
 from tests.support.programs import wait_until
+from tests.support.states import read_body
 
 
 def test_an_event_times_out_while_nothing_comes():
@@ -39,5 +39,5 @@ def test_a_label_that_came_first_on_stdin_survives_a_crash(tmp_path):
     with Service("learn", *options) as service:
         wait_until(state.exists)
         service.send([{"id": 1, "y": "spam"}])
-        wait_until(lambda: _state.read(state)["run"]["waiting"]["labels"])
+        wait_until(lambda: read_body(state)["run"]["waiting"]["labels"])
     assert learn("--state", state, stdin=jsonl([{"id": 1, "a": 1}]))["classes"] == ["spam"]

@@ -12,7 +12,8 @@ from river import base, preprocessing
 
 from stream_perceptron import AutoPerceptron, ConnectorError, Monitor, Perceptron
 from stream_perceptron._monitor import connections as _connections
-from stream_perceptron.connectors import _run, feed, open_source
+from stream_perceptron.connectors import feed, open_source
+from stream_perceptron.connectors._loop import heartbeat
 from tests.service.events import learned, plain, write
 from tests.support.cli import Service, run
 from tests.support.programs import free_port, wait_until
@@ -149,7 +150,7 @@ def test_a_monitor_is_healthy_at_once_and_ready_when_its_loop_has_begun(monitor)
 
 def test_a_loop_that_has_stood_still_for_long_is_unhealthy(port, monkeypatch):
     assert ask(port, "/healthz")[0] == 200
-    monkeypatch.setattr(_run, "STUCK_AFTER", 0)
+    monkeypatch.setattr(heartbeat, "STUCK_AFTER", 0)
     assert ask(port, "/healthz") == (503, {"error": "the loop is stuck"})
 
 

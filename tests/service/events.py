@@ -4,8 +4,10 @@ import json
 import random
 import threading
 
-from stream_perceptron import _state
+from stream_perceptron._state.envelope import pack
+from stream_perceptron._state.model import dump_model
 from tests.support.cli import jsonl
+from tests.support.states import read_body
 
 
 def events(count, seed=0, noise=0.3):
@@ -51,7 +53,7 @@ def lines(path):
 
 def learned(model):
     """Every bit of the model: weights, scaler, calibration and counts."""
-    return bytes(_state.pack(_state.dump_model(model)))
+    return bytes(pack(dump_model(model)))
 
 
 def write_stamp(path):
@@ -60,7 +62,7 @@ def write_stamp(path):
 
 
 def saved_events(path):
-    return _state.read(path)["run"]["tally"]["counts"]["events"] if path.exists() else 0
+    return read_body(path)["run"]["tally"]["counts"]["events"] if path.exists() else 0
 
 
 class StopAfter(threading.Event):

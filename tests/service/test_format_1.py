@@ -9,10 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from stream_perceptron import _state, load
-from stream_perceptron._core.learning import format_1
-from stream_perceptron.cli._inspect import saved_report
+from stream_perceptron import load
+from stream_perceptron._state.envelope import pack, unpack
+from stream_perceptron._state.file import read_file
+from stream_perceptron._state.model import SavedModel, dump_model
+from stream_perceptron.connectors._loop.report import saved_report
 from tests.support.cli import learn
+from tests.support.states import read_body, write_body
 
 FIXTURES = Path(__file__).with_name("fixtures")
 RECORDED = json.loads((FIXTURES / "format-1.json").read_text())
@@ -25,11 +28,9 @@ def path_of(kind):
 
 @each_kind
 def test_it_opens_whole_and_predicts_as_recorded(kind):
-    model, state = load(path_of(kind)), _state.read(path_of(kind))
-    again = _state.unpack(bytes(_state.pack(_state.dump_model(model))), "state")
-    is_arow = state["model"]["settings"].get("rule", {}).get("name") == "arow"
-    upgraded = format_1.upgrade(state["model"]["learned"], is_arow)
-    assert upgraded.items() <= again["learned"].items()
+    model, state = load(path_of(kind)), read_file(path_of(kind))
+    again = unpack(pack(dump_model(model)), "state", SavedModel)
+    assert state.model.learned.items() <= again.learned.items()
     assert RECORDED[kind]["saved"].items() <= saved_report(state, model).to_dict().items()
     for event, prediction, probabilities in RECORDED[kind]["answers"]:
         assert model.predict_one(event) == prediction
@@ -39,11 +40,11 @@ def test_it_opens_whole_and_predicts_as_recorded(kind):
 @each_kind
 def test_it_is_continued_from_its_position_and_its_waiting_events_are_joined(kind, tmp_path):
     source = Path(shutil.copy(FIXTURES / "events.jsonl", tmp_path)).resolve()
-    state = _state.read(path_of(kind))
+    state = read_body(path_of(kind))
     assert state["run"]["waiting"]["events"]
     positions = state["run"]["positions"]
     positions[f"file:{source}"] = positions.pop("file:/tmp/events.jsonl")
-    (tmp_path / "state").write_bytes(_state.pack(state))
+    write_body(tmp_path / "state", state, version=1)
     summary = learn(source, "--state", tmp_path / "state")
     assert RECORDED[kind]["continued"].items() <= summary.items()
     assert summary["error_rate"] < 0.3

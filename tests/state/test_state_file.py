@@ -8,10 +8,12 @@ import stat
 import numpy as np
 import pytest
 
-from stream_perceptron import AutoPerceptron, Perceptron, StateError, _state, load, rules, save
+from stream_perceptron import AutoPerceptron, Perceptron, StateError, load, rules, save
+from stream_perceptron._state.checkpoint import unpack_checkpoint
 from stream_perceptron.connectors import feed, open_source
 from tests.service.events import learned, plain, write
 from tests.support.cli import learn, run
+from tests.support.states import read_body, write_body
 
 MODELS = [
     Perceptron(),
@@ -81,14 +83,14 @@ def test_any_flipped_bit_or_lost_tail_is_refused(trained):
     for at in [*range(40), *range(40, len(whole), 37)]:
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             with pytest.raises(StateError, match=r"damaged|newer"):
-                _state.unpack(damaged, "state")
+                unpack_checkpoint(damaged, "state")
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
         (lambda whole: whole[:-9], "is damaged"),
-        (lambda whole: whole[:16] + b"\x02" + whole[17:], "newer than this release's 1: upgrade"),
+        (lambda whole: whole[:16] + b"\x03" + whole[17:], "newer than this release's 2: upgrade"),
         (lambda whole: b"a,b,y\n1,2,ham\n", "is not a stream-perceptron state"),
         (lambda whole: b"", "is not a stream-perceptron state"),
     ],
@@ -115,8 +117,8 @@ def test_learn_refuses_a_file_it_cannot_read_and_leaves_it_alone(trained, damage
 )
 def test_nonsense_under_a_good_checksum_is_refused_and_the_model_untouched(trained, change):
     source, path = trained
-    change(state := _state.read(path))
-    path.write_bytes(_state.pack(state))
+    change(state := read_body(path))
+    write_body(path, state)
     model = teach(Perceptron(), plain(5))
     before = copy.deepcopy(model)
     with pytest.raises(StateError, match="is damaged"):

@@ -1,54 +1,78 @@
 """What a worker must have in common with its group."""
 
 import contextlib
-import dataclasses
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from stream_perceptron import _state
 from stream_perceptron._budget import Budget
 from stream_perceptron._errors import ConnectorError, StateError
+from stream_perceptron._state.checkpoint import Checkpoint
+from stream_perceptron._state.envelope import pack
+from stream_perceptron._state.file import StatePath
+from stream_perceptron._state.group import GroupSettings, PartitionPosition
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.model import SavedModel, blank_model, dump_model, restore_model
+from stream_perceptron._state.settings import check_same, dump_settings
+from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.cluster import Cluster, Survey
 from stream_perceptron.connectors._kafka.settings import Group, is_kafka, parse_address
 from stream_perceptron.connectors._kafka.source import KafkaSource
-from stream_perceptron.connectors._loop.run import Run
+from stream_perceptron.connectors._sources.source import Source
 
 from .membership import GroupSource
-from .mixing import group_settings
+from .mixing import group_budget, group_settings
 from .state_topic import StateTopic
 from .transactions import Transactions
 
 log = logging.getLogger("stream_perceptron")
 
 
-def refuse_unworkable(run: Run, shuffle: bool, locations: dict[str, Any]) -> None:
-    source, labels = run.source, run.joiner and run.joiner.settings.source
+@dataclass(frozen=True)
+class Worker:
+    """What a worker was started with."""
+
+    group: Group
+    model: Any  # as it was given, before any learning
+    learns: bool
+    budget: Budget
+    inputs: InputSettings
+    events: Source
+    labels: Source | None
+    places: Mapping[str, Any]  # of the state, the predictions and the dead letters; None if unset
+    read_state: Callable[[StatePath], Checkpoint]  # for `start_from`
+
+
+def refuse_unworkable(worker: Worker) -> None:
+    events, labels = worker.events, worker.labels
+    is_kafka_python = isinstance(events, KafkaSource) and events.kafka.client == "kafka-python"
     refused = {
-        "a source that is not Kafka": not isinstance(source, KafkaSource),
-        "a --label-source that is not Kafka": labels and not isinstance(labels, KafkaSource),
-        "--passes": run.budget.max_passes > 1,
-        "--per": run.budget.per is not None,
-        "--shuffle": shuffle,
-        "--kafka-client librdkafka": source.kafka.client != "kafka-python",
-        "learn=False": not run.trainer.learns,
-    } | {
-        f"{option} outside Kafka, where no transaction reaches,": not is_kafka(location)
-        for option, location in locations.items()
-        if location is not None
+        "a source that is not Kafka": not isinstance(events, KafkaSource),
+        f"a {option('label_source')} that is not Kafka": (
+            labels is not None and not isinstance(labels, KafkaSource)
+        ),
+        option("max_passes"): worker.budget.max_passes > 1,
+        option("per"): worker.budget.per is not None,
+        option("shuffle"): worker.inputs.shuffle is not None,
+        option("kafka_client", "librdkafka"): not is_kafka_python,
+        "learn=False": not worker.learns,
     }
-    for option, applies in refused.items():
+    for name, place in worker.places.items():
+        outside = f"{option(name)} outside Kafka, where no transaction reaches,"
+        refused[outside] = place is not None and not is_kafka(place)
+    for what, applies in refused.items():
         if applies:
-            raise ValueError(f"{option} cannot work with --group")
+            raise ValueError(f"{what} cannot work with {option('group')}")
 
 
 def refuse_other_clusters(source: GroupSource, urls: Iterable[str]) -> None:
     for servers in {parse_address(url).servers for url in urls} - {source.servers}:
         with contextlib.closing(Cluster(servers, source.kafka)) as other:
             if other.identity() != source.cluster.identity():
-                raise ValueError(f"--group needs all its topics on one cluster, not {servers} too")
+                raise ValueError(f"a group needs all its topics on one cluster, not {servers} too")
 
 
 def refuse_unmatched_partitions(survey: Survey) -> None:
@@ -62,53 +86,56 @@ def refuse_unmatched_partitions(survey: Survey) -> None:
 
 
 def agree(
-    run: Run,
-    group: Group,
+    worker: Worker,
+    inputs: InputSettings,
     source: GroupSource,
-    inputs: dict[str, Any],
     topic: StateTopic,
     transactions: Transactions,
 ) -> None:
     """Founds the group if it is new, and refuses a worker whose settings differ from it."""
 
-    def write(name: str, state: dict[str, Any] | None) -> None:
-        packed = None if state is None else _state.pack(state)
+    def write(name: str, body: object) -> None:
+        packed = None if body is None else pack(body)
         transactions.commit([(topic.topic, *record) for record in topic.records(name, packed)])
         topic.read_all()
 
     topic.read_all()
-    model_settings, budget = _state.dump_settings(run.model), dataclasses.asdict(run.budget)
     if not topic.names("settings/"):
-        model = run.model
-        if group.start_from is not None:
-            model = _state.load(group.start_from)
-            _state.check_same(_state.dump_settings(model), model_settings, str(group.start_from))
-        survey = source.surveyed
-        offsets = survey.ends if source.start == "latest" else source.cluster.starts(survey.ends)
-        starts = [[*p, {"offset": at, "topic_id": survey.ids[p[0]]}] for p, at in offsets.items()]
         # Several may found it at once. The topic puts them in order, and the first one stands.
         own = f"settings/{uuid.uuid4()}"
-        founding = {"input": inputs, "budget": budget, "starts": starts}
-        write(own, {"model": _state.dump_model(model), **founding})
+        write(own, GroupSettings(_first_model(worker), inputs, worker.budget, _starts(source)))
         if topic.names("settings/")[0] != own:
             write(own, None)
-    name = f"the group {group.name!r}"
-    with _state.reading(topic.name):
-        settings = group_settings(topic)
-        _state.check_same(settings["model"]["settings"], model_settings, name)
-        _state.check_same(settings["input"], inputs, name)
-        standing = group_budget(topic)
-    if run.budget.max_mistakes is not None and run.budget != standing:
-        limit, wanted = standing.max_mistakes, run.budget.max_mistakes
+    name, settings = f"the group {worker.group.name!r}", group_settings(topic)
+    standing_model = blank_model(settings.model, topic.name)
+    check_same(dump_settings(standing_model), dump_settings(worker.model), name)
+    check_same(settings.input.as_dict(), inputs.as_dict(), name)
+    standing = group_budget(topic)
+    if worker.budget.max_mistakes is not None and worker.budget != standing:
+        limit, wanted = standing.max_mistakes, worker.budget.max_mistakes
         if limit is None or wanted <= limit:
             raise StateError(
-                f"{name} has --max-mistakes {limit} and --on-budget {standing.on_budget}, which "
-                "conflicts with this worker's; a budget can only be raised"
+                f"{name} has {option('max_mistakes', limit)} and "
+                f"{option('on_budget', standing.on_budget)}, which conflicts with this worker's; "
+                "a budget can only be raised"
             )
-        write("budget", budget)
+        write("budget", worker.budget)
         log.info("raised the group's budget from %d to %d mistakes", limit, wanted)
 
 
-def group_budget(topic: StateTopic) -> Budget:
-    raised = "budget" in topic.values
-    return Budget(**(topic.get("budget") if raised else group_settings(topic)["budget"]))
+def _first_model(worker: Worker) -> SavedModel:
+    if worker.group.start_from is None:
+        return dump_model(worker.model)
+    checkpoint = worker.read_state(worker.group.start_from)
+    model = restore_model(checkpoint.model, checkpoint.name)
+    check_same(dump_settings(model), dump_settings(worker.model), checkpoint.name)
+    return dump_model(model)
+
+
+def _starts(source: GroupSource) -> list[PartitionPosition]:
+    survey = source.surveyed
+    offsets = survey.ends if source.start == "latest" else source.cluster.starts(survey.ends)
+    return [
+        (topic, number, {"offset": offset, "topic_id": survey.ids[topic]})
+        for (topic, number), offset in offsets.items()
+    ]

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
+from stream_perceptron.connectors._batch import EventBatch
 from stream_perceptron.connectors._kafka.clients import internals
 from stream_perceptron.connectors._kafka.clients.interface import Partition
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer
 from stream_perceptron.connectors._kafka.cluster import Survey
 from stream_perceptron.connectors._kafka.source import KafkaSource
-from stream_perceptron.connectors._sources.source import Batch, Plan
+from stream_perceptron.connectors._sources.source import Plan
 
 JOIN_POLL = 1.0
 
@@ -48,7 +49,8 @@ class GroupSource(KafkaSource):
     def __init__(self, events: KafkaSource, label_topics: list[str], group: str) -> None:
         super().__init__(
             events.name,
-            events.fields,
+            events.new_format,
+            events.new_decoder,
             events.kafka,
             events.until_end,
             events.start,
@@ -76,7 +78,7 @@ class GroupSource(KafkaSource):
         self.resources.callback(self.consumer.close)
         self.listener = Listener(self.consumer.client)
         self.consumer.client.subscribe(self.topics, listener=self.listener)
-        self.with_times = plan.needs_times
+        self.follow_plan(plan)
         self.bounds = dict(self.surveyed.ends) if self.until_end else None
         return False
 
@@ -97,9 +99,11 @@ class GroupSource(KafkaSource):
         self.surveyed = self.cluster.survey(self.topics)
         if self.bounds is not None:
             self.bounds = dict.fromkeys(grant.partitions, 0) | self.bounds
-        cursors = {p: cursor for p, cursor in (starts | saved).items() if p in grant.partitions}
-        self.place(cursors, grant.partitions, {})
-        self.announce([p for p, offset in self.next.items() if offset and p not in cursors])
+        positions = {
+            p: position for p, position in (starts | saved).items() if p in grant.partitions
+        }
+        self.place(positions, grant.partitions, {})
+        self.announce([p for p, offset in self.next.items() if offset and p not in positions])
         self.restored = grant
         self.assign()
 
@@ -110,7 +114,7 @@ class GroupSource(KafkaSource):
         except (KeyError, ValueError, errors.IllegalStateError):  # taken away meanwhile
             self.restored = None
 
-    def read(self, timeout: float) -> Batch | None:
+    def read(self, timeout: float) -> EventBatch | None:
         if not self.is_current:
             # A join that ends between two short polls is thrown away.
             self.consumer.poll(JOIN_POLL if self.listener.grant is None else 0, False)

@@ -2,74 +2,84 @@
 
 import contextlib
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from stream_perceptron import _state
+from stream_perceptron._budget import Budget
 from stream_perceptron._errors import StateError
-from stream_perceptron._model import LinearModel
+from stream_perceptron._state.checkpoint import Checkpoint, GroupState
+from stream_perceptron._state.group import GroupSettings, PublishedModel, Shard
+from stream_perceptron._state.model import SavedModel, dump_model, restore_model
 from stream_perceptron.connectors._kafka.cluster import Cluster
 from stream_perceptron.connectors._kafka.settings import KafkaOptions, parse_address
 
 from .state_topic import StateTopic
 
-# A vector clock: how many labelled events, by the shard that counted them, a model has in it.
-Clock = Counter[str]
-
 
 class Version(NamedTuple):
-    clock: Clock
-    source: LinearModel | dict[str, Any]  # at hand, or as published
+    learned_from: Counter[str]  # labelled events, by the shard that counted them
+    model: SavedModel
 
 
-def group_settings(topic: StateTopic) -> dict[str, Any]:
+def group_settings(topic: StateTopic) -> GroupSettings:
     """Those of the worker that came first."""
     names = topic.names("settings/")
     if not names:
         raise StateError(f"{topic.name} holds no model yet")
-    return topic.get(names[0])
+    return topic.get(names[0], GroupSettings)
 
 
-def group_totals(topic: StateTopic, held: dict[str, Any] | None = None) -> Counter[str]:
-    """`held` are the caller's own shards, which may be newer than what it has read back."""
-    shards = {name.removeprefix("shard/"): topic.get(name) for name in topic.names("shard/")}
-    shards |= held or {}
+def group_budget(topic: StateTopic) -> Budget:
+    if "budget" in topic.values:  # it was raised
+        return topic.get("budget", Budget)
+    return group_settings(topic).budget
+
+
+def group_shards(topic: StateTopic) -> dict[str, Shard]:
+    return {name.removeprefix("shard/"): topic.get(name, Shard) for name in topic.names("shard/")}
+
+
+def group_totals(shards: dict[str, Shard]) -> Counter[str]:
     totals: Counter[str] = Counter()
-    for _, shard in sorted(shards.items()):
-        totals.update(shard["counts"])
-        totals["waiting"] += len(shard["waiting"]["events"]) if shard["waiting"] else 0
+    for name in sorted(shards):
+        shard = shards[name]
+        totals.update(shard.counts)
+        totals["waiting"] += len(shard.waiting.events) if shard.waiting else 0
     return totals
 
 
-def mixed(topic: StateTopic, own: Version | None = None) -> tuple[Clock, LinearModel]:
-    """The mix of all models that have something the others lack.
+def published_versions(topic: StateTopic) -> list[Version]:
+    """With the model that the group was founded with, last."""
+    published = [topic.get(name, PublishedModel) for name in sorted(topic.names("model/"))]
+    versions = [Version(Counter(each.learned_from), each.model) for each in published]
+    return [*versions, Version(Counter(), group_settings(topic).model)]
 
-    So an idle partition's old model is left out, and each of the rest counts for the events
-    that it has beyond their common past.
-    """
+
+def newest(versions: list[Version]) -> list[Version]:
+    """Those that have something the others lack, so an idle partition's old model is left out."""
+    kept: list[Version] = []
+    for version in sorted(versions, key=lambda version: -version.learned_from.total()):
+        if not any(version.learned_from <= other.learned_from for other in kept):
+            kept.append(version)
+    return kept
+
+
+def mixed(versions: list[Version], name: str) -> Version:
+    """The mix of the newest. Each counts for the events that it has beyond their common past."""
     from stream_perceptron._model.merge import mix
 
-    published = [topic.get(name) for name in sorted(topic.names("model/"))]
-    versions = [own] if own else []
-    versions += [Version(Counter(state["clock"]), state) for state in published]
-    versions.append(Version(Counter(), group_settings(topic)))
-    newest: list[Version] = []
-    for version in sorted(versions, key=lambda version: -version.clock.total()):
-        if not any(version.clock <= kept.clock for kept in newest):
-            newest.append(version)
-    models = [
-        _state.restore_model(source, topic.name) if isinstance(source, dict) else source
-        for _, source in newest
-    ]
-    common = united = newest[0].clock
-    for clock, _ in newest:
-        common, united = common & clock, united | clock
-    if len(models) == 1:
-        return united, models[0]
-    return united, mix(models, [(clock - common).total() for clock, _ in newest])
+    versions = newest(versions)
+    models = [restore_model(version.model, name) for version in versions]
+    if len(versions) == 1:
+        return versions[0]
+    common = united = versions[0].learned_from
+    for learned_from, _ in versions:
+        common, united = common & learned_from, united | learned_from
+    weights = [(learned_from - common).total() for learned_from, _ in versions]
+    return Version(united, dump_model(mix(models, weights)))
 
 
-class GroupModel:
-    """Reads a group's model, without joining the group."""
+class GroupReader:
+    """Reads a group's state, without joining the group."""
 
     def __init__(self, url: str, options: KafkaOptions) -> None:
         address = parse_address(url)
@@ -85,12 +95,14 @@ class GroupModel:
             pass
         return self.topic.changes
 
-    def read(self) -> dict[str, Any]:
-        """As a state file would hold it, but with the group's totals in place of a run."""
-        with _state.reading(self.topic.name):
-            model = _state.dump_model(mixed(self.topic)[1])
-            totals = dict(group_totals(self.topic))
-            return {"model": model, "input": group_settings(self.topic)["input"], "totals": totals}
+    def read(self) -> Checkpoint:
+        topic = self.topic
+        return Checkpoint(
+            name=topic.name,
+            model=mixed(published_versions(topic), topic.name).model,
+            input=group_settings(topic).input,
+            group=GroupState(totals=group_totals(group_shards(topic)), budget=group_budget(topic)),
+        )
 
     def close(self) -> None:
         self.resources.close()

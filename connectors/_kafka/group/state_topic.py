@@ -10,8 +10,8 @@ from typing import Any
 from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from stream_perceptron import _state
 from stream_perceptron._errors import ConnectorError, StateError
+from stream_perceptron._state.envelope import Body, unpack
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer, failures
 from stream_perceptron.connectors._kafka.cluster import Cluster, TopicShape, Unreachable
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
@@ -44,7 +44,7 @@ class StateTopic:
         self.chunks: dict[str, dict[int, bytes]] = {}  # of writes that are not yet whole
         self.widths: dict[str, int] = {}  # how many chunks each name has in the topic
         self.first_offsets: dict[str, int] = {}
-        self.decoded: dict[str, dict[str, Any]] = {}
+        self.decoded: dict[str, Any] = {}
         self.changes = self.bytes_read = 0
         self.blocked = -1, 0.0  # the position, and since when
         self.consumer = Consumer(cluster.servers, options, max_partition_fetch_bytes=2**23)
@@ -120,11 +120,12 @@ class StateTopic:
         found = [name for name in self.values if name.startswith(prefix)]
         return sorted(found, key=self.first_offsets.__getitem__)
 
-    def get(self, name: str) -> dict[str, Any]:
+    def get(self, name: str, kind: type[Body]) -> Body:
         if name not in self.decoded:
-            self.decoded[name] = _state.unpack(self.values[name], self.name)
+            self.decoded[name] = unpack(self.values[name], self.name, kind)
             self.values[name] = b""
-        return self.decoded[name]
+        body: Body = self.decoded[name]
+        return body
 
     def records(self, name: str, packed: bytes | bytearray | None) -> Iterator[tuple[bytes, Any]]:
         """The keys and values that replace a name's value or, given None, delete it."""

@@ -4,55 +4,46 @@ import contextlib
 import logging
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-from stream_perceptron import _state
+import msgspec
+
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron._monitor.watched import Gauge
+from stream_perceptron._monitor.status import Gauge
+from stream_perceptron._state.checkpoint import Assignment, Checkpoint, GroupState
+from stream_perceptron._state.envelope import pack, unpack
+from stream_perceptron._state.group import PublishedModel, Shard
+from stream_perceptron._state.positions import Position
 from stream_perceptron.connectors._kafka.clients.interface import Partition
 from stream_perceptron.connectors._kafka.cluster import Unreachable
-from stream_perceptron.connectors._kafka.settings import Group, parse_address
+from stream_perceptron.connectors._kafka.settings import parse_address
 from stream_perceptron.connectors._kafka.sink import (
     MOST_UNCONFIRMED,
     MOST_UNCONFIRMED_BYTES,
-    as_record,
 )
-from stream_perceptron.connectors._kafka.source import KafkaSource, lane_of
-from stream_perceptron.connectors._labels.ordered import Ordered
-from stream_perceptron.connectors._loop.run import Run
-from stream_perceptron.connectors._sinks.file import Sink
-from stream_perceptron.connectors._stores.file import Store
+from stream_perceptron.connectors._kafka.source import KafkaSource, stream_of
+from stream_perceptron.connectors._stores.store import Progress, Store
 
 from . import admission, state_topic
+from .admission import Worker
 from .membership import Grant, GroupSource
-from .mixing import Clock, Version, group_settings, group_totals, mixed
-from .transactions import CommitFailed, Record, Transactions
+from .mixing import (
+    Version,
+    group_budget,
+    group_settings,
+    group_shards,
+    group_totals,
+    mixed,
+    published_versions,
+)
+from .outbox import Outbox
+from .transactions import CommitFailed, Transactions
 
 log = logging.getLogger("stream_perceptron")
 
 FIRST_ROUND = 500  # labelled events; models that start apart need their mixes early
 ROUNDS_PER_BUDGET = 100
-OUTPUTS = {"--predictions": "predictions", "--dead-letters": "dead_letters"}
-
-
-class Outbox(Sink):
-    """Holds outputs until the transaction that they belong to."""
-
-    def __init__(self, topic: str) -> None:
-        self.topic = topic
-        self.close()
-
-    def write(self, items: list[dict[str, Any]]) -> None:
-        for key, value in map(as_record, items):
-            self.records.append((self.topic, key, value))
-            self.size += len(value)
-
-    def confirm(self) -> None:
-        raise ConnectorError("only the group's commit confirms outputs")
-
-    def close(self) -> None:
-        self.records: list[Record] = []
-        self.size = 0
 
 
 class GroupStore(Store):
@@ -65,246 +56,260 @@ class GroupStore(Store):
 
     keeps_state = True
 
-    def __init__(
-        self, group: Group, every: float, inputs: dict[str, Any], locations: dict[str, Any]
-    ) -> None:
-        self.group, self.every, self.inputs, self.locations = group, every, inputs, locations
-        self.resources = contextlib.ExitStack()
-        self.outboxes: list[Outbox] = []
-        self.shards: dict[str, dict[str, Any]] = {}  # those held, as last committed
-        self.clock: Clock = Counter()
-        self.mark: Counter[str] = Counter()  # the tally at the start of the round
+    def __init__(self, worker: Worker, every: float, keep_waiting: Callable[[], bool]) -> None:
+        admission.refuse_unworkable(worker)
+        self.every, self.keep_waiting = every, keep_waiting
+        self.joins = worker.inputs.id is not None
+        self.shards: dict[str, Shard] = {}  # those held, as last committed
+        self.own: Version | None = None  # the model that this worker last had
+        self.staged: _Round | None = None
         self.awaited: tuple[Grant, int] | None = None
+        self.committed: Counter[str] = Counter()
+        self.operations = Counter(mixes=0, mixed_bytes=0)
         self.round_began = self.safe_at = time.monotonic()
         self.round_size = FIRST_ROUND
+        self.mistakes_left: int | None = None  # in the group's budget
         self.bytes_written = self.changes_seen = 0
+        self.has_committed = self.has_failed = self.has_read_the_end = False
+        with contextlib.ExitStack() as resources:
+            self._join(worker, resources)
+            self.resources = resources.pop_all()
 
-    def open(self, run: Run) -> None:
-        admission.refuse_unworkable(run, self.inputs["shuffle"] is not None, self.locations)
-        events, late = run.source, run.joiner and run.joiner.settings
-        labels = late.source if late else None
+    def _join(self, worker: Worker, resources: contextlib.ExitStack) -> None:
+        events, labels, name = worker.events, worker.labels, worker.group.name
         assert isinstance(events, KafkaSource)
         label_topics = labels.topics if isinstance(labels, KafkaSource) else []
-        self.source = source = GroupSource(events, label_topics, self.group.name)
-        self.resources.callback(source.close)
+        self.source = source = GroupSource(events, label_topics, name)
+        resources.callback(source.close)
         source.connect()
-        urls = {option: url for option, url in self.locations.items() if url is not None}
+        urls = {role: url for role, url in worker.places.items() if url is not None}
         admission.refuse_other_clusters(source, [*urls.values(), (labels or events).name])
-        self.joins = run.joiner is not None
         if self.joins:
             admission.refuse_unmatched_partitions(source.surveyed)
-        topics = {option: parse_address(url).topic for option, url in urls.items()}
-        name = topics.pop("--state", f"{self.group.name}-state")
-        source.state_topic = name
-        state_topic.create(source.cluster, name)
-        self.topic = state_topic.StateTopic(source.cluster, name, source.kafka)
-        self.resources.callback(self.topic.close)
-        self.transactions = Transactions(
-            source.servers, source.kafka, self.group.name, run.keep_waiting
+        topics = {role: parse_address(url).topic for role, url in urls.items()}
+        source.state_topic = topics.pop("state", f"{name}-state")
+        state_topic.create(source.cluster, source.state_topic)
+        self.topic = state_topic.StateTopic(source.cluster, source.state_topic, source.kafka)
+        resources.callback(self.topic.close)
+        self.transactions = Transactions(source.servers, source.kafka, name, self.keep_waiting)
+        resources.callback(self.transactions.close)
+        inputs = msgspec.structs.replace(
+            worker.inputs,
+            source=sorted(events.topics),
+            label_source=label_topics,
+            group=name,
+            **topics,
         )
-        self.resources.callback(self.transactions.close)
-        inputs = self.inputs | {"source": sorted(events.topics), "label_source": label_topics}
-        inputs |= {"group": self.group.name} | {k: topics.get(k) for k in OUTPUTS}
-        admission.agree(run, self.group, source, inputs, self.topic, self.transactions)
-        for option, attribute in OUTPUTS.items():
-            if option in topics:
-                source.cluster.ensure_topic(topics[option])
-                self.outboxes.append(Outbox(topics[option]))
-                setattr(run, attribute, self.outboxes[-1])
-        run.source = Ordered(source, None, late._slack) if late else source
-        run.store_gauges, run.committed = self.gauges, Counter()
-        run.operations["mixes"] = 0
-        self._mix(run, keep_own=False)
+        admission.agree(worker, inputs, source, self.topic, self.transactions)
+        for topic in topics.values():
+            source.cluster.ensure_topic(topic)
+        self.outboxes = {role: Outbox(topic) for role, topic in topics.items()}
 
-    def tick(self, run: Run) -> None:
+    def load(self) -> Checkpoint:
+        return self._mix()
+
+    # Committing a round
+
+    def is_due(self, progress: Progress) -> bool:
+        return self.source.is_current and progress.has_changed and self._round_is_over(progress)
+
+    def _round_is_over(self, progress: Progress) -> bool:
+        outboxes = self.outboxes.values()
+        return (
+            progress.is_halted
+            or progress.has_ended
+            or progress.is_final
+            or time.monotonic() - self.round_began >= self.every
+            or progress.newly_labelled >= self.round_size
+            or sum(len(outbox.records) for outbox in outboxes) > MOST_UNCONFIRMED
+            or sum(outbox.size for outbox in outboxes) > MOST_UNCONFIRMED_BYTES
+        )
+
+    def stage(self, checkpoint: Checkpoint, new_counts: Counter[str]) -> None:
+        grant, run = self.source.restored, checkpoint.run
+        assert run is not None
+        assert self.own is not None
+        if grant is None:
+            return
+        home = self._shard_of(grant.partitions[0])
+        shards = {}
+        for name, shard in self.shards.items():
+            partitions = [p for p in grant.partitions if self._shard_of(p) == name]
+            shards[name] = Shard(
+                dict(Counter(shard.counts) + new_counts) if name == home else shard.counts,
+                [(*partition, run.positions[stream_of(partition)]) for partition in partitions],
+                run.waiting and run.waiting.of_partition(int(name)),
+            )
+        values: dict[str, bytearray | None] = {f"shard/{k}": pack(v) for k, v in shards.items()}
+        published = None
+        if new_counts["labelled"] and self.mistakes_left != 0:
+            learned_from = self.own.learned_from | Counter({home: shards[home].counts["labelled"]})
+            published = pack(PublishedModel(dict(learned_from), checkpoint.model))
+            values |= {f"model/{name}": None for name in shards}  # ours has them all in it
+            values[f"model/{home}"] = published
+        self.staged = _Round(grant, shards, values, published, new_counts)
+
+    def commit(self, is_final: bool) -> None:
+        staged, self.staged = self.staged, None
         try:
-            if not self.source.is_current:
-                self._take_over(run)
-            elif self._round_is_over(run):
-                self._end_round(run)
+            if staged is None:
+                raise CommitFailed("the partitions were taken away")
+            self._commit(staged)
         except (CommitFailed, Unreachable) as error:
-            log.warning("%s; going back to the last commit", error)
-            run.operations["checkpoint_failures"] += 1
-            self._forget(run)
+            self._give_up_round(error, is_final)
 
-    def is_working(self) -> bool:
-        return self.source.is_current
+    def _commit(self, staged: "_Round") -> None:
+        records = [record for outbox in self.outboxes.values() for record in outbox.records]
+        for name, packed in staged.values.items():
+            records += [(self.topic.topic, *pair) for pair in self.topic.records(name, packed)]
+            self.bytes_written += len(packed or b"")
+        offsets = {p: position["offset"] for p, position in _positions(staged.shards).items()}
+        self.transactions.commit(records, offsets, staged.grant.metadata)
+        for outbox in self.outboxes.values():
+            outbox.close()
+        if staged.published is not None:
+            published = unpack(staged.published, self.topic.name, PublishedModel)
+            self.own = Version(Counter(published.learned_from), published.model)
+            self.round_size = max(FIRST_ROUND, self.own.learned_from.total() // 2)
+        self.shards, self.committed = staged.shards, self.committed + staged.counts
+        self.has_committed, self.changes_seen = True, -1
 
-    def may_stop(self, run: Run) -> bool:
-        """Only once the group as a whole has spent its budget, or reached the end."""
-        if not self.source.is_current or self._uncommitted(run):
-            return False
-        if run.trainer.halted:
-            return self.budget_left == 0
-        self._catch_up(run, 0)
-        assert self.source.bounds is not None
-        shards = map(self.topic.get, self.topic.names("shard/"))
-        reached = self._starts() | {p: c for shard in shards for p, c in _cursors(shard).items()}
-        ids = self.source.ids
-        offsets = {p: c["offset"] for p, c in reached.items() if c["topic_id"] == ids.get(p[0])}
-        if any(offsets.get(p, 0) < end for p, end in self.source.bounds.items()):
-            return False
-        # A last position may be visible before the model that was committed with it.
-        with contextlib.suppress(Unreachable):
-            return self._catch_up(run, 1)
-        return False
-
-    def finish(self, run: Run) -> None:
-        try:
-            if self.source.is_current:
-                self._end_round(run)
-        except (CommitFailed, Unreachable) as error:
+    def _give_up_round(self, error: ConnectorError, is_final: bool) -> None:
+        self.has_failed = True
+        if is_final:
             log.warning("%s; the next worker will redo this round", error)
             with contextlib.suppress(ConnectorError):
                 self.transactions.prepare()
+        else:
+            log.warning("%s; going back to the last commit", error)
+            self.operations["checkpoint_failures"] += 1
 
-    def _round_is_over(self, run: Run) -> bool:
-        return (
-            time.monotonic() - self.round_began >= self.every
-            or run.tally.labelled - self.mark["labelled"] >= self.round_size
-            or sum(len(outbox.records) for outbox in self.outboxes) > MOST_UNCONFIRMED
-            or sum(outbox.size for outbox in self.outboxes) > MOST_UNCONFIRMED_BYTES
-            or run.trainer.halted
-            or (run.source.ended and self._uncommitted(run))
-        )
+    # Hearing from the others
 
-    def _uncommitted(self, run: Run) -> bool:
-        return bool(run.reached or run.tally.counts() - self.mark)
+    def poll(self, progress: Progress) -> Checkpoint | None:
+        if progress.is_final and (self.has_failed or not self.source.is_current):
+            return None
+        try:
+            if self.has_failed:
+                return self._forget()
+            if not self.source.is_current:
+                return self._take_over()
+            if self.has_committed or (self._round_is_over(progress) and not progress.has_changed):
+                return self._end_round()
+        except (CommitFailed, Unreachable) as error:
+            self._give_up_round(error, progress.is_final)
+            return None if progress.is_final else self._forget()
+        return None
 
-    def _end_round(self, run: Run) -> None:
-        if self._uncommitted(run):
-            self._commit(run)
-        self.safe_at = time.monotonic()
+    def _end_round(self) -> Checkpoint | None:
+        self.has_committed, self.safe_at = False, time.monotonic()
         # Under a budget a worker must not go on blind to what the others have spent.
-        while not self._catch_up(run, 1 if run.budget.max_mistakes else 0):
-            if not run.keep_waiting():
+        while self.mistakes_left is not None and not self.topic.read_to(self.topic.end(), 1):
+            if not self.keep_waiting():
                 raise Unreachable(f"cannot read {self.topic.name} to its end")
-        self.round_began = time.monotonic()
-
-    def _commit(self, run: Run) -> None:
-        grant, positions = self.source.restored, run.settled_positions()
-        if grant is None:
-            raise CommitFailed("the partitions were taken away")
-        done, home = run.tally.counts() - self.mark, self._shard_of(grant.partitions[0])
-        shards: dict[str, dict[str, Any]]
-        shards = {name: shard | {"cursors": []} for name, shard in self.shards.items()}
-        shards[home]["counts"] = dict(Counter(shards[home]["counts"]) + done)
-        for partition in grant.partitions:
-            shard = shards[self._shard_of(partition)]
-            shard["cursors"].append([*partition, positions[lane_of(partition)]])
-        clock, has_learned = self.clock, done["labelled"] and not run.frozen
-        if has_learned:
-            clock = clock | Counter({home: shards[home]["counts"]["labelled"]})
-        with run.lock:
-            for name, shard in shards.items():
-                shard["waiting"] = run.joiner and run.joiner.dump(int(name))
-            states: dict[str, Any] = {f"shard/{k}": _state.pack(v) for k, v in shards.items()}
-            if has_learned:
-                states |= {f"model/{name}": None for name in shards}  # ours has them all in it
-                published = {"clock": dict(clock), "model": _state.dump_model(run.model)}
-                states[f"model/{home}"] = _state.pack(published)
-                del published
-        records: list[Record] = [record for outbox in self.outboxes for record in outbox.records]
-        for name, packed in states.items():
-            records += [(self.topic.topic, *pair) for pair in self.topic.records(name, packed)]
-            self.bytes_written += len(packed or b"")
-        offsets = {p: positions[lane_of(p)]["offset"] for p in grant.partitions}
-        self.transactions.commit(records, offsets, grant.metadata)
-        for outbox in self.outboxes:
-            outbox.close()
-        with run.lock:
-            self.shards, self.clock, self.mark = shards, clock, run.tally.counts()
-            run.committed = (run.committed or Counter()) + done
-        self.round_size = max(FIRST_ROUND, clock.total() // 2)
-        self.changes_seen = -1
-
-    def _catch_up(self, run: Run, patience: float) -> bool:
-        """Mixes in what has been published; given patience, only once it has read all of it."""
-        if patience and not self.topic.read_to(self.topic.end(), patience):
-            return False
         while self.topic.poll(0.01):
             pass
-        if self.topic.changes != self.changes_seen:
-            self._mix(run, keep_own=True)
-        return True
+        news = None if self.topic.changes == self.changes_seen else self._mix()
+        self.round_began = time.monotonic()
+        return news
 
-    def _mix(self, run: Run, keep_own: bool) -> None:
-        with _state.reading(self.topic.name):
-            own = Version(self.clock, run.model) if keep_own else None
-            with run.lock:
-                self.clock, model = mixed(self.topic, own)
-                if model is not run.model:
-                    run.replace_model(model._dump())
-                    run.operations["mixes"] += 1
-                self.mark = run.tally.counts()
-                run.group_totals = group_totals(self.topic, self.shards)
-                run.operations["mixed_bytes"] = self.bytes_written + self.topic.bytes_read
-                self._allow_mistakes(run, run.group_totals["charged"])
+    def _mix(self, assignment: Assignment | None = None) -> Checkpoint:
+        """With an assignment the worker starts afresh, and its own model does not count."""
+        own = self.own if assignment is None else None
+        versions = published_versions(self.topic)
+        self.own = mixed([own, *versions] if own else versions, self.topic.name)
+        if self.own is not own:
+            self.operations["mixes"] += 1
+        self.operations["mixed_bytes"] = self.bytes_written + self.topic.bytes_read
         self.changes_seen = self.topic.changes
+        # The shards held here may be newer than what has been read back.
+        totals = group_totals(group_shards(self.topic) | self.shards)
+        budget = group_budget(self.topic)
+        self.mistakes_left = allowed = None
+        if (limit := budget.max_mistakes) is not None:
+            self.mistakes_left = max(limit - totals["charged"], 0)
+            allowed = min(self.mistakes_left, max(limit // ROUNDS_PER_BUDGET, 1))
+        state = GroupState(
+            totals=totals,
+            budget=budget,
+            committed=self.committed,
+            has_new_model=self.own is not own,
+            allowed_mistakes=allowed,
+            assignment=assignment,
+        )
+        return Checkpoint(name=self.topic.name, model=self.own.model, group=state)
 
-    def _allow_mistakes(self, run: Run, spent: int) -> None:
-        """Halts the run after a small share of the budget, to commit and look at the rest."""
-        run.budget = admission.group_budget(self.topic)
-        limit = run.budget.max_mistakes
-        self.budget_left = None if limit is None else max(limit - spent, 0)
-        if limit is not None and self.budget_left is not None:
-            share = min(self.budget_left, max(limit // ROUNDS_PER_BUDGET, 1))
-            run.tally.set_budget(run.tally.charged + share, None)
-            run.tally.spent = not share
-            run.trainer.stops_when_spent = bool(share) or run.budget.on_budget == "stop"
-
-    def _forget(self, run: Run) -> None:
+    def _forget(self) -> Checkpoint:
         """Drops the round at hand."""
         self.source.suspend()
-        self.shards, self.awaited, run.unfinished = {}, None, None
-        run.positions.clear()
-        run.reached.clear()
-        for outbox in self.outboxes:
+        self.shards, self.awaited = {}, None
+        self.has_committed = self.has_failed = self.has_read_the_end = False
+        for outbox in self.outboxes.values():
             outbox.close()
-        if isinstance(run.source, Ordered):
-            run.source.forget()
-        with run.lock:
-            if run.joiner is not None:
-                run.joiner.clear()
-            self._mix(run, keep_own=False)
+        return self._mix(Assignment())
 
-    def _take_over(self, run: Run) -> None:
+    def _take_over(self) -> Checkpoint | None:
         """Restores the partitions granted, once every earlier commit to them has ended."""
         if self.source.restored is not None or self.shards:
-            self._forget(run)
+            return self._forget()
         grant = self.source.listener.grant
         if grant is None or not self.source.ready():
-            return
+            return None
         if self.awaited is None or self.awaited[0] is not grant:
             self.transactions.prepare()
             self.awaited = grant, self.topic.end()
         if not self.topic.read_to(self.awaited[1], 0.5):
-            return
-        with _state.reading(self.topic.name):
-            for name in map(self._shard_of, grant.partitions):
-                known = f"shard/{name}" in self.topic.values
-                fresh: dict[str, Any] = {"counts": {}, "cursors": [], "waiting": None}
-                self.shards[name] = self.topic.get(f"shard/{name}") if known else fresh
-            saved = {p: c for shard in self.shards.values() for p, c in _cursors(shard).items()}
-            self._mix(run, keep_own=False)
-            if run.joiner is not None:
-                with run.lock:
-                    run.joiner.shards = max(len(self.shards), 1)
-                    run.joiner.restore([s["waiting"] for s in self.shards.values() if s["waiting"]])
-        self.source.begin(grant, saved, self._starts())
+            return None
+        known = group_shards(self.topic)
+        self.shards = {n: known.get(n, Shard()) for n in map(self._shard_of, grant.partitions)}
+        self.source.begin(grant, _positions(self.shards), self._starts())
         if self.joins:
             admission.refuse_unmatched_partitions(self.source.surveyed)
-        for partition, offset in self.source.next.items():
-            run.positions[lane_of(partition)] = self.source.cursor(partition, offset)
         self.round_began = self.safe_at = time.monotonic()
         listed = ", ".join(f"{topic}:{number}" for topic, number in grant.partitions)
         log.info("the group assigned %s", listed or "no partitions")
+        source = self.source
+        assignment = Assignment(
+            {stream_of(p): source.position(p, offset) for p, offset in source.next.items()},
+            [shard.waiting for shard in self.shards.values() if shard.waiting],
+            max(len(self.shards), 1),
+        )
+        return self._mix(assignment)
 
-    def _starts(self) -> dict[Partition, Any]:
-        return _cursors({"cursors": group_settings(self.topic)["starts"]})
+    # Ending
+
+    def is_working(self) -> bool:
+        return self.source.is_current
+
+    def may_stop(self, progress: Progress) -> bool:
+        """Only once the group as a whole has spent its budget, or reached the end."""
+        if not self.source.is_current or progress.has_changed:
+            return False
+        if progress.is_halted:
+            return self.mistakes_left == 0
+        if self.has_read_the_end:  # and the poll since then has given it to the run
+            return True
+        if self._group_has_ended():
+            # A last position may be visible before the model that was committed with it.
+            with contextlib.suppress(Unreachable):
+                self.has_read_the_end = self.topic.read_to(self.topic.end(), 1)
+        return False
+
+    def _group_has_ended(self) -> bool:
+        assert self.source.bounds is not None
+        reached, ids = self._starts() | _positions(group_shards(self.topic)), self.source.ids
+        offsets = {p: at["offset"] for p, at in reached.items() if at["topic_id"] == ids.get(p[0])}
+        return all(offsets.get(p, 0) >= end for p, end in self.source.bounds.items())
+
+    def _starts(self) -> dict[Partition, Position]:
+        starts = group_settings(self.topic).starts
+        return {(topic, number): position for topic, number, position in starts}
 
     def _shard_of(self, partition: Partition) -> str:
         return str(partition[1]) if self.joins else "{}:{}".format(*partition)
+
+    def counts(self) -> Counter[str]:
+        return self.operations.copy()
 
     def gauges(self) -> list[Gauge]:
         return [
@@ -317,5 +322,19 @@ class GroupStore(Store):
         self.resources.close()
 
 
-def _cursors(shard: dict[str, Any]) -> dict[Partition, Any]:
-    return {(topic, number): cursor for topic, number, cursor in shard["cursors"]}
+class _Round(NamedTuple):
+    """What a round did, packed and not yet committed."""
+
+    grant: Grant
+    shards: dict[str, Shard]
+    values: dict[str, bytearray | None]  # by name in the state topic; None deletes
+    published: bytearray | None
+    counts: Counter[str]
+
+
+def _positions(shards: dict[str, Shard]) -> dict[Partition, Position]:
+    return {
+        (topic, number): position
+        for shard in shards.values()
+        for topic, number, position in shard.positions
+    }

@@ -21,7 +21,7 @@ cdef class Tally:
     cdef int64_t majority_mistakes, repeat_mistakes, with_loss, next_point
     cdef double loss
     cdef object charges
-    cdef int64_t limit, per, clock
+    cdef int64_t limit, per, learned
     cdef readonly Py_ssize_t window
     cdef readonly int64_t labelled, mistakes
     cdef readonly list curve

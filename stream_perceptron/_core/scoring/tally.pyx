@@ -75,11 +75,11 @@ cdef class Tally:
 
     cdef int charge(self, bint mistake) except -1:
         """Called only while learning, so the window stands still and spent stays spent."""
-        self.clock += 1
+        self.learned += 1
         if mistake:
             self.charged += 1
             if self.per:
-                self.charges.append(self.clock)
+                self.charges.append(self.learned)
             self.spent = self.limit and self.budget_left() == 0
         return 0
 
@@ -92,7 +92,7 @@ cdef class Tally:
             return None
         if not self.per:
             return max(self.limit - self.charged, 0)
-        while self.charges and self.charges[0] <= self.clock - self.per:
+        while self.charges and self.charges[0] <= self.learned - self.per:
             self.charges.popleft()
         return max(self.limit - len(self.charges), 0)
 
@@ -143,10 +143,11 @@ cdef class Tally:
             for age in range(min(count, self.filled), 0, -1)
         ]
 
-    def relabel(self, list old_labels not None):
+    def relabel(self, Learner learner not None, list old_labels not None):
         """Follows the learner's classes after they were replaced, perhaps in another order."""
         cdef Table old = self.classes
         cdef int i, index, majority = self.majority, last = self.last
+        self.known = learner.known
         old.reserve(len(old_labels))
         self.classes = Table(sizeof(ClassCounts))
         self.classes.reserve(self.known.size())
@@ -171,7 +172,7 @@ cdef class Tally:
             "last": self.last,
             "curve": self.curve,
             "next_point": self.next_point,
-            "clock": self.clock,
+            "clock": self.learned,
             "charges": list(self.charges),
         }
 
@@ -197,4 +198,4 @@ cdef class Tally:
         self.majority, self.last = saved["majority"], saved["last"]
         self.curve = [[int(n), int(a), int(b), int(c)] for n, a, b, c in saved["curve"]]
         self.next_point = saved["next_point"]
-        self.clock, self.charges = saved["clock"], deque(map(int, saved["charges"]))
+        self.learned, self.charges = saved["clock"], deque(map(int, saved["charges"]))

@@ -1,12 +1,11 @@
 """The step for each event: predict, score, learn."""
 
 cimport cython
-from cpython.dict cimport PyDict_DelItem, PyDict_GetItem
-from cpython.ref cimport PyObject
 
 from stream_perceptron._core.learning.classes cimport MAX_CLASSES, NO_CLASS, Classes, is_missing
 from stream_perceptron._core.learning.learner cimport Learner, checked_weight
 from stream_perceptron._core.learning.model cimport Model
+from stream_perceptron._events.event cimport Event
 from .tally cimport Tally
 
 from stream_perceptron._errors import BadEvent
@@ -14,15 +13,8 @@ from stream_perceptron._core.learning.learner import Foreign
 from .tally import class_name
 
 
-cdef inline object take(dict event, object field):
-    if field is None:
-        return None
-    cdef PyObject* found = PyDict_GetItem(event, field)
-    if found == NULL:
-        return None
-    value = <object>found
-    PyDict_DelItem(event, field)
-    return value
+def is_missing_label(label):
+    return is_missing(label)
 
 
 @cython.final
@@ -36,24 +28,43 @@ cdef class Trainer:
     cdef list names
     cdef int named_classes
     cdef readonly Tally tally
-    cdef public bint learns, stops_when_spent
-    cdef public object label_field, id_field, weight_field, time_field, joiner
-    cdef public list predictions  # None if nobody wants them
+    cdef readonly object model
+    cdef readonly bint learns
+    cdef public bint stops_when_spent
+    cdef list predictions  # None if nobody wants them
 
-    def __cinit__(self, model, Py_ssize_t window):
+    def __cinit__(self, model, Py_ssize_t window, bint learns=True, bint keeps_predictions=False):
+        self.drive(model)
+        self.tally = Tally(self.learner, window)
+        self.learns = learns
+        self.predictions = [] if keeps_predictions else None
+
+    cdef int drive(self, model) except -1:
         # A subclass with its own methods has to be called through them.
         compiled = isinstance(model, Model) and all([
             getattr(type(model), name) is getattr(Model, name)
             for name in ("learn_one", "predict_one", "predict_proba_one")
         ])
+        self.model = model
         self.learner = model if compiled else Foreign(model)
         self.refuses_weights = not (compiled or self.learner.takes_weight)
         self.known = self.learner.known
         if self.known is None:
             raise RuntimeError("the model's __init__ has not run")
-        self.tally = Tally(self.learner, window)
-        self.learns = True
         self.named_classes = -1
+        return 0
+
+    def switch_to(self, model, list old_labels not None):
+        """Goes on with another model, or with the same one after it was overwritten."""
+        self.drive(model)
+        self.tally.relabel(self.learner, old_labels)
+
+    def hand_over_predictions(self):
+        """Those made since the last call."""
+        if not self.predictions:
+            return []
+        made, self.predictions = self.predictions, []
+        return made
 
     @property
     def counts_updates(self):
@@ -67,39 +78,24 @@ cdef class Trainer:
     def halted(self):
         return self.stops_when_spent and self.tally.spent
 
-    def run(self, events, Py_ssize_t start, Py_ssize_t stop, record_id):
-        """Takes events[start:stop], each a record, an (x, y, w) or the error of its decoding.
+    def take(self, batch, Py_ssize_t start, Py_ssize_t stop):
+        """Takes the batch's events from `start` to `stop`, or until the budget halts it.
 
         Returns where it got to, and the BadEvent if it was one that stopped it there.
         """
         cdef Py_ssize_t i = start
+        cdef Event event
+        events, record_id = batch.events, batch.records.id
         try:
             while i < stop and not (self.stops_when_spent and self.tally.spent):
-                # Before the record is touched: events that time out may spend the budget.
-                if self.joiner is not None:
-                    self.joiner.advance(i)
-                    if self.stops_when_spent and self.tally.spent:
-                        break
-                event, id_ = events[i], None
-                if type(event) is dict:
-                    x, y, w = event, take(event, self.label_field), take(event, self.weight_field)
-                    id_ = take(event, self.id_field)
-                    take(event, self.time_field)
-                    # Only a join needs an id: without one, the record's number stands in.
-                    if (id_ is not None or self.joiner is not None) and (
-                        type(id_) not in (str, int, float) or id_ == ""
-                    ):
-                        raise BadEvent(f"the record has no usable {self.id_field!r}", "id")
-                elif type(event) is tuple:
-                    x, y, w = event
-                else:
-                    raise event
-                if self.joiner is not None:
-                    self.joiner.take(id_, x, None if is_missing(y) else y, w, i)
-                else:
-                    if id_ is None and self.predictions is not None:
-                        id_ = record_id(i)
-                    self.step(id_, x, y, w)
+                decoded = events[i]
+                if type(decoded) is not Event:
+                    return i, decoded
+                event = <Event>decoded
+                id_ = event.id
+                if id_ is None and self.predictions is not None:
+                    id_ = record_id(i)
+                self.step(id_, event.features, event.label, event.weight)
                 i += 1
         except BadEvent as error:
             return i, error
@@ -191,10 +187,10 @@ cdef class Trainer:
             name: self.probabilities[i] for i, name in enumerate(self.names) if name is not None
         }
 
-    cpdef rename(self):
-        """To be called after the learner's classes were replaced."""
+    cdef int rename(self) except -1:
         self.names = [None if label is None else class_name(label) for label in self.known.labels]
         self.named_classes = self.known.seen
+        return 0
 
     cdef int conclude(self, int predicted, int index, y, double weight,
                       double probability) except -1:

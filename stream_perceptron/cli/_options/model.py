@@ -1,24 +1,31 @@
-"""Between options and the objects that they describe, both ways."""
+"""The model's options, and the model that they describe."""
 
 from typing import Any
 
 import click
 
-from stream_perceptron import _state
-from stream_perceptron._budget import Budget
 from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron
+from stream_perceptron._state.settings import RULES, dump_settings
 from stream_perceptron.connectors._formats.cells import label_value
 
-from ._options import Names, Options, flag, option, pick, together
+from .declaring import (
+    COUNT,
+    Names,
+    Options,
+    flag,
+    option,
+    pick,
+    section,
+    spelled,
+)
 
 RULE_OPTIONS = {"rosenblatt": "learning_rate", "reflection": "relaxation", "pa": "c", "arow": "r"}
 NOT_FOR_AUTO = ("no_bias", "scale", "averaged", "init")
 FIELD_LISTS = ("text", "categorical", "ignore")
-BUDGET_OPTIONS = ("passes", "tolerance", "max_mistakes", "per", "on_budget")
-COUNT: Any = {"type": click.IntRange(min=1), "metavar": "N"}
 FIELDS: Any = {"type": Names(), "multiple": True, "metavar": "FIELD"}
 
-model_options = together(
+model_options = section(
+    "The model",
     option(
         "--rule",
         "Default: rosenblatt. auto needs no tuning and is the most accurate.",
@@ -41,23 +48,6 @@ model_options = together(
     option("--ignore", "A field to leave out. Repeatable.", **FIELDS),
     option("--max-features", "How many features get a name. Default: 1048576.", **COUNT),
 )
-budget_options = together(
-    option("--passes", "At most this many passes. Default: 1.", **COUNT),
-    option(
-        "--tolerance",
-        "Stop after a pass with at most this many mistakes. Default: 0.",
-        type=click.IntRange(min=0),
-        metavar="N",
-    ),
-    option("--max-mistakes", "The mistake budget.", **COUNT),
-    option("--per", "Count those mistakes within the last N labelled events.", **COUNT),
-    option("--on-budget", "Default: stop.", type=click.Choice(["stop", "freeze"])),
-    flag("--shuffle", "Take each pass in a random order."),
-)
-
-
-def spelled(name: str) -> str:
-    return "--C" if name == "c" else "--" + name.replace("_", "-")
 
 
 def model_settings(options: Options, rule: str) -> dict[str, Any]:
@@ -83,9 +73,9 @@ def model_settings(options: Options, rule: str) -> dict[str, Any]:
     return settings
 
 
-def build_model(options: Options, saved: LinearModel | None = None) -> LinearModel:
+def model_from(options: Options, saved: LinearModel | None = None) -> LinearModel:
     """With a saved model, options left out are its own, and those given must agree with it."""
-    held = _state.dump_settings(saved) if saved else {}
+    held = dump_settings(saved) if saved else {}
     saved_rule = held.get("rule", {"name": "auto"})["name"] if saved else "rosenblatt"
     rule = options.get("rule", saved_rule)
     if saved and rule != saved_rule:
@@ -95,33 +85,18 @@ def build_model(options: Options, saved: LinearModel | None = None) -> LinearMod
     if saved is None:
         if rule == "auto":
             return AutoPerceptron(**settings)
-        return Perceptron(_state.RULES[rule](*[] if value is None else [value]), **settings)
+        return Perceptron(RULES[rule](*[] if value is None else [value]), **settings)
     if value is not None:
         name = RULE_OPTIONS[rule]
         settings[name], held[name] = value, held["rule"]["C" if name == "c" else name]
     held["seed"] = held.get("seed") or 0
     for name, wanted in settings.items():
         if held[name] != wanted:
-            shown = spelled("no_bias" if name == "fit_bias" else name)
+            shown = spelled(name)
             raise click.UsageError(
                 f"{shown} conflicts with the state, where {name} is {held[name]!r}"
             )
     return saved
-
-
-def build_budget(options: Options, saved: dict[str, Any]) -> Budget:
-    settings = saved | {
-        "max_passes" if name == "passes" else name: value
-        for name, value in pick(options, *BUDGET_OPTIONS).items()
-    }
-    for name in pick(options, "per", "on_budget"):
-        if settings.get("max_mistakes") is None:
-            raise click.UsageError(f"{spelled(name)} needs --max-mistakes")
-    if settings.get("per") and settings["per"] < settings["max_mistakes"]:
-        raise click.UsageError("--per is below --max-mistakes, so the budget could never be spent")
-    if options.get("tolerance") and settings.get("max_passes", 1) == 1:
-        raise click.UsageError("--tolerance needs --passes above 1")
-    return Budget(**settings)
 
 
 def _class_weight(text: str) -> Any:

@@ -1,0 +1,67 @@
+"""What a source gives the loop: records as they came, and the events that they decode to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._events.event import Event
+from stream_perceptron._state.positions import Position
+
+MAX_RECORD = 8 * 2**20
+
+Headers = Sequence[tuple[str, bytes | None]]
+Times = Sequence[float | None]  # in seconds
+
+
+class Oversized(bytes):
+    """The first bytes of a record that was too long to keep."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Records:
+    """Consecutive records of one stream, framed and not yet decoded."""
+
+    stream: str
+    values: Sequence[Any]  # bytes, unless the source has no bytes to give
+    id: Callable[[int], int | str]  # by index; stands in where an event has no id of its own
+    place: Callable[[int], str]  # by index, for people
+    position_after: Callable[[int], Position] | None = None  # that many of them
+    keys: Sequence[bytes | None] | None = None
+    headers: Sequence[Headers] | None = None
+    times: Times | None = None
+    partition: int = 0
+    is_provisional: bool = False  # they end a file without a line feed, and so may be half written
+
+
+class Events(Protocol):
+    def __getitem__(self, index: int, /) -> Event | BadEvent: ...
+
+
+class Decoder(Protocol):
+    def events(self, records: Records) -> Events:
+        """For each record, its event or its error."""
+
+    def times(self, records: Records, events: Events) -> Times | None:
+        """Each event's own time if it has one, and else its record's."""
+
+    def document(self, records: Records, index: int) -> dict[Any, Any] | None:
+        """The record with all its fields still in it, or None if it is bad."""
+
+
+@dataclass(slots=True)
+class EventBatch:
+    """The events from `start` to `stop` are the ones to be taken now."""
+
+    records: Records
+    decoder: Decoder
+    events: Events
+    times: Times | None
+    start: int
+    stop: int
+    holds_labels: bool = False
+
+    @classmethod
+    def decode(cls, records: Records, decoder: Decoder) -> "EventBatch":
+        events = decoder.events(records)
+        return cls(records, decoder, events, decoder.times(records, events), 0, len(records.values))

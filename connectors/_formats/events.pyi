@@ -1,0 +1,18 @@
+from collections.abc import Callable, Sequence
+from typing import Any, Self, final
+
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._events.event import Event
+from stream_perceptron._events.extractor import Extractor
+
+@final
+class LazyEvents:
+    def __new__(
+        cls,
+        records: Sequence[Any],
+        quickly: Callable[[bytes], dict[str, Any] | Event],
+        carefully: Callable[[Any], dict[str, Any]],
+        extractor: Extractor,
+    ) -> Self: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Event | BadEvent: ...

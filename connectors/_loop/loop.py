@@ -1,0 +1,196 @@
+"""The one loop behind the library and every command."""
+
+import contextlib
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._monitor.status import Gauge, Health, Latencies, Status
+from stream_perceptron._predictor import Predictor
+from stream_perceptron.connectors._batch import EventBatch, Records
+from stream_perceptron.connectors._sinks.sink import OutputClosed
+from stream_perceptron.connectors._sources.source import Plan, Source
+from stream_perceptron.connectors._stores.store import Progress, Store
+
+from .audit import Audit
+from .heartbeat import Heartbeat
+from .outputs import Outputs
+from .report import Report
+from .run import Run
+
+IDLE_WAIT = 0.1  # seconds between looks at the clock and the stop flag
+
+
+class _NothingLearned(ConnectorError):
+    """Not saved, so that the corrected command starts afresh."""
+
+
+@dataclass(kw_only=True)
+class Loop:
+    """Moves batches from the source to the run, and checkpoints between the run and the store."""
+
+    run: Run
+    source: Source
+    store: Store
+    audit: Audit
+    heartbeat: Heartbeat
+    learns: bool
+    joins_labels: bool
+    strict: bool
+
+    def __post_init__(self) -> None:
+        self._outputs = Outputs(None, None)
+        self._unfinished: EventBatch | None = None  # the rest of one that the budget cut short
+        self._stopped: str | None = None
+        self._is_open = self._is_reading = False
+        self._latencies = Latencies()
+
+    def open_source(self, plan: Plan) -> None:
+        plan = replace(plan, positions=self.run.positions())
+        is_continued = self.source.open(plan)
+        self.run.start_at(plan.positions, is_continued)
+
+    def run_to_the_end(self, outputs: Outputs) -> Report:
+        self._outputs, self._is_open = outputs, True
+        try:
+            self._work_and_exit()
+        except OutputClosed:
+            self._stopped = "signal"
+        return self.run.report(self._stopped)
+
+    def _work_and_exit(self) -> None:
+        try:
+            self._work()
+        except _NothingLearned:
+            raise
+        except BaseException as error:
+            # Any other failure may have come in the middle of an event, which must not be saved.
+            if self._is_reading or isinstance(error, BadEvent | ConnectorError):
+                with contextlib.suppress(ConnectorError):
+                    self._finish()
+            raise
+        self.audit.conclude()
+        self._finish()
+
+    def _finish(self) -> None:
+        self._outputs.confirm()
+        self._checkpoint(is_final=True)
+
+    def _work(self) -> None:
+        self._checkpoint()
+        while self._stopped is None:
+            self._take_next()
+            self._checkpoint()
+            if self.heartbeat.stop.is_set():
+                self._stopped = "signal"
+            elif self._may_stop():
+                self._stopped = "budget" if self.run.is_halted else self._end_pass()
+
+    def _take_next(self) -> None:
+        batch = None
+        if not self.run.is_halted or not self.store.is_working():
+            self._is_reading = True
+            batch = self._unfinished or self.source.read(IDLE_WAIT)
+            self._is_reading = False
+        self.heartbeat.beat()
+        if batch is None:
+            self.audit.tick()
+        else:
+            self._take(batch)
+        if lost := self.source.skipped():
+            self.run.count_lost_offsets(lost)
+        if self.joins_labels:
+            source = self.source
+            is_idle = batch is None and source.ready() and not (source.ended or source.behind())
+            self.run.let_time_pass(is_idle)
+
+    def _take(self, batch: EventBatch) -> None:
+        started = time.monotonic()
+        self.audit.examine(batch)
+        try:
+            reached = self.run.take(batch, self._reject)
+        finally:
+            self._outputs.write(self.run.hand_over_predictions())
+        self._unfinished = replace(batch, start=reached) if reached < batch.stop else None
+        if reached > batch.start:
+            self._latencies = self._latencies.with_one(time.monotonic() - started)
+            if self.audit.warns_of_third:
+                self.audit.check_classes(self.run.labels)
+
+    def _reject(self, records: Records, index: int, error: BadEvent) -> None:
+        if self.strict:
+            raise BadEvent(f"{records.place(index)}: {error}", error.reason)
+        self._outputs.reject(records, index, error)
+
+    def _progress(self, is_final: bool = False) -> Progress:
+        run = self.run
+        return Progress(
+            run.has_changed(), run.newly_labelled(), run.is_halted, self.source.ended, is_final
+        )
+
+    def _checkpoint(self, is_final: bool = False) -> None:
+        if self.store.is_due(self._progress(is_final)):
+            # Outputs first: a crash in between repeats some, and loses none.
+            self._outputs.confirm()
+            with self.run.snapshot(self._stopped) as snapshot:
+                self.store.stage(*snapshot)
+            del snapshot  # while it shows the model's memory, growing that would take a copy
+            self.store.commit(is_final)
+        if (news := self.store.poll(self._progress(is_final))) is not None:
+            self.run.restore(news)
+            if news.group is not None and news.group.assignment is not None:
+                self._unfinished = None
+                self.source.drop_read_ahead()
+
+    def _may_stop(self) -> bool:
+        if not (self.run.is_halted or self.source.ended):
+            return False
+        return self.store.may_stop(self._progress())
+
+    def _end_pass(self) -> str | None:
+        """Why the run stops here, or None after starting another pass."""
+        run, budget = self.run, self.run.budget
+        labels_may_come = self.joins_labels and self.store.keeps_state and budget.max_passes == 1
+        if not labels_may_come:
+            run.stop_waiting_for_labels()
+            if run.is_halted:
+                return "budget"
+        records, labelled, mistakes = run.this_pass()
+        if records and not labelled and self.learns and not labels_may_come:
+            raise _NothingLearned(f"nothing was learned: {self.audit.why_no_labels(records)}")
+        if budget.max_passes == 1:
+            return "end_of_input"
+        if labelled and mistakes <= budget.tolerance:
+            return "converged"
+        if run.pass_number >= budget.max_passes or not records:
+            return "pass_limit"
+        self.audit.conclude()
+        positions = run.positions()
+        self.source.rewind(positions, run.pass_number + 1)
+        run.start_next_pass(positions)
+        return None
+
+    # For watchers, from any thread
+
+    def health(self) -> Health:
+        return Health(self.heartbeat.is_alive(), self._is_open and self.source.ready())
+
+    def predictor(self) -> Predictor:
+        return self.run.predictor()
+
+    def status(self, with_model: bool) -> Status:
+        status = self.run.status(with_model)
+        gauges: list[Gauge] = [("source_up", {}, self.health().ready), *self.store.gauges()]
+        lag = self.source.lag() if self._is_open else {}
+        for (topic, partition), offsets in lag.items():
+            gauges.append(("consumer_lag", {"topic": topic, "partition": str(partition)}, offsets))
+        own = Counter(status.own)
+        own.update(self.store.counts())  # unlike +, this keeps the counts that are still zero
+        return replace(
+            status,
+            own=own,
+            gauges=status.gauges + gauges,
+            latencies=self._latencies,
+            share_read=self.source.share_read() if self._is_open else None,
+        )

@@ -1,0 +1,61 @@
+"""Keeps a model equal to a saved one, only to answer requests."""
+
+import contextlib
+import threading
+from dataclasses import replace
+
+from stream_perceptron._budget import Budget
+from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._monitor.monitor import Monitor, watched_by
+from stream_perceptron._monitor.status import Health, Status
+from stream_perceptron._predictor import Predictor
+from stream_perceptron._state.file import StatePath
+from stream_perceptron._state.model import restore_model
+from stream_perceptron.connectors._kafka.settings import KafkaOptions
+from stream_perceptron.connectors._places import open_state
+from stream_perceptron.connectors._stores.follower import Follower
+from stream_perceptron.connectors._stores.store import Progress
+
+from .heartbeat import Heartbeat
+from .loop import IDLE_WAIT
+from .report import Report
+from .run import Run
+
+IDLE = Progress(False, 0, False, False, False)
+
+
+def follow(
+    state: StatePath, kafka: KafkaOptions, monitor: Monitor, stop: threading.Event
+) -> Report:
+    """Has the monitor answer from the state, as it changes, until `stop` is set."""
+    with contextlib.closing(Follower(open_state(state, kafka))) as follower:
+        replica = _Replica(follower, monitor.window, Heartbeat(stop))
+        watched_by(monitor).switch_to(replica)
+        while not stop.wait(IDLE_WAIT):
+            replica.refresh()
+        return replica.run.report("signal")
+
+
+class _Replica:
+    def __init__(self, follower: Follower, window: int, heartbeat: Heartbeat) -> None:
+        self.follower, self.heartbeat = follower, heartbeat
+        checkpoint = follower.load()
+        trainer = Trainer(restore_model(checkpoint.model, checkpoint.name), window, learns=False)
+        self.run = Run(trainer, checkpoint.input, Budget())
+        self.run.start_at({}, is_continued=False)
+
+    def refresh(self) -> None:
+        self.heartbeat.beat()
+        if (checkpoint := self.follower.poll(IDLE)) is not None:
+            self.run.restore(checkpoint)
+
+    def health(self) -> Health:
+        return Health(self.heartbeat.is_alive(), ready=True)
+
+    def predictor(self) -> Predictor:
+        return self.run.predictor()
+
+    def status(self, with_model: bool) -> Status:
+        status = self.run.status(with_model)
+        gauges = [*status.gauges, ("source_up", {}, 1), *self.follower.gauges()]
+        return replace(status, own=status.own + self.follower.counts(), gauges=gauges)

@@ -1,0 +1,111 @@
+"""What a restart takes over from a saved run, and what it refuses. The one policy for both."""
+
+import logging
+import os
+from dataclasses import asdict, replace
+from typing import Any
+
+import msgspec
+
+from stream_perceptron._budget import Budget
+from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._errors import StateError
+from stream_perceptron._events.fields import ROLES, Fields
+from stream_perceptron._state.checkpoint import Checkpoint, SavedRun
+from stream_perceptron._state.envelope import refusing_damage
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.model import restore_model
+from stream_perceptron._state.settings import check_same, dump_settings
+from stream_perceptron._state.tally import labelled_events
+from stream_perceptron._text import option
+from stream_perceptron.connectors._labels.ordered import LABELS
+from stream_perceptron.connectors._labels.settings import LateLabels
+
+log = logging.getLogger("stream_perceptron")
+
+FOR_ANY_SOURCE = (*ROLES, "label_timeout", "default_label", "max_waiting")
+FOR_THE_SAME_SOURCE = ("format", "columns", "decimal_comma", "shuffle")
+
+
+def inherited_input(checkpoint: Checkpoint, source: str) -> dict[str, Any]:
+    """The input settings that a run over `source` has, unless it is given others."""
+    if checkpoint.run is None:
+        return {}
+    names = list(FOR_ANY_SOURCE)
+    if _is_same_source(checkpoint.input, source):
+        names += FOR_THE_SAME_SOURCE
+    saved = checkpoint.input.as_dict()
+    return {name: saved[name] for name in names if saved[name] is not None}
+
+
+def inherited_budget(checkpoint: Checkpoint, source: str) -> dict[str, Any]:
+    if checkpoint.run is None:
+        return {}
+    budget = asdict(checkpoint.run.budget)
+    if not _is_same_source(checkpoint.input, source):
+        del budget["max_passes"], budget["tolerance"]  # they were about the other source
+    return budget
+
+
+def check_fields(checkpoint: Checkpoint, fields: Fields, source: object) -> None:
+    """Refuses fields under which the saved run would mean something else."""
+    if _run_worth_continuing(checkpoint, fields) is None:
+        return
+    is_same = _is_same_source(checkpoint.input, source)
+    for role in ROLES:
+        saved, given = getattr(checkpoint.input, role), getattr(fields, role)
+        # Another source may lack a field. In the same one, it would become a feature.
+        if saved and (given or is_same):
+            check_same({role: saved}, {role: given}, checkpoint.name)
+
+
+def resume(
+    checkpoint: Checkpoint,
+    model: Any,
+    inputs: InputSettings,
+    budget: Budget | None,
+    late_labels: LateLabels | None,
+) -> Checkpoint:
+    """What a run with these settings restores of the checkpoint. Raises StateError if nothing."""
+    name = checkpoint.name
+    # Tried on a spare, so that a damaged state leaves the caller's model alone.
+    spare = restore_model(checkpoint.model, name)
+    check_same(dump_settings(spare), dump_settings(model), name)
+    saved = _run_worth_continuing(checkpoint, inputs.fields)
+    if saved is None:
+        return replace(checkpoint, run=None)
+    check_fields(checkpoint, inputs.fields, inputs.source)
+    if _is_same_source(checkpoint.input, inputs.source):
+        check_same({"shuffle": checkpoint.input.shuffle}, {"shuffle": inputs.shuffle}, name)
+    _check_late_labels(saved, late_labels, name)
+    with refusing_damage(name):
+        Trainer(spare, 1).tally.restore(saved.tally)
+    return replace(checkpoint, run=msgspec.structs.replace(saved, budget=budget or saved.budget))
+
+
+def _run_worth_continuing(checkpoint: Checkpoint, fields: Fields) -> SavedRun | None:
+    """Nothing was learned under a misspelt label, so that run can be forgotten."""
+    saved = checkpoint.run
+    if saved is None:
+        return None
+    if not labelled_events(saved.tally) and checkpoint.input.label != fields.label:
+        return None
+    return saved
+
+
+def _check_late_labels(saved: SavedRun, late_labels: LateLabels | None, name: str) -> None:
+    if late_labels is None:
+        if saved.waiting is not None and saved.waiting.events:
+            raise StateError(f"{name} has events that wait for labels: give their id field")
+    elif late_labels.source is None and any(s.startswith(LABELS) for s in saved.positions):
+        log.warning("%s took labels from a %s, and this run has none", name, option("label_source"))
+
+
+def _is_same_source(saved: InputSettings, given: object) -> bool:
+    """Whether the names are equal, or spell one path."""
+    if saved.source == given:
+        return True
+    if not (isinstance(saved.source, str) and isinstance(given, str)):
+        return False
+    is_file = os.path.isfile(saved.source)
+    return is_file and os.path.realpath(saved.source) == os.path.realpath(given)

@@ -1,0 +1,1 @@
+"""Events: decoded records, with their features apart from their label, id, weight and time."""

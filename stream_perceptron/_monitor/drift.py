@@ -1,0 +1,49 @@
+"""Counts rises in the error rate, with river's ADWIN."""
+
+import importlib.util
+import threading
+from pathlib import Path
+from typing import Any
+
+import river
+
+from .status import Status
+
+
+class Drift:
+    """ADWIN on the latest mistakes. It runs in the scrape, so it costs the loop nothing."""
+
+    def __init__(self) -> None:
+        self.detector = _adwin()
+        self.lock = threading.Lock()
+        self.followed: object = None
+        self.labelled = self.drifts = 0
+
+    def catch_up(self, loop: object, status: Status) -> int:
+        with self.lock:
+            if loop is not self.followed:
+                self.followed, self.labelled = loop, 0
+            unseen = status.scored - self.labelled
+            mistakes = status.latest_mistakes[-unseen:] if unseen > 0 else []
+            self.labelled = max(self.labelled, status.scored)
+            for mistake in mistakes:
+                before = self.detector.estimation
+                self.detector.update(mistake)
+                # A fall is only the model learning.
+                if self.detector.drift_detected and self.detector.estimation > before:
+                    self.drifts += 1
+            return self.drifts
+
+
+def _adwin() -> Any:
+    """Loads river's ADWIN alone: its package would bring in scipy, for seconds and 100 MB.
+
+    This is our one reach into river's layout, and the reason for its upper version bound.
+    """
+    path = Path(river.__file__).with_name("drift") / "adwin.py"
+    spec = importlib.util.spec_from_file_location("_river_adwin", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.ADWIN()

@@ -1,0 +1,41 @@
+"""`save` and `load`, for a model on its own."""
+
+from pathlib import Path
+
+from ._model import LinearModel
+from ._state.checkpoint import Checkpoint, pack_checkpoint
+from ._state.file import StatePath, write_atomically, writer_lock
+from ._state.model import dump_model, restore_model
+
+
+def save(model: LinearModel, path: StatePath) -> None:
+    """Writes the model to a file, which is replaced atomically.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron
+    >>> model = Perceptron()
+    >>> model.learn_one({"amount": 900}, "fraud")
+    >>> save(model, "model.state")
+
+    """
+    with writer_lock(Path(path)):
+        write_atomically(Path(path), pack_checkpoint(Checkpoint(model=dump_model(model))))
+
+
+def load(path: StatePath) -> LinearModel:
+    """The model in a state file, even while a trainer writes it, or in a group's state topic.
+
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron, save
+    >>> save(Perceptron(classes=("ok", "fraud")), "model.state")
+    >>> load("model.state").labels
+    ['ok', 'fraud']
+
+    """
+    # Imported here, so that a program that only learns does not load the connectors.
+    from .connectors._places import read_checkpoint
+
+    checkpoint = read_checkpoint(path)
+    return restore_model(checkpoint.model, checkpoint.name)

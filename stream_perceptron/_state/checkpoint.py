@@ -1,0 +1,80 @@
+"""The checkpoint: all that passes between a run and the place where it is kept."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from stream_perceptron._budget import Budget
+
+from . import envelope
+from .input import InputSettings
+from .model import SavedModel
+from .positions import Count, Positions, check_positions
+from .tally import SavedTally
+from .waiting import SavedWaiting
+
+
+class Totals(NamedTuple):
+    records: Count
+    labelled: Count
+    mistakes: Count
+
+
+class SavedRun(msgspec.Struct, frozen=True, kw_only=True):
+    budget: Budget
+    tally: SavedTally
+    positions: Positions
+    pass_starts: list[Totals]  # the totals before each pass
+    pass_number: Annotated[int, msgspec.Meta(ge=0, lt=2**32)]  # within the present source
+    stopped: str | None
+    waiting: SavedWaiting | None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Where a worker goes on from. It replaces whatever the worker has not committed."""
+
+    positions: Positions = field(default_factory=dict)
+    waiting: list[SavedWaiting] = field(default_factory=list)
+    shards: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupState:
+    """What a group has in place of one run."""
+
+    totals: Counter[str]  # of all workers, as committed
+    budget: Budget
+    committed: Counter[str] = field(default_factory=Counter)  # by this process
+    has_new_model: bool = True  # or the worker's own is still the newest
+    allowed_mistakes: int | None = None  # before this worker must commit and look again
+    assignment: Assignment | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    name: str = "the state"  # where it came from, for messages
+    model: SavedModel
+    input: InputSettings = field(default_factory=InputSettings)
+    run: SavedRun | None = None
+    group: GroupState | None = None
+
+
+class _FileBody(msgspec.Struct, omit_defaults=True):
+    model: SavedModel
+    input: InputSettings = InputSettings()
+    run: SavedRun | None = None
+
+
+def pack_checkpoint(checkpoint: Checkpoint) -> bytearray:
+    return envelope.pack(_FileBody(checkpoint.model, checkpoint.input, checkpoint.run))
+
+
+def unpack_checkpoint(packed: bytes | bytearray, name: str) -> Checkpoint:
+    body = envelope.unpack(packed, name, _FileBody)
+    if body.run is not None:
+        with envelope.refusing_damage(name):
+            check_positions(body.run.positions)
+    return Checkpoint(name=name, model=body.model, input=body.input, run=body.run)

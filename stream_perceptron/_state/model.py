@@ -1,0 +1,48 @@
+"""A model, as a state holds it."""
+
+from typing import Any
+
+import msgspec
+
+from stream_perceptron._errors import StateError
+from stream_perceptron._model import LinearModel, internals
+
+from .envelope import refusing_damage
+from .settings import build_model, dump_settings
+
+
+class SavedModel(msgspec.Struct, frozen=True):
+    settings: dict[str, Any]
+    learned: dict[str, Any]  # each part of the model checks its own share as it loads
+
+
+def dump_model(model: LinearModel) -> SavedModel:
+    """It shows the model's own memory: pack it before the model takes another event."""
+    settings = dump_settings(model)
+    for label in model.labels:
+        # MessagePack would write a tuple or a date, and give back something else.
+        if type(label.item() if hasattr(label, "item") else label) not in (str, int, float, bool):
+            raise StateError(f"cannot save the label {label!r}: use text, numbers or booleans")
+    learned = internals.dump(model)
+    # A larger key is still the same feature, and is only shown as text.
+    features = learned["features"]
+    features["integer_keys"] = [key for key in features["integer_keys"] if -(2**63) <= key < 2**64]
+    return SavedModel(settings, learned)
+
+
+def blank_model(saved: SavedModel, name: str) -> LinearModel:
+    """A model with the saved settings that has learned nothing. `name` is for messages."""
+    with refusing_damage(name):
+        return build_model(saved.settings)
+
+
+def restore_model(saved: SavedModel, name: str) -> LinearModel:
+    model = blank_model(saved, name)
+    with refusing_damage(name):
+        internals.restore(model, saved.learned)
+    return model
+
+
+def overwrite_model(model: LinearModel, saved: SavedModel) -> None:
+    """For a model with the same settings, and a `saved` that `restore_model` has accepted."""
+    internals.restore(model, saved.learned)

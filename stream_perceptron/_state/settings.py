@@ -1,0 +1,54 @@
+"""A model's settings, as a state spells them."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from stream_perceptron import rules
+from stream_perceptron._errors import StateError
+from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron, field_names, internals
+
+KINDS: dict[str, type[LinearModel]] = {"perceptron": Perceptron, "auto": AutoPerceptron}
+RULES: dict[str, Any] = {
+    "rosenblatt": rules.Rosenblatt,
+    "reflection": rules.Reflection,
+    "pa": rules.PassiveAggressive,
+    "arow": rules.AROW,
+}
+
+
+def dump_settings(model: LinearModel) -> dict[str, Any]:
+    """The model's settings, in one spelling, so that equal settings compare equal."""
+    if not isinstance(model, Perceptron | AutoPerceptron):
+        raise StateError(f"only our own models can be saved, not a {type(model).__name__}")
+    settings = internals.settings(model)
+    settings["kind"] = "auto" if isinstance(model, AutoPerceptron) else "perceptron"
+    if isinstance(model, Perceptron):
+        rule = model.rule or rules.Rosenblatt()
+        name = next(name for name, kind in RULES.items() if isinstance(rule, kind))
+        settings["rule"] = {"name": name, **dataclasses.asdict(rule)}
+    if model.classes is not None:
+        settings["classes"] = list(model.classes)
+    for role in ("text", "categorical", "ignore"):
+        settings[role] = sorted(set(field_names(settings[role]))) or None
+    return settings
+
+
+def build_model(settings: Mapping[str, Any]) -> LinearModel:
+    """A fresh model, from what `dump_settings` gave."""
+    arguments = dict(settings)
+    if "rule" in arguments:
+        rule = dict(arguments["rule"])
+        arguments["rule"] = RULES[rule.pop("name")](**rule)
+    for name, value in arguments.items():
+        arguments[name] = tuple(value) if isinstance(value, list) else value
+    return KINDS[arguments.pop("kind")](**arguments)
+
+
+def check_same(saved: Mapping[str, Any], given: Mapping[str, Any], name: str) -> None:
+    for key in sorted(given, key=lambda key: key != "kind"):
+        if saved.get(key) != given[key]:
+            raise StateError(
+                f"{name} was made with {key} = {saved.get(key)!r}, which conflicts with "
+                f"{given[key]!r}"
+            )

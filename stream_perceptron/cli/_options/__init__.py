@@ -1,0 +1,1 @@
+"""The options, by subject, and the objects that they describe."""

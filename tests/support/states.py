@@ -1,0 +1,21 @@
+"""A state file as plain maps and lists, for tests that look into one or tamper with it."""
+
+import msgspec
+from crc32c import crc32c
+
+from stream_perceptron._state.envelope import HEADER, MAGIC
+from stream_perceptron._state.migrations import FORMAT_VERSION
+
+
+def body_of(packed):
+    return msgspec.msgpack.decode(packed[HEADER.size :])
+
+
+def read_body(path):
+    return body_of(path.read_bytes())
+
+
+def write_body(path, body, version=FORMAT_VERSION):
+    """Takes the body encoded or not, and gives it a good checksum."""
+    encoded = body if isinstance(body, bytes) else msgspec.msgpack.encode(body)
+    path.write_bytes(HEADER.pack(MAGIC, version, crc32c(encoded), len(encoded)) + encoded)
