@@ -3,7 +3,8 @@
 import itertools
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
@@ -13,7 +14,8 @@ from stream_perceptron._core.scoring.tally import class_name
 from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
 
 from .drift import Drift
-from .status import LATENCY_BOUNDS, Gauge, Status
+from .status import LATENCY_BOUNDS, Gauge, Latencies, Status
+from .traffic import Traffic
 from .watched import Watchable, Watched
 
 PREFIX = "stream_perceptron_"
@@ -62,20 +64,30 @@ HELP = {
     "last_event_age_seconds": "Time since the last event, or since the start.",
     "checkpoint_age_seconds": "Time since the saved state was last up to date.",
     "checkpoint_interval_seconds": "The time asked for between checkpoints.",
+    "batch_seconds": "Time to decode, predict, learn and write one batch.",
+    "requests_total": "HTTP requests answered.",
+    "request_seconds": "Time from the arrival of an HTTP request to its answer.",
+    "skipped_total": "Records passed over on purpose.",
+    "labels_missing": "1 if a trainer has found no label in a thousand records or more.",
+    "following": "1 while the followed state can be read, and 0 while the model is stale.",
+    "follow_failures_total": "Times that the followed state could not be read.",
+    "memory_bytes": "The size of the model's tables.",
+    "memory_limit_bytes": "The most that the model's tables may take.",
+    "memory_short_events": "Events learned only in part for lack of memory.",
 }
 
 
-def registry_for(watched: Watched, nothing_yet: Watchable) -> CollectorRegistry:
+def registry_for(watched: Watched, nothing_yet: Watchable, traffic: Traffic) -> CollectorRegistry:
     """`nothing_yet` stands in until there is a loop, so that counters start at zero."""
     registry = CollectorRegistry()
-    registry.register(_Metrics(watched, nothing_yet))
+    registry.register(_Metrics(watched, nothing_yet, traffic))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _Metrics(Collector):
-    def __init__(self, watched: Watched, nothing_yet: Watchable) -> None:
-        self.watched, self.nothing_yet = watched, nothing_yet
+    def __init__(self, watched: Watched, nothing_yet: Watchable, traffic: Traffic) -> None:
+        self.watched, self.nothing_yet, self.traffic = watched, nothing_yet, traffic
         self.drift = Drift()
         self.named_classes: set[str] = set()
 
@@ -87,6 +99,9 @@ class _Metrics(Collector):
         if loop is not None:
             samples += _gauges(status)
         samples.append(("drifts_total", {}, self.drift.catch_up(loop, status)))
+        requests, latencies = self.traffic.so_far()
+        for (route, code), count in requests.items():
+            samples.append(("requests_total", {"route": route, "status": str(code)}, count))
         families: dict[str, Metric] = {}
         for name, labels, value in samples:
             if name not in families:
@@ -94,17 +109,14 @@ class _Metrics(Collector):
                 families[name] = Metric(PREFIX + name.removesuffix("_total"), HELP[name], kind)
             families[name].add_sample(PREFIX + name, labels, float(value))
         yield from families.values()
-        bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
-        yield HistogramMetricFamily(
-            PREFIX + "batch_seconds",
-            "Time to decode, predict, learn and write one batch.",
-            buckets=list(zip(bounds, itertools.accumulate(status.latencies.counts), strict=True)),
-            sum_value=status.latencies.seconds,
-        )
+        yield _histogram("batch_seconds", [], {(): status.latencies})
+        by_route = {(route,): of_route for route, of_route in latencies.items()}
+        yield _histogram("request_seconds", ["route"], by_route)
 
     def counters(self, status: Status, counts: Counter[str]) -> Iterator[Gauge]:
         for name in ("events", "labelled", "mistakes", "checkpoint_failures", "skipped_offsets"):
             yield f"{name}_total", {}, counts[name]
+        yield "skipped_total", {}, counts["skipped"]
         if status.counts_updates:
             yield "updates_total", {}, counts["updates"]
         for reason in REASONS:
@@ -114,7 +126,7 @@ class _Metrics(Collector):
         if status.joins_labels:
             for outcome in LABEL_OUTCOMES:
                 yield "late_labels_total", {"outcome": outcome}, counts[f"late/{outcome}"]
-        for name in ("mixes", "mixed_bytes"):
+        for name in ("mixes", "mixed_bytes", "follow_failures"):
             if name in status.own:
                 yield f"{name}_total", {}, counts[name]
         by_class: dict[str, Counter[str]] = {}
@@ -131,6 +143,15 @@ class _Metrics(Collector):
         for name, of_class in by_class.items():
             for kind in ("class_labelled", "class_predicted", "class_correct"):
                 yield f"{kind}_total", {"class": name}, of_class[kind]
+
+
+def _histogram(name: str, labels: list[str], series: Mapping[Any, Latencies]) -> Metric:
+    family = HistogramMetricFamily(PREFIX + name, HELP[name], labels=labels)
+    bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
+    for values, latencies in series.items():
+        buckets = list(zip(bounds, itertools.accumulate(latencies.counts), strict=True))
+        family.add_metric(values, buckets, latencies.seconds)
+    return family
 
 
 def _gauges(status: Status) -> Iterator[Gauge]:

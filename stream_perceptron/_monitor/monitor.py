@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from river import base
 
 from .own_loop import Monitored, OwnLoop
+from .traffic import Traffic
 from .watched import Watched
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Monitor:
         self.window = window
         self._watched = Watched()
         self._nothing_yet = OwnLoop(None, window)
+        self._traffic = Traffic()
         self._server: Server | None = None
 
     @cached_property
@@ -45,7 +47,7 @@ class Monitor:
         """The metrics, as prometheus-client takes them."""
         from .metrics import registry_for
 
-        return registry_for(self._watched, self._nothing_yet)
+        return registry_for(self._watched, self._nothing_yet, self._traffic)
 
     def update(
         self, y_true: Any, y_pred: Any, probabilities: Mapping[Any, float] | None = None
@@ -77,7 +79,8 @@ class Monitor:
         from .server import Server
 
         self.close()
-        self._server = Server(str(address), partial(Routes, self._watched, self.registry, token))
+        routes = partial(Routes, self._watched, self.registry, self._traffic, token)
+        self._server = Server(str(address), routes)
         return self._server.port
 
     def close(self) -> None:

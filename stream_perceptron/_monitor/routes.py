@@ -1,91 +1,155 @@
 """The HTTP routes, as a WSGI application."""
 
 import hmac
-from collections.abc import Iterable
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._predictor import Predictor
 from stream_perceptron._text import plain
 
-from .connections import MAX_BODY
-from .watched import Watched
+from .connections import MAX_BODY, RECEIVED_AT
+from .traffic import Traffic
+from .watched import Watchable, Watched
+
+log = logging.getLogger("stream_perceptron")
 
 MAX_EVENTS = 1000
-ROUTES = {"/metrics": "GET", "/healthz": "GET", "/readyz": "GET", "/predict": "POST"}
+
+Header = tuple[str, str]
+Document = dict[str, Any]
+
+
+class Answer(NamedTuple):
+    body: bytes
+    headers: Sequence[Header]
+    status: int = 200
+
+
+class Route(NamedTuple):
+    method: str
+    queue: str  # a request waits only for others in its queue
+    answer: Callable[["Routes", WSGIEnvironment], Answer]
+    is_private: bool = False  # it shows the model or the data, and so needs the token
+
+
+def _json(content: Any, status: int = 200, *headers: Header) -> Answer:
+    body = msgspec.json.encode(content, enc_hook=plain) + b"\n"
+    return Answer(body, [("Content-Type", "application/json"), *headers], status)
 
 
 class _Refusal(Exception):
-    def __init__(self, status: int, message: str, *headers: tuple[str, str]) -> None:
-        self.status, self.message, self.headers = status, message, headers
+    def __init__(self, status: int, message: str, *headers: Header) -> None:
+        self.answer = _json({"error": message}, status, *headers)
 
 
 class Routes:
     def __init__(
-        self, watched: Watched, registry: CollectorRegistry, token: str | None, is_local: bool
+        self,
+        watched: Watched,
+        registry: CollectorRegistry,
+        traffic: Traffic,
+        token: str | None,
+        is_local: bool,
     ) -> None:
-        self.watched, self.token, self.is_local = watched, token, is_local
-        self.metrics = make_wsgi_app(registry)
+        self.watched, self.traffic, self.token, self.is_local = watched, traffic, token, is_local
+        self.metrics_app = make_wsgi_app(registry)
+        traffic.expect("/predict", 200, 400, 500)
 
     def __call__(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        body = self.route(request, start)
-        return [] if request["REQUEST_METHOD"] == "HEAD" else body
-
-    def route(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        path, method = request["PATH_INFO"], request["REQUEST_METHOD"].replace("HEAD", "GET")
-        status, headers = 200, [("Content-Type", "application/json")]
-        loop = self.watched.loop
+        path = request["PATH_INFO"]
         try:
-            if path not in ROUTES:
-                raise _Refusal(404, f"the routes are {', '.join(ROUTES)}")
-            if method != ROUTES[path]:
-                raise _Refusal(405, f"use {ROUTES[path]}", ("Allow", ROUTES[path]))
-            if path == "/metrics":
-                body: Iterable[bytes] = self.metrics(request | {"REQUEST_METHOD": "GET"}, start)
-                return body
-            if path == "/healthz" and loop is not None and not loop.health().alive:
-                raise _Refusal(503, "the loop is stuck")
-            if path == "/readyz" and loop is None:
-                raise _Refusal(503, "there is no model yet")
-            if path == "/readyz" and loop is not None and not loop.health().ready:
-                raise _Refusal(503, "the source is not reachable")
-            answer = self.predict(request) if path == "/predict" else {"status": "ok"}
+            answer = self.dispatch(path, request)
         except _Refusal as refusal:
-            status, answer = refusal.status, {"error": refusal.message}
-            headers += refusal.headers
-        start(f"{status} {HTTPStatus(status).phrase}", headers)
-        return [msgspec.json.encode(answer, enc_hook=plain) + b"\n"]
+            answer = refusal.answer
+        except Exception as error:  # from a classifier that is not ours, for one
+            log.exception("%s failed: %r", path, error)
+            answer = _json({"error": "the request failed, and the log says why"}, 500)
+        seconds = time.monotonic() - request[RECEIVED_AT]
+        self.traffic.count(path if path in ROUTES else "other", answer.status, seconds)
+        start(f"{answer.status} {HTTPStatus(answer.status).phrase}", list(answer.headers))
+        return [] if request["REQUEST_METHOD"] == "HEAD" else [answer.body]
 
-    def predict(self, request: WSGIEnvironment) -> Any:
-        self.authorize(request.get("HTTP_AUTHORIZATION", ""))
-        body = request["wsgi.input"].read(MAX_BODY + 1)
-        if len(body) > MAX_BODY:
-            raise _Refusal(413, "the body is larger than 1 MiB")
-        try:
-            given = msgspec.json.decode(body, type=dict[str, Any] | list[dict[str, Any]])
-        except (ValueError, RecursionError) as error:
-            raise _Refusal(400, f"the body is a JSON object or a list of them: {error}") from None
-        events: list[dict[Any, Any]] = given if isinstance(given, list) else [given]
-        if len(events) > MAX_EVENTS:
-            raise _Refusal(413, f"the list has more than {MAX_EVENTS} events")
-        predictor = None if self.watched.loop is None else self.watched.loop.predictor()
-        if predictor is None:
-            raise _Refusal(503, "there is no model yet")
-        try:
-            answers = predictor.predict(events)
-        except BadEvent as error:
-            raise _Refusal(400, str(error)) from None
-        return answers if isinstance(given, list) else answers[0]
+    def dispatch(self, path: str, request: WSGIEnvironment) -> Answer:
+        if (route := ROUTES.get(path)) is None:
+            raise _Refusal(404, f"the routes are {', '.join(ROUTES)}")
+        if request["REQUEST_METHOD"].replace("HEAD", "GET") != route.method:
+            raise _Refusal(405, f"use {route.method}", ("Allow", route.method))
+        if route.is_private:
+            self.authorize(path, request.get("HTTP_AUTHORIZATION", ""))
+        return route.answer(self, request)
 
-    def authorize(self, header: str) -> None:
+    def authorize(self, path: str, header: str) -> None:
         if self.token:
             scheme, _, given = header.partition(" ")
             matches = hmac.compare_digest(given.strip().encode("latin-1"), self.token.encode())
             if scheme.lower() != "bearer" or not matches:
                 raise _Refusal(401, "a bearer token is needed", ("WWW-Authenticate", "Bearer"))
         elif not self.is_local:
-            raise _Refusal(403, "beyond loopback, /predict needs STREAM_PERCEPTRON_TOKEN to be set")
+            raise _Refusal(403, f"beyond loopback, {path} needs STREAM_PERCEPTRON_TOKEN to be set")
+
+    def metrics(self, request: WSGIEnvironment) -> Answer:
+        headers: list[Header] = []
+        scrape = request | {"REQUEST_METHOD": "GET"}
+        body = b"".join(self.metrics_app(scrape, lambda _, given: headers.extend(given)))
+        return Answer(body, headers)
+
+    def health(self, request: WSGIEnvironment) -> Answer:
+        if (loop := self.watched.loop) is not None and not loop.health().alive:
+            raise _Refusal(503, "the loop is stuck")
+        return _json({"status": "ok"})
+
+    def readiness(self, request: WSGIEnvironment) -> Answer:
+        if not self.loop().health().ready:
+            raise _Refusal(503, "the source is not reachable")
+        return _json({"status": "ok"})
+
+    def predict(self, request: WSGIEnvironment) -> Answer:
+        return self.ask(Predictor.predict, request)
+
+    def ask(
+        self, question: Callable[[Predictor, list[Document]], list[Any]], request: WSGIEnvironment
+    ) -> Answer:
+        body = request["wsgi.input"].read(MAX_BODY + 1)
+        if len(body) > MAX_BODY:
+            raise _Refusal(413, "the body is larger than 1 MiB")
+        try:
+            given = msgspec.json.decode(body, type=Document | list[Document])
+        except (ValueError, RecursionError) as error:
+            raise _Refusal(400, f"the body is a JSON object or a list of them: {error}") from None
+        events: list[Document] = given if isinstance(given, list) else [given]
+        if len(events) > MAX_EVENTS:
+            raise _Refusal(413, f"the list has more than {MAX_EVENTS} events")
+        if (predictor := self.loop().predictor()) is None:
+            raise _Refusal(503, "there is no model yet")
+        try:
+            answers = question(predictor, events)
+        except BadEvent as error:
+            raise _Refusal(400, str(error)) from None
+        return _json(answers if isinstance(given, list) else answers[0])
+
+    def loop(self) -> Watchable:
+        if (loop := self.watched.loop) is None:
+            raise _Refusal(503, "there is no model yet")
+        return loop
+
+
+ROUTES = {
+    "/metrics": Route("GET", "scrapes", Routes.metrics),
+    "/healthz": Route("GET", "probes", Routes.health),
+    "/readyz": Route("GET", "probes", Routes.readiness),
+    "/predict": Route("POST", "predictions", Routes.predict, is_private=True),
+}
+
+
+def queue_of(path: str) -> str:
+    # waitress drops extra leading slashes before the application sees a path.
+    route = ROUTES.get("/" + path.lstrip("/"))
+    return "probes" if route is None else route.queue

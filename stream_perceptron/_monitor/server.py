@@ -1,17 +1,14 @@
-"""Listens in the background with waitress, which buffers slow clients away from its workers."""
+"""Opens the port, and serves the routes on it."""
 
 import ipaddress
 import socket
-import threading
 from collections.abc import Callable
-from typing import Any
 from wsgiref.types import WSGIApplication
-
-from waitress import wasyncore
 
 from stream_perceptron._errors import ConnectorError
 
-from .connections import waitress_for
+from .connections import Connections
+from .routes import queue_of
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -33,12 +30,7 @@ class Server:
         bound = listener.getsockname()[0]
         self.port: int = listener.getsockname()[1]
         app = new_app(ipaddress.ip_address(bound).is_loopback)
-        self.channels: dict[int, Any] = {}
-        self.server = waitress_for(app, listener, self.channels)
-        self.thread = threading.Thread(target=self.server.run, name="http", daemon=True)
-        self.thread.start()
+        self._connections = Connections(app, listener, queue_of)
 
     def close(self) -> None:
-        self.server.task_dispatcher.shutdown()
-        self.server.trigger.pull_trigger(lambda: wasyncore.close_all(self.channels))
-        self.thread.join(5)
+        self._connections.close()

@@ -139,7 +139,7 @@ def test_every_alert_fires_in_some_scenario():
 
 
 def test_the_manual_has_each_alert_with_its_runbook():
-    lines = (ROOT / "docs/reference/operations.md").read_text().replace("`", "").splitlines()
+    lines = (ROOT / "docs/reference/monitoring.md").read_text().replace("`", "").splitlines()
     for name, rule in alert_rules().items():
         rows = [line for line in lines if line.startswith(f"| {name} |")]
         assert rule["annotations"]["runbook"] in "".join(rows)

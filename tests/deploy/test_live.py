@@ -91,7 +91,7 @@ def test_promtool_finds_no_fault_in_the_metrics(stack):
 
 def test_the_manual_lists_exactly_the_metrics_that_exist(stack):
     section = (
-        (ROOT / "docs/reference/operations.md")
+        (ROOT / "docs/reference/monitoring.md")
         .read_text()
         .split("\n## Metrics\n")[1]
         .split("\n## ")[0]

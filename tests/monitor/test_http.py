@@ -5,7 +5,9 @@ import http.client
 import json
 import os
 import socket
+import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from river import base, preprocessing
@@ -229,3 +231,57 @@ def test_more_stalled_clients_than_connections_hold_up_neither_learning_nor_scra
         wait_until(lambda: "events_total 100.0" in ask(service.port, "/metrics")[1])
         assert ask(service.port, "/predict", "{}")[0] == 200
         assert service.stop() == 0
+
+
+class Held(base.Classifier):
+    """Each prediction waits for a permit."""
+
+    def __init__(self):
+        self.permits, self.asked = threading.Semaphore(0), 0
+
+    def learn_one(self, x, y):
+        pass
+
+    def predict_one(self, x):
+        self.asked += 1
+        assert self.permits.acquire(timeout=30)
+        return True
+
+
+def test_probes_and_scrapes_do_not_queue_behind_predictions(monitor):
+    monitor.watch(model := Held())
+    port = monitor.serve(0)
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(1) as scraper:
+        for _ in range(16):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", port), 10))
+            client.sendall(b"POST /predict HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}")
+        wait_until(lambda: model.asked)
+        assert [ask(port, path)[0] for path in ("/healthz", "/readyz")] == [200, 200]
+        # A scrape reads the counters under the model's lock, so it sits out the request in hand.
+        scrape = scraper.submit(ask, port, "/metrics")
+        while not wait([scrape], timeout=0.3).done:
+            model.permits.release()
+        assert (scrape.result()[0], model.asked < 8) == (200, True)
+        model.permits.release(16)
+
+
+def test_a_large_request_and_a_large_answer_need_no_temporary_file(monitor, monkeypatch, tmp_path):
+    feed(Perceptron(), [({"a": n}, f"class {n}") for n in range(100)], monitor=monitor)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "not there"))
+    body = json.dumps([{"a": 1}] * 1000).ljust(2**20)
+    status, answers = ask(monitor.serve(0), "/predict", body)
+    assert (status, len(answers), len(json.dumps(answers)) > 2**21) == (200, 1000, True)
+
+
+def test_requests_are_counted_and_timed_by_route(monitor, port):
+    for path, body in [("/predict", "{}"), ("/predict", "{}"), ("/predict", "{"), ("/no", None)]:
+        ask(port, path, body)
+
+    def value(name, **labels):
+        return monitor.registry.get_sample_value(f"stream_perceptron_{name}", labels)
+
+    counts = [value("requests_total", route="/predict", status=s) for s in ("200", "400", "500")]
+    assert counts == [2, 1, 0]
+    assert value("requests_total", route="other", status="404") == 1
+    assert value("request_seconds_count", route="/predict") == 3
+    assert 0 < value("request_seconds_sum", route="/predict") < 10
