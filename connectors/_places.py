@@ -8,7 +8,7 @@ from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import StatePath
 
 from ._kafka.settings import KafkaOptions, is_kafka
-from ._sinks.file import FileSink
+from ._sinks.file import open_file_sink
 from ._sinks.sink import Sink
 from ._stores.follower import FileReader, StateReader
 
@@ -24,7 +24,7 @@ def open_sink(
         from ._kafka.sink import KafkaSink
 
         return KafkaSink(path, kafka, keep_waiting)
-    return FileSink(path, append)
+    return open_file_sink(path, append, keep_waiting)
 
 
 def open_state(location: StatePath, kafka: KafkaOptions) -> StateReader:

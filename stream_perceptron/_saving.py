@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ._model import LinearModel
 from ._state.checkpoint import Checkpoint, pack_checkpoint
-from ._state.file import StatePath, write_atomically, writer_lock
+from ._state.file import StatePath, WriterLock, write_atomically
 from ._state.model import dump_model, restore_model
 
 
@@ -19,7 +19,7 @@ def save(model: LinearModel, path: StatePath) -> None:
     >>> save(model, "model.state")
 
     """
-    with writer_lock(Path(path)):
+    with WriterLock(Path(path)):
         write_atomically(Path(path), pack_checkpoint(Checkpoint(model=dump_model(model))))
 
 

@@ -26,7 +26,7 @@ from stream_perceptron.connectors._sinks.sink import Sink
 from stream_perceptron.connectors._sources.samples import Samples
 from stream_perceptron.connectors._sources.source import Plan, Source
 from stream_perceptron.connectors._sources.spool import Spool
-from stream_perceptron.connectors._stores.file import FileStore
+from stream_perceptron.connectors._stores.file import FileStore, Keeping
 from stream_perceptron.connectors._stores.follower import Follower
 from stream_perceptron.connectors._stores.store import Store
 
@@ -56,6 +56,8 @@ def feed(
     strict: bool = False,
     state: Location | None = None,
     checkpoint_every: float | None = None,
+    keep: int | None = None,
+    keep_every: float = 3600.0,
     predictions: Location | None = None,
     dead_letters: Location | None = None,
     late_labels: LateLabels | None = None,
@@ -82,6 +84,9 @@ def feed(
         A file to save to, and the seconds between saves (10; in a group, 2). If it exists the run
         continues from it, and `model` takes on what it holds. Without `learn` it is only read,
         again whenever it changes.
+    keep, keep_every
+        How many earlier versions of the state to keep, and the seconds between them. One is also
+        kept at every exit.
     predictions, dead_letters
         Where to write them: "-", a path or "kafka://HOST:PORT/TOPIC".
     late_labels
@@ -105,6 +110,11 @@ def feed(
         raise ValueError(f"late labels need {option('id')}")
     if checkpoint_every is not None and not checkpoint_every > 0:
         raise ValueError("checkpoint_every must be above 0")
+    if keep is not None and (state is None or group is not None or not learn):
+        raise ValueError(f"{option('keep')} needs a single trainer with a {option('state')}")
+    if (keep is not None and keep < 1) or not keep_every > 0:
+        raise ValueError("keep and keep_every must be above 0")
+    keeping = None if keep is None else Keeping(keep, keep_every)
     late = late_labels or (LateLabels() if given.settings.id and learn else None)
     inputs = _input_settings(given, late, seed if shuffle else None)
     trainer = Trainer(model, monitor.window if monitor else 1000, learn, predictions is not None)
@@ -116,7 +126,8 @@ def feed(
     with contextlib.ExitStack() as resources:
         store: Store
         if group is None:
-            store = _open_store(state, given.kafka, learn, checkpoint_every or INTERVAL, model)
+            every = checkpoint_every or INTERVAL
+            store = _open_store(state, given.kafka, learn, every, keeping, model)
         else:
             from stream_perceptron.connectors._kafka.group.admission import Worker
             from stream_perceptron.connectors._kafka.group.store import GroupStore
@@ -130,8 +141,11 @@ def feed(
             # The group hands out the partitions of events and labels, and commits the outputs.
             events, labels, sinks = store.source, None, dict(store.outboxes)
         resources.callback(store.close)
+        unsent: dict[str, bytes] = {}
         if (checkpoint := store.load()) is not None:
             if group is None:
+                unsent = checkpoint.unsent
+                checkpoint = resuming.back_to_a_whole_line(checkpoint, events, labels)
                 checkpoint = resuming.resume(checkpoint, model, inputs, budget, late)
             run.restore(checkpoint)
             del checkpoint  # a whole copy of the model
@@ -154,17 +168,28 @@ def feed(
             if (place := places[name]) is not None and name not in sinks:
                 sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)
                 sinks[name] = resources.enter_context(contextlib.closing(sink))
-        return loop.run_to_the_end(Outputs(sinks.get("predictions"), sinks.get("dead_letters")))
+        outputs = Outputs(sinks, unsent, appends=store.keeps_state, has_ids=inputs.id is not None)
+        return loop.run_to_the_end(outputs)
 
 
 def _as_input(source: Input | Iterable[Any], learns: bool) -> Input:
     if isinstance(source, str | os.PathLike):
         raise TypeError("pass open_source(location, label=…), not the location itself")
+    if hasattr(source, "columns") or _is_matrix(source):
+        raise TypeError(
+            "feed takes (x, y) pairs, not a table: pass river.stream.iter_pandas(X, y) or "
+            "iter_array(X, y), or call model.learn_many(X, y)"
+        )
     if not isinstance(source, Input):
         return Input(Samples(source), InputSettings(source=Samples.name), KafkaOptions())
     if learns and source.settings.label is None:
         raise ValueError("the source needs a label field: open_source(…, label=…)")
     return source
+
+
+def _is_matrix(source: Any) -> bool:
+    """An array of objects may well hold (x, y) pairs."""
+    return hasattr(source, "ndim") and getattr(source, "dtype", None) != "object"
 
 
 def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> InputSettings:
@@ -181,7 +206,12 @@ def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> 
 
 
 def _open_store(
-    state: Location | None, kafka: KafkaOptions, learns: bool, every: float, model: Any
+    state: Location | None,
+    kafka: KafkaOptions,
+    learns: bool,
+    every: float,
+    keeping: Keeping | None,
+    model: Any,
 ) -> Store:
     if state is None:
         return Store()
@@ -190,7 +220,7 @@ def _open_store(
     if is_kafka(state):
         raise ValueError(f"a {option('state')} in Kafka needs {option('group')}")
     dump_settings(model)  # refuses a model that could never be saved, before it learns anything
-    return FileStore(Path(state), every)
+    return FileStore(Path(state), every, keeping)
 
 
 def _arranged(

@@ -1,15 +1,15 @@
 """The one loop behind the library and every command."""
 
-import contextlib
+import logging
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._errors import BadEvent, ConnectorError, StateError
 from stream_perceptron._monitor.status import Gauge, Health, Latencies, Status
 from stream_perceptron._predictor import Predictor
 from stream_perceptron.connectors._batch import EventBatch, Records
-from stream_perceptron.connectors._sinks.sink import OutputClosed
+from stream_perceptron.connectors._sinks.sink import OutputBlocked, OutputClosed
 from stream_perceptron.connectors._sources.source import Plan, Source
 from stream_perceptron.connectors._stores.store import Progress, Store
 
@@ -18,6 +18,8 @@ from .heartbeat import Heartbeat
 from .outputs import Outputs
 from .report import Report
 from .run import Run
+
+log = logging.getLogger("stream_perceptron")
 
 IDLE_WAIT = 0.1  # seconds between looks at the clock and the stop flag
 
@@ -40,10 +42,10 @@ class Loop:
     strict: bool
 
     def __post_init__(self) -> None:
-        self._outputs = Outputs(None, None)
+        self._outputs = Outputs({}, {})
         self._unfinished: EventBatch | None = None  # the rest of one that the budget cut short
         self._stopped: str | None = None
-        self._is_open = self._is_reading = False
+        self._is_open = False
         self._latencies = Latencies()
 
     def open_source(self, plan: Plan) -> None:
@@ -54,28 +56,44 @@ class Loop:
     def run_to_the_end(self, outputs: Outputs) -> Report:
         self._outputs, self._is_open = outputs, True
         try:
-            self._work_and_exit()
-        except OutputClosed:
-            self._stopped = "signal"
-        return self.run.report(self._stopped)
-
-    def _work_and_exit(self) -> None:
-        try:
+            outputs.write_what_was_unsent()
             self._work()
+            self.audit.conclude()
         except _NothingLearned:
             raise
         except BaseException as error:
-            # Any other failure may have come in the middle of an event, which must not be saved.
-            if self._is_reading or isinstance(error, BadEvent | ConnectorError):
-                with contextlib.suppress(ConnectorError):
-                    self._finish()
-            raise
-        self.audit.conclude()
-        self._finish()
+            self._exit(error)
+        else:
+            self._exit(None)
+        return self.run.report(self._stopped)
 
-    def _finish(self) -> None:
-        self._outputs.confirm()
-        self._checkpoint(is_final=True)
+    def _exit(self, cause: BaseException | None) -> None:
+        """Every way out of a run: saves what is safe, says what is not, and raises any failure."""
+        # 1. An output that goes away ends the run as a signal does. So does one that stalls after
+        #    a signal, if the state can keep what it did not take.
+        harmless = (OutputClosed, OutputBlocked) if self.store.keeps_state else (OutputClosed,)
+        if isinstance(cause, harmless):
+            self._stopped = "signal"
+        try:
+            # 2. Each output is made safe, or hands back what it could not write.
+            unwritten = self._outputs.settle()
+            cause = cause or unwritten
+            # 3. The checkpoint, with those lines in it.
+            if not self.run.is_whole:
+                raise StateError("the run was cut short in the middle of an event")
+            self._commit_if_due(is_final=True)
+            self._take_news(is_final=True)
+        except (ConnectorError, StateError) as failure:
+            if cause is None or (isinstance(cause, harmless) and self.store.keeps_state):
+                raise
+            if self.store.keeps_state:
+                log.error("the state is left as it was: %s", failure)
+        else:
+            unsent = self._outputs.describe_unsent()
+            if unsent and self.store.keeps_state and isinstance(cause, harmless):
+                log.info("the state keeps %s for the next run", unsent)
+        if cause is not None and not isinstance(cause, harmless):
+            raise cause
 
     def _work(self) -> None:
         self._checkpoint()
@@ -90,9 +108,7 @@ class Loop:
     def _take_next(self) -> None:
         batch = None
         if not self.run.is_halted or not self.store.is_working():
-            self._is_reading = True
             batch = self._unfinished or self.source.read(IDLE_WAIT)
-            self._is_reading = False
         self.heartbeat.beat()
         if batch is None:
             self.audit.tick()
@@ -108,10 +124,13 @@ class Loop:
     def _take(self, batch: EventBatch) -> None:
         started = time.monotonic()
         self.audit.examine(batch)
+        if batch.records.is_provisional and batch.start < batch.stop and self.store.keeps_state:
+            self.run.prepare_to_take_again()
         try:
             reached = self.run.take(batch, self._reject)
         finally:
-            self._outputs.write(self.run.hand_over_predictions())
+            predictions = self.run.hand_over_predictions()
+            self._outputs.write(predictions, batch, self.run.passes)
         self._unfinished = replace(batch, start=reached) if reached < batch.stop else None
         if reached > batch.start:
             self._latencies = self._latencies.with_one(time.monotonic() - started)
@@ -129,14 +148,22 @@ class Loop:
             run.has_changed(), run.newly_labelled(), run.is_halted, self.source.ended, is_final
         )
 
-    def _checkpoint(self, is_final: bool = False) -> None:
-        if self.store.is_due(self._progress(is_final)):
-            # Outputs first: a crash in between repeats some, and loses none.
+    def _checkpoint(self) -> None:
+        self._commit_if_due(is_final=False)
+        self._take_news(is_final=False)
+
+    def _commit_if_due(self, is_final: bool) -> None:
+        if not self.store.is_due(self._progress(is_final)):
+            return
+        # Outputs first: a crash in between repeats some, and loses none.
+        if not is_final:  # the exit has settled them
             self._outputs.confirm()
-            with self.run.snapshot(self._stopped) as snapshot:
-                self.store.stage(*snapshot)
-            del snapshot  # while it shows the model's memory, growing that would take a copy
-            self.store.commit(is_final)
+        with self.run.snapshot(self._stopped) as (checkpoint, new_counts):
+            self.store.stage(replace(checkpoint, unsent=self._outputs.unsent), new_counts)
+        del checkpoint  # while it shows the model's memory, growing that would take a copy
+        self.store.commit(is_final)
+
+    def _take_news(self, is_final: bool) -> None:
         if (news := self.store.poll(self._progress(is_final))) is not None:
             self.run.restore(news)
             if news.group is not None and news.group.assignment is not None:
@@ -157,7 +184,8 @@ class Loop:
             if run.is_halted:
                 return "budget"
         records, labelled, mistakes = run.this_pass()
-        if records and not labelled and self.learns and not labels_may_come:
+        may_be_mended = labels_may_come or (records == 1 and run.may_take_again)
+        if records and not labelled and self.learns and not may_be_mended:
             raise _NothingLearned(f"nothing was learned: {self.audit.why_no_labels(records)}")
         if budget.max_passes == 1:
             return "end_of_input"

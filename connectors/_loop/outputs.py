@@ -3,10 +3,16 @@
 import base64
 import logging
 import time
+from collections.abc import Mapping
 from typing import Any
 
-from stream_perceptron._errors import BadEvent
-from stream_perceptron.connectors._batch import Records
+import msgspec
+from crc32c import crc32c
+
+from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._state.envelope import refusing_damage
+from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import EventBatch, Records
 from stream_perceptron.connectors._sinks.sink import Sink
 
 log = logging.getLogger("stream_perceptron")
@@ -16,15 +22,23 @@ LOG_EVERY = 5
 
 
 class Outputs:
-    def __init__(self, predictions: Sink | None, dead_letters: Sink | None) -> None:
-        self._predictions, self._dead_letters = predictions, dead_letters
+    def __init__(
+        self,
+        sinks: Mapping[str, Sink],
+        unsent: Mapping[str, bytes],
+        appends: bool = False,
+        has_ids: bool = False,
+    ) -> None:
+        """Both are by output, "predictions" or "dead_letters". `unsent` is from an earlier run."""
+        self._sinks, self._unsent = sinks, dict(unsent)
+        self._appends, self._has_ids = appends, has_ids
         self._letters: list[dict[str, Any]] = []
         self._log_allowance, self._logged_at = float(LOGGED_AT_ONCE), time.monotonic()
 
     def reject(self, records: Records, index: int, error: BadEvent) -> None:
         place = records.place(index)
         self._log(place, error)
-        if self._dead_letters is not None:
+        if "dead_letters" in self._sinks:
             letter = {"id": records.id(index), "place": place, "reason": error.reason}
             self._letters.append(letter | {"cause": str(error)} | _original(records.values[index]))
 
@@ -38,18 +52,72 @@ class Outputs:
         more = " (further ones are logged at a limited rate)" if self._log_allowance < 1 else ""
         log.warning("rejected %s: %s%s", place, error, more)
 
-    def write(self, predictions: list[dict[str, Any]]) -> None:
+    def write(self, predictions: list[dict[str, Any]], batch: EventBatch, passes: int) -> None:
         """Sends these on their way, and the dead letters that have gathered."""
         letters, self._letters = self._letters, []
-        if self._predictions is not None and predictions:
-            self._predictions.write(predictions)
-        if self._dead_letters is not None and letters:
-            self._dead_letters.write(letters)
+        if self._appends:
+            _add_keys(letters if self._has_ids else predictions + letters, batch, passes)
+        try:
+            if predictions:
+                self._sinks["predictions"].write(predictions)
+        finally:
+            if letters:
+                self._sinks["dead_letters"].write(letters)
+
+    def write_what_was_unsent(self) -> None:
+        for name, lines in list(self._unsent.items()):
+            if name in self._sinks:
+                with refusing_damage("the state"):
+                    items = msgspec.json.Decoder(dict[str, Any]).decode_lines(lines)
+                del self._unsent[name]
+                self._sinks[name].write(items)
+            else:
+                log.info("the state keeps %s until %s is given", _count(name, lines), option(name))
 
     def confirm(self) -> None:
-        for sink in (self._predictions, self._dead_letters):
-            if sink is not None:
+        for sink in self._sinks.values():
+            sink.confirm()
+
+    def settle(self) -> ConnectorError | None:
+        """Confirms what it can before an exit, and moves the rest to `unsent`.
+
+        Returns the first failure. Raises it if a sink cannot tell what it has lost.
+        """
+        failure = None
+        for name, sink in self._sinks.items():
+            try:
                 sink.confirm()
+            except ConnectorError as error:
+                if (lines := sink.unsent()) is None:
+                    raise
+                failure = failure or error
+                if lines:
+                    self._unsent[name] = lines
+        return failure
+
+    @property
+    def unsent(self) -> dict[str, bytes]:
+        return dict(self._unsent)
+
+    def describe_unsent(self) -> str:
+        return " and ".join(_count(name, lines) for name, lines in self._unsent.items())
+
+
+def _add_keys(items: list[dict[str, Any]], batch: EventBatch, passes: int) -> None:
+    """A record's number starts again with each new input, so it cannot tell a replay by itself."""
+    if not items or not isinstance(items[0]["id"], int):  # a topic's offsets never start again
+        return
+    records = batch.records
+    by_id = {records.id(i): records.values[i] for i in range(batch.start, batch.stop)}
+    for item in items:
+        value = by_id[item["id"]]
+        checksum = crc32c(value if isinstance(value, bytes) else repr(value).encode())
+        item["key"] = f"{passes}-{item['id']}-{checksum:08x}"
+
+
+def _count(name: str, lines: bytes) -> str:
+    count = lines.count(b"\n")
+    return f"{count:,} unwritten {name.replace('_', ' ')}"
 
 
 def _original(record: Any) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from dataclasses import replace
 
 from stream_perceptron._budget import Budget
@@ -9,6 +10,7 @@ from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._monitor.status import Health, Status
 from stream_perceptron._predictor import Predictor
+from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import StatePath
 from stream_perceptron._state.model import restore_model
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
@@ -31,23 +33,29 @@ def follow(
     with contextlib.closing(Follower(open_state(state, kafka))) as follower:
         replica = _Replica(follower, monitor.window, Heartbeat(stop))
         watched_by(monitor).switch_to(replica)
-        while not stop.wait(IDLE_WAIT):
+        # Not stop.wait(): a signal handler that sets the event could find its lock taken.
+        while not stop.is_set():
+            time.sleep(IDLE_WAIT)
             replica.refresh()
         return replica.run.report("signal")
 
 
 class _Replica:
     def __init__(self, follower: Follower, window: int, heartbeat: Heartbeat) -> None:
-        self.follower, self.heartbeat = follower, heartbeat
-        checkpoint = follower.load()
-        trainer = Trainer(restore_model(checkpoint.model, checkpoint.name), window, learns=False)
-        self.run = Run(trainer, checkpoint.input, Budget())
-        self.run.start_at({}, is_continued=False)
+        self.follower, self.window, self.heartbeat = follower, window, heartbeat
+        self.run = self._run_from(follower.load())
+
+    def _run_from(self, checkpoint: Checkpoint) -> Run:
+        """A new one each time, so that requests are answered from the old one while it loads."""
+        model = restore_model(checkpoint.model, checkpoint.name)
+        run = Run(Trainer(model, self.window, learns=False), checkpoint.input, Budget())
+        run.start_at({}, is_continued=False)
+        return run
 
     def refresh(self) -> None:
         self.heartbeat.beat()
         if (checkpoint := self.follower.poll(IDLE)) is not None:
-            self.run.restore(checkpoint)
+            self.run = self._run_from(checkpoint)
 
     def health(self) -> Health:
         return Health(self.heartbeat.is_alive(), ready=True)
@@ -58,4 +66,4 @@ class _Replica:
     def status(self, with_model: bool) -> Status:
         status = self.run.status(with_model)
         gauges = [*status.gauges, ("source_up", {}, 1), *self.follower.gauges()]
-        return replace(status, own=status.own + self.follower.counts(), gauges=gauges)
+        return replace(status, own=self.follower.counts(), gauges=gauges)

@@ -11,7 +11,7 @@ from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
-from stream_perceptron._state.checkpoint import Checkpoint, SavedRun
+from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, unpack_checkpoint
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import restore_model
@@ -20,6 +20,7 @@ from stream_perceptron._state.tally import labelled_events
 from stream_perceptron._text import option
 from stream_perceptron.connectors._labels.ordered import LABELS
 from stream_perceptron.connectors._labels.settings import LateLabels
+from stream_perceptron.connectors._sources.source import Source
 
 log = logging.getLogger("stream_perceptron")
 
@@ -57,6 +58,25 @@ def check_fields(checkpoint: Checkpoint, fields: Fields, source: object) -> None
         # Another source may lack a field. In the same one, it would become a feature.
         if saved and (given or is_same):
             check_same({role: saved}, {role: given}, checkpoint.name)
+
+
+def back_to_a_whole_line(
+    checkpoint: Checkpoint, events: Source, labels: Source | None
+) -> Checkpoint:
+    """The checkpoint from before a file's last line, if that file has changed since."""
+    saved = checkpoint.run
+    if saved is None or saved.before_last_line is None:
+        return checkpoint
+    of_labels = {
+        stream.removeprefix(LABELS): position
+        for stream, position in saved.positions.items()
+        if stream.startswith(LABELS)
+    }
+    if events.must_take_again(saved.positions) or (labels and labels.must_take_again(of_labels)):
+        earlier = unpack_checkpoint(saved.before_last_line, checkpoint.name)
+        if earlier.run is not None:  # the budget may have been raised meanwhile
+            return replace(earlier, run=msgspec.structs.replace(earlier.run, budget=saved.budget))
+    return checkpoint
 
 
 def resume(
@@ -107,5 +127,5 @@ def _is_same_source(saved: InputSettings, given: object) -> bool:
         return True
     if not (isinstance(saved.source, str) and isinstance(given, str)):
         return False
-    is_file = os.path.isfile(saved.source)
-    return is_file and os.path.realpath(saved.source) == os.path.realpath(given)
+    exists = os.path.exists(saved.source)
+    return exists and os.path.realpath(saved.source) == os.path.realpath(given)

@@ -15,7 +15,13 @@ from stream_perceptron._events.extractor import Extractor
 from stream_perceptron._model import internals
 from stream_perceptron._monitor.status import Gauge, Status, status_of
 from stream_perceptron._predictor import Predictor
-from stream_perceptron._state.checkpoint import Checkpoint, GroupState, SavedRun, Totals
+from stream_perceptron._state.checkpoint import (
+    Checkpoint,
+    GroupState,
+    SavedRun,
+    Totals,
+    pack_checkpoint,
+)
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
 from stream_perceptron._state.positions import Positions
@@ -25,6 +31,7 @@ from stream_perceptron.connectors._labels.joiner import Joiner
 from stream_perceptron.connectors._labels.settings import LateLabels
 
 from .bookmarks import Bookmarks
+from .last_line import LastLine
 from .report import Report, mistakes_per_pass, summarize
 
 SLICE = 256  # events learned under the lock, between chances for a request to take it
@@ -48,6 +55,8 @@ class Run:
         self._bookmarks = Bookmarks({})
         self._pass_starts: list[Totals] = []
         self._pass_number = 0  # within the present source
+        self._is_changing = False
+        self._last_line = LastLine()
         self._group: GroupState | None = None
         self._inherited: Counter[str] = Counter()  # the tally at the start of this process
         self._last_event_at = time.monotonic()
@@ -61,6 +70,15 @@ class Run:
     @property
     def pass_number(self) -> int:
         return self._pass_number
+
+    @property
+    def passes(self) -> int:
+        """Over all sources. A file that was rewritten starts a new one."""
+        return len(self._pass_starts)
+
+    @property
+    def may_take_again(self) -> bool:
+        return self._last_line.checkpoint is not None
 
     @property
     def labels(self) -> list[Any]:
@@ -79,17 +97,31 @@ class Run:
         self._trainer.stops_when_spent = budget.on_budget == "stop"
         self._tally.set_budget(budget.max_mistakes, budget.per)
 
+    @property
+    def is_whole(self) -> bool:
+        """False once a change was cut short. With half an event in it, it must not be saved."""
+        return not self._is_changing
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            self._is_changing = True
+            yield
+            self._is_changing = False
+
     # Learning
 
     def take(self, batch: EventBatch, on_rejection: OnRejection) -> int:
         """Learns the batch, up to the event that spends the budget. Returns where it got to."""
         taker, at = self._joiner or self._trainer, batch.start
+        self._last_line.note(batch)
         try:
             while at < batch.stop and not self.is_halted:
-                with self._lock:
+                with self._changing():
                     at, error = taker.take(batch, at, min(at + SLICE, batch.stop))
-                    if error is not None:
-                        on_rejection(batch.records, at, error)
+                if error is not None:
+                    on_rejection(batch.records, at, error)
+                    with self._changing():
                         self._tally.others[f"rejected/{error.reason}"] += 1
                         at += 1
         finally:
@@ -98,6 +130,12 @@ class Run:
         if at > batch.start:
             self._last_event_at = time.monotonic()
         return at
+
+    def prepare_to_take_again(self) -> None:
+        """Keeps the run as it is now, since the next record may be only half written."""
+        if not self._last_line.was_kept_in_this_run:
+            with self._lock:
+                self._last_line.keep(pack_checkpoint(self._checkpoint(None, None)))
 
     def hand_over_predictions(self) -> list[dict[str, Any]]:
         return self._trainer.hand_over_predictions()
@@ -108,12 +146,12 @@ class Run:
 
     def let_time_pass(self, is_idle: bool) -> None:
         if self._joiner is not None:
-            with self._lock:
+            with self._changing():
                 self._joiner.tick(is_idle)
 
     def stop_waiting_for_labels(self) -> None:
         if self._joiner is not None:
-            with self._lock:
+            with self._changing():
                 self._joiner.finish()
 
     # Passes and positions
@@ -130,6 +168,7 @@ class Run:
 
     def start_next_pass(self, positions: Positions) -> None:
         self._bookmarks, self._has_moved = Bookmarks(positions), True
+        self._last_line = LastLine()
         self._begin_pass(self._pass_number + 1)
         if self._joiner is not None:
             self._joiner.clear()
@@ -171,23 +210,27 @@ class Run:
     def snapshot(self, stopped: str | None) -> Iterator[tuple[Checkpoint, Counter[str]]]:
         """A checkpoint that holds within the block, and what was counted since the last one."""
         with self._lock:
-            saved = SavedRun(
-                budget=self._budget,
-                tally=self._tally.dump(),
-                positions=self.positions(),
-                pass_starts=self._pass_starts,
-                pass_number=self._pass_number,
-                stopped=stopped,
-                waiting=None if self._joiner is None else self._joiner.dump(),
-            )
-            model = dump_model(self._trainer.model)
+            checkpoint = self._checkpoint(stopped, self._last_line.checkpoint)
             new_counts = self._tally.counts() - self._counts_when_saved
             self._mark_as_saved()
-            yield Checkpoint(model=model, input=self._inputs, run=saved), new_counts
+            yield checkpoint, new_counts
+
+    def _checkpoint(self, stopped: str | None, before_last_line: bytes | None) -> Checkpoint:
+        saved = SavedRun(
+            budget=self._budget,
+            tally=self._tally.dump(),
+            positions=self.positions(),
+            pass_starts=self._pass_starts,
+            pass_number=self._pass_number,
+            stopped=stopped,
+            waiting=None if self._joiner is None else self._joiner.dump(),
+            before_last_line=before_last_line,
+        )
+        return Checkpoint(model=dump_model(self._trainer.model), input=self._inputs, run=saved)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """Takes on each part that the checkpoint has."""
-        with self._lock:
+        with self._changing():
             if checkpoint.group is None or checkpoint.group.has_new_model:
                 self._restore_model(checkpoint.model, checkpoint.name)
             if checkpoint.run is not None:
@@ -209,6 +252,7 @@ class Run:
         self._set_budget(saved.budget)
         self._inherited = self._tally.counts()
         self._bookmarks = Bookmarks(saved.positions)
+        self._last_line = LastLine(saved.before_last_line)
         self._pass_starts, self._pass_number = list(saved.pass_starts), saved.pass_number
         if self._joiner is not None and saved.waiting is not None:
             self._joiner.restore([saved.waiting])
@@ -248,7 +292,7 @@ class Run:
 
     def _gauges(self) -> list[Gauge]:
         gauges: list[Gauge] = [
-            ("passes", {}, len(self._pass_starts)),
+            ("passes", {}, self.passes),
             ("frozen", {}, self.is_frozen),
         ]
         if (limit := self._budget.max_mistakes) is not None:

@@ -2,57 +2,159 @@
 
 import contextlib
 import os
+import queue
 import stat
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any, BinaryIO
 
+from stream_perceptron._disk import sync
 from stream_perceptron._errors import ConnectorError
 
-from .sink import ENCODER, OutputClosed, Sink, for_terminal
+from .sink import ENCODER, OutputBlocked, OutputClosed, Sink, for_terminal
+
+PIPE_WRITE = 4096  # bytes; Linux puts this many into a pipe all at once or not at all
 
 
-class FileSink(Sink):
-    def __init__(self, path: str, append: bool) -> None:
-        self.name = "stdout" if path == "-" else path
+def open_file_sink(path: str, append: bool, keep_waiting: Callable[[], bool]) -> Sink:
+    name = "stdout" if path == "-" else path
+
+    def open_file() -> BinaryIO:
+        target = 1 if path == "-" else path
+        return open(target, "ab" if append else "wb", buffering=0, closefd=path != "-")
+
+    try:
+        if path != "-" and os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode):
+            return _PipeSink(name, open_file, keep_waiting)  # opening it waits for a reader
+        if append and path != "-" and os.path.isfile(path):
+            _mend_last_line(path)
+        file = open_file()
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            return _DiskSink(name, file)
+    except OSError as error:
+        raise _failure(name, error) from None
+    return _PipeSink(name, lambda: file, keep_waiting)
+
+
+def _failure(name: str, error: OSError) -> ConnectorError:
+    kind = OutputClosed if isinstance(error, BrokenPipeError) else ConnectorError
+    return kind(f"cannot write {name}: {error.strerror}")
+
+
+class _LineSink(Sink):
+    """After one failure it writes nothing more, and keeps the lines that did not go out whole."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.lines, self.sent = b"", 0  # those at hand, and how many of their bytes have gone
         self.failure: ConnectorError | None = None
-        with self._failures():
-            if append and os.path.isfile(path):
-                _mend_last_line(path)
-            target = 1 if path == "-" else path
-            self.file = open(target, "ab" if append else "wb", closefd=path != "-")  # noqa: SIM115
-            self.on_disk = stat.S_ISREG(os.fstat(self.file.fileno()).st_mode)
-            self.on_terminal = self.file.isatty()
 
     def write(self, items: list[dict[str, Any]]) -> None:
-        with self._failures():
-            lines = ENCODER.encode_lines(items)
-            self.file.write(for_terminal(lines) if self.on_terminal else lines)
-            self.file.flush()
+        if self.failure is not None:
+            self.lines += ENCODER.encode_lines(items)
+            raise self.failure
+        self.lines, self.sent = ENCODER.encode_lines(items), 0
+        self._attempt(self._send)
 
     def confirm(self) -> None:
-        with self._failures():
-            if self.on_disk:
-                os.fsync(self.file.fileno())
+        if self.failure is not None:
+            raise self.failure
+        self._attempt(self._make_safe)
+
+    def unsent(self) -> bytes | None:
+        return self.lines[self.lines.rfind(b"\n", 0, self.sent) + 1 :]
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except OSError as error:
+            self.failure = _failure(self.name, error)
+            raise self.failure from None
+        except OutputBlocked as error:
+            self.failure = error
+            raise
+
+    def _send(self) -> None:
+        raise NotImplementedError
+
+    def _make_safe(self) -> None:
+        raise NotImplementedError
+
+
+class _DiskSink(_LineSink):
+    def __init__(self, name: str, file: BinaryIO) -> None:
+        super().__init__(name)
+        self.file, self.sync_has_failed = file, False
+
+    def _send(self) -> None:
+        while self.sent < len(self.lines):
+            self.sent += os.write(self.file.fileno(), memoryview(self.lines)[self.sent :])
+
+    def _make_safe(self) -> None:
+        try:
+            sync(self.file.fileno())
+        except OSError:
+            self.sync_has_failed = True  # a second try may succeed without the data
+            raise
+
+    def unsent(self) -> bytes | None:
+        with contextlib.suppress(OSError):
+            self._make_safe()
+        return None if self.sync_has_failed else super().unsent()
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):  # only a write that has failed already is left
+        with contextlib.suppress(OSError):  # a failure has been reported already
             self.file.close()
 
-    @contextlib.contextmanager
-    def _failures(self) -> Iterator[None]:
-        """After one failure nothing is confirmed, so no checkpoint can cover what was lost."""
-        if self.failure is None:
-            try:
-                yield
-                return
-            except OSError as error:
-                kind = OutputClosed if isinstance(error, BrokenPipeError) else ConnectorError
-                self.failure = kind(f"cannot write {self.name}: {error.strerror}")
-        raise self.failure
+
+class _PipeSink(_LineSink):
+    """A thread does all that can block, so that a reader who stalls cannot hold up an exit."""
+
+    def __init__(
+        self, name: str, open_file: Callable[[], BinaryIO], keep_waiting: Callable[[], bool]
+    ) -> None:
+        super().__init__(name)
+        self.open_file, self.keep_waiting = open_file, keep_waiting
+        self.requests: queue.SimpleQueue[Future[None] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, name="output", daemon=True).start()
+
+    def _send(self) -> None:
+        done: Future[None] = Future()
+        self.requests.put(done)
+        while not wait([done], 0.2).done:
+            if not self.keep_waiting():
+                raise OutputBlocked(f"cannot write {self.name}: nothing reads from it")
+        done.result()
+
+    _make_safe = _send  # with nothing left to send, it waits only for the pipe to be open
+
+    def _serve(self) -> None:
+        with contextlib.ExitStack() as resources:
+            file = None
+            while (done := self.requests.get()) is not None:
+                try:
+                    file = file or resources.enter_context(self.open_file())
+                    self._pour(file)
+                    done.set_result(None)
+                except OSError as error:
+                    done.set_exception(error)
+
+    def _pour(self, file: BinaryIO) -> None:
+        if file.isatty() and not self.sent:
+            self.lines = for_terminal(self.lines)
+        while self.sent < len(self.lines) and self.failure is None:
+            # Whole lines where they fit, so that giving up leaves the reader no half of one.
+            limit = self.sent + PIPE_WRITE
+            end = self.lines.rfind(b"\n", self.sent, limit) + 1 or limit
+            self.sent += os.write(file.fileno(), self.lines[self.sent : end])
+
+    def close(self) -> None:
+        self.requests.put(None)
 
 
 def _mend_last_line(path: str) -> None:
-    """Drops a line of ours that a crash cut short. No checkpoint covers it, so it comes again."""
+    """Drops a line of ours that a crash cut short. It comes again, whole."""
     with open(path, "r+b") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(size - 2**26, 0) if size and not _ends_line(file) else size)

@@ -23,6 +23,10 @@ class OutputClosed(ConnectorError):
     """Whoever read our output has gone, as `head` does."""
 
 
+class OutputBlocked(ConnectorError):
+    """Whoever reads our output took nothing more in the time that a signal allows."""
+
+
 class Sink(ABC):
     @abstractmethod
     def write(self, items: list[dict[str, Any]]) -> None:
@@ -31,6 +35,10 @@ class Sink(ABC):
     @abstractmethod
     def confirm(self) -> None:
         """Returns once all that was written is safe, or raises ConnectorError."""
+
+    def unsent(self) -> bytes | None:
+        """After a failure: the JSON lines that are not safe, or None if it cannot tell."""
+        return None
 
     @abstractmethod
     def close(self) -> None: ...

@@ -40,6 +40,10 @@ class Source(ABC):
     def read(self, timeout: float) -> EventBatch | None:
         """The next batch; None if there was none in time, or if `ended` is now set."""
 
+    def must_take_again(self, positions: Positions) -> bool:
+        """Whether a position ends in a provisional record that has changed. Asked before `open`."""
+        return False
+
     def rewind(self, positions: Positions, pass_number: int) -> None:
         """Goes back for another pass, and sets the positions to match."""
         raise NotImplementedError

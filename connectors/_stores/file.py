@@ -1,19 +1,29 @@
-"""Keeps checkpoints in a file."""
+"""Keeps checkpoints in a file, and earlier versions of it if asked to."""
 
 import contextlib
 import logging
+import os
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
+from stream_perceptron._errors import StateError
 from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.checkpoint import Checkpoint, pack_checkpoint
-from stream_perceptron._state.file import read_file, write_atomically, writer_lock
+from stream_perceptron._state.file import WriterLock, read_file, write_atomically
+from stream_perceptron._state.versions import Versions
 
 from .store import Progress, Store
 
 log = logging.getLogger("stream_perceptron")
+
+
+class Keeping(NamedTuple):
+    versions: int
+    every: float  # seconds
 
 
 class FileStore(Store):
@@ -21,19 +31,28 @@ class FileStore(Store):
 
     keeps_state = True
 
-    def __init__(self, path: Path, every: float) -> None:
-        self.path, self.every = path, every
+    def __init__(self, path: Path, every: float, keeping: Keeping | None = None) -> None:
+        self.path, self.keeping, self.versions = path, keeping, Versions(path)
+        self.every = every if keeping is None else min(every, keeping.every)
         self.resources = contextlib.ExitStack()
-        self.resources.enter_context(writer_lock(path))
+        self.lock = self.resources.enter_context(WriterLock(path))
         self.writer = self.resources.enter_context(ThreadPoolExecutor(1, "checkpoint"))
         self.staged = bytearray()
         self.writing: Future[None] | None = None
         self.tried_at = self.safe_at = time.monotonic()
         self.is_new = self.is_outdated = not path.exists()
         self.failures = 0
+        # By the wall clock, so that restarts do not put the next version off.
+        kept = self.versions.oldest_first()
+        self.kept_at = kept[-1].saved_at.timestamp() if kept else 0.0
 
     def load(self) -> Checkpoint | None:
-        return None if self.is_new else read_file(self.path)
+        if self.is_new:
+            return None
+        checkpoint = read_file(self.path)
+        if self.keeping is not None and not self.kept_at:  # so that this run can be undone
+            self._keep_version()
+        return checkpoint
 
     def is_due(self, progress: Progress) -> bool:
         if not self._last_write_has_ended(wait=progress.is_final):
@@ -47,9 +66,11 @@ class FileStore(Store):
         if now - self.tried_at < self.every:
             return False
         self.tried_at = now
+        self._check_lock()
         if progress.has_changed or self.is_outdated:
             return True
         self.safe_at = now
+        self._in_background(self._keep_version_if_due)
         return False
 
     def _last_write_has_ended(self, wait: bool) -> bool:
@@ -64,21 +85,61 @@ class FileStore(Store):
             self.failures += 1
         return True
 
+    def _check_lock(self) -> None:
+        if self.lock.is_lost():
+            raise StateError(
+                f"lost the lock on {self.path}: its lock file or its folder was removed, and "
+                "another trainer may be writing it"
+            )
+
     def stage(self, checkpoint: Checkpoint, new_counts: Counter[str]) -> None:
         self.staged = pack_checkpoint(checkpoint)
 
     def commit(self, is_final: bool) -> None:
-        packed, self.staged = self.staged, bytearray()
         # However slow a snapshot is, learning gets its interval before the next.
         self.tried_at = time.monotonic()
-        if is_final:
-            self._write(packed, self.tried_at)
+        if not is_final:
+            self._in_background(self._write, self._keep_version_if_due)
+        elif self.lock.is_lost():
+            self._write_aside()
         else:
-            self.writing = self.writer.submit(self._write, packed, self.tried_at)
+            self._write()
+            if self.keeping is not None:
+                self._keep_version()
 
-    def _write(self, packed: bytearray, taken_at: float) -> None:
+    def _in_background(self, *steps: Callable[[], None]) -> None:
+        def take_steps() -> None:
+            for step in steps:
+                step()
+
+        self.writing = self.writer.submit(take_steps)
+
+    def _write(self) -> None:
+        packed, self.staged, taken_at = self.staged, bytearray(), self.tried_at
+        self._check_lock()
         write_atomically(self.path, packed)
         self.safe_at = taken_at
+
+    def _write_aside(self) -> None:
+        """The state may be another trainer's by now, but our work need not be lost."""
+        aside = self.path.with_name(f"{self.path.name}.rescued-{os.getpid()}")
+        write_atomically(aside, self.staged, like=self.path)
+        raise StateError(f"lost the lock on {self.path}, so this run was saved to {aside}")
+
+    def _keep_version_if_due(self) -> None:
+        if self.keeping is not None and time.time() - self.kept_at >= self.keeping.every:
+            self._keep_version()
+
+    def _keep_version(self) -> None:
+        """The state itself is safe by now, so a failure here ends nothing."""
+        assert self.keeping is not None
+        try:
+            self.versions.keep_present()
+            self.versions.drop_all_but(self.keeping.versions)
+            self.kept_at = time.time()
+        except StateError as error:
+            log.error("%s", error)
+            self.failures += 1
 
     def counts(self) -> Counter[str]:
         return Counter(checkpoint_failures=self.failures)

@@ -4,10 +4,12 @@ import contextlib
 import logging
 import os
 import time
+from collections import Counter
 from dataclasses import replace
 from typing import Protocol
 
 from stream_perceptron._errors import ConnectorError, StateError
+from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import StatePath, read_file
 from stream_perceptron._state.model import restore_model
@@ -56,7 +58,7 @@ class Follower(Store):
     def load(self) -> Checkpoint:
         checkpoint = self.reader.read()
         restore_model(checkpoint.model, checkpoint.name)  # a damaged one must not get to the run
-        return replace(checkpoint, run=None, group=None)
+        return replace(checkpoint, run=None, group=None, unsent={})
 
     def poll(self, progress: Progress) -> Checkpoint | None:
         if progress.is_final or time.monotonic() - self.looked_at < LOOK_EVERY:
@@ -74,6 +76,12 @@ class Follower(Store):
             return None
         finally:
             self.looked_at = time.monotonic()
+
+    def counts(self) -> Counter[str]:
+        return Counter(follow_failures=self.failures)
+
+    def gauges(self) -> list[Gauge]:
+        return [("following", {}, not self.is_stale)]
 
     def close(self) -> None:
         self.reader.close()

@@ -30,6 +30,8 @@ class SavedRun(msgspec.Struct, frozen=True, kw_only=True):
     pass_number: Annotated[int, msgspec.Meta(ge=0, lt=2**32)]  # within the present source
     stopped: str | None
     waiting: SavedWaiting | None
+    # A packed checkpoint from before a last line that may have been half written.
+    before_last_line: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,20 @@ class Checkpoint:
     input: InputSettings = field(default_factory=InputSettings)
     run: SavedRun | None = None
     group: GroupState | None = None
+    # By output, the JSON lines that it did not take before the exit. The next run writes them.
+    unsent: dict[str, bytes] = field(default_factory=dict)
 
 
 class _FileBody(msgspec.Struct, omit_defaults=True):
     model: SavedModel
     input: InputSettings = InputSettings()
     run: SavedRun | None = None
+    unsent: dict[str, bytes] = {}
 
 
 def pack_checkpoint(checkpoint: Checkpoint) -> bytearray:
-    return envelope.pack(_FileBody(checkpoint.model, checkpoint.input, checkpoint.run))
+    body = _FileBody(checkpoint.model, checkpoint.input, checkpoint.run, checkpoint.unsent)
+    return envelope.pack(body)
 
 
 def unpack_checkpoint(packed: bytes | bytearray, name: str) -> Checkpoint:
@@ -77,4 +83,6 @@ def unpack_checkpoint(packed: bytes | bytearray, name: str) -> Checkpoint:
     if body.run is not None:
         with envelope.refusing_damage(name):
             check_positions(body.run.positions)
-    return Checkpoint(name=name, model=body.model, input=body.input, run=body.run)
+    return Checkpoint(
+        name=name, model=body.model, input=body.input, run=body.run, unsent=body.unsent
+    )

@@ -2,15 +2,19 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+import time
 from pathlib import Path
+from typing import Self
 
+from stream_perceptron._disk import sync
 from stream_perceptron._errors import StateError
 
 from .checkpoint import Checkpoint, unpack_checkpoint
 from .envelope import MAGIC
 
 StatePath = str | os.PathLike[str]
+
+WAIT_FOR_READERS = 5.0  # seconds
 
 
 def read_file(path: StatePath) -> Checkpoint:
@@ -25,47 +29,77 @@ def read_file(path: StatePath) -> Checkpoint:
     return unpack_checkpoint(packed, str(path))
 
 
-@contextlib.contextmanager
-def writer_lock(path: Path) -> Iterator[None]:
+class WriterLock:
     """Held by the one process that may write the state. The system frees it after a crash."""
-    import filelock
 
-    if not path.parent.is_dir():
-        raise StateError(f"cannot write the state {path}: its folder does not exist")
-    if path.exists() and not path.is_file():  # a rename would replace a device or a pipe
-        raise StateError(f"cannot write the state {path}: it is not a regular file")
-    lock = filelock.FileLock(f"{path.resolve()}.lock", blocking=False, thread_local=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise StateError(f"{path} is in use: another trainer is writing it") from None
-    except OSError as error:
-        raise StateError(f"cannot write the state {path}: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    def __init__(self, path: Path) -> None:
+        import filelock
+
+        if not path.parent.is_dir():
+            raise StateError(f"cannot write the state {path}: its folder does not exist")
+        if path.exists() and not path.is_file():  # a rename would replace a device or a pipe
+            raise StateError(f"cannot write the state {path}: it is not a regular file")
+        self._path = f"{path.resolve()}.lock"
+        self._lock = filelock.FileLock(self._path, blocking=False, thread_local=False)
+        try:
+            self._lock.acquire()
+            self._identity = os.stat(self._path)
+        except filelock.Timeout:
+            raise StateError(f"{path} is in use: another trainer is writing it") from None
+        except OSError as error:
+            raise StateError(f"cannot write the state {path}: {error.strerror}") from None
+
+    def is_lost(self) -> bool:
+        """A lock on a file that was deleted keeps nobody out."""
+        try:
+            return not os.path.samestat(os.stat(self._path), self._identity)
+        except FileNotFoundError:
+            return True
+        except OSError:  # the disk is in trouble, which the next write will report
+            return False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
-def write_atomically(path: Path, packed: bytes | bytearray) -> None:
-    """Needs the writer's lock, which is why the draft can have a fixed name."""
+def write_atomically(path: Path, packed: bytes | bytearray, like: Path | None = None) -> None:
+    """Needs the writer's lock, which is why the draft can have a fixed name.
+
+    The file keeps its permissions, or takes those of `like`.
+    """
     target = path.resolve()
-    draft = target.with_name(target.name + ".tmp")
+    draft, like = target.with_name(target.name + ".tmp"), like or target
     try:
         with draft.open("wb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
+            if like.exists():
+                draft.chmod(like.stat().st_mode & 0o777)
             file.write(packed)
             file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+            sync(file.fileno())
+        _replace(draft, target)
         if os.name == "posix":  # the rename is durable only once its folder is
             folder = os.open(target.parent, os.O_RDONLY)
             try:
-                os.fsync(folder)
+                sync(folder)
             finally:
                 os.close(folder)
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise StateError(f"cannot write the state {path}: {error.strerror}") from None
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while a reader has the target open, which ours do only for a moment."""
+    deadline = time.monotonic() + WAIT_FOR_READERS
+    while True:
+        try:
+            os.replace(draft, target)
+            return
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

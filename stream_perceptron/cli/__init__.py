@@ -8,6 +8,7 @@ from stream_perceptron._text import spelling_options_with
 
 from ._demo import demo
 from ._export import export
+from ._history import history, rollback
 from ._inspect import inspect
 from ._learn import learn
 from ._options.declaring import spelled
@@ -18,7 +19,7 @@ __all__ = ["main"]
 
 
 @click.group(
-    commands=[learn, predict, serve, inspect, export, plot, demo],
+    commands=[learn, predict, serve, inspect, export, history, rollback, plot, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="stream-perceptron")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from stream_perceptron._state.checkpoint import Checkpoint, pack_checkpoint
-from stream_perceptron._state.file import read_file, write_atomically, writer_lock
+from stream_perceptron._state.file import WriterLock, read_file, write_atomically
 from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron.connectors._places import read_checkpoint
 
@@ -26,7 +26,7 @@ def export(file: Path, **raw: Any) -> None:
         options = given(raw)
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
         model = restore_model(checkpoint.model, checkpoint.name)
-        with writer_lock(file):
+        with WriterLock(file):
             if file.exists() and read_file(file).run is not None:
                 raise click.UsageError(f"{file} holds a trainer's run, which this would replace")
             exported = Checkpoint(model=dump_model(model), input=checkpoint.input)

@@ -76,7 +76,7 @@ def learn(source: str, **raw: Any) -> None:
             budget=budget_from(options, saved_budget),
             late_labels=late_labels_from(options),
             group=group,
-            **pick(options, "shuffle", "seed", "state", "checkpoint_every"),
+            **pick(options, "shuffle", "seed", "state", "checkpoint_every", "keep", "keep_every"),
         )
     _check_class_weights(model, report)
     if report.stopped == "budget":
@@ -120,6 +120,8 @@ def _check(source: str, options: Options) -> None:
         raise click.UsageError("--start-from needs --group; a single trainer takes --state")
     if "checkpoint_every" in options and not pick(options, "state", "group"):
         raise click.UsageError("--checkpoint-every needs --state or --group")
+    if "keep_every" in options and "keep" not in options:
+        raise click.UsageError("--keep-every needs --keep")
     if not is_kafka(source) and not is_kafka(options.get("label_source")):
         for name in filter(options.get, ("start", "accept_gaps")):
             raise click.UsageError(f"{spelled(name)} applies only to Kafka")

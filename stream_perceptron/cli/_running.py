@@ -1,9 +1,8 @@
-"""What surrounds the loop in a command: errors, signals, the server, progress and the summary."""
+"""What surrounds the loop in a command: errors, the server, progress and the summary."""
 
 import contextlib
 import gc
 import os
-import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,12 +16,14 @@ from stream_perceptron._monitor.monitor import Monitor
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Report, feed
 from stream_perceptron.connectors._kafka.settings import is_kafka
+from stream_perceptron.connectors._loop.heartbeat import Heartbeat
 from stream_perceptron.connectors._open import Input
-from stream_perceptron.connectors._sinks.file import FileSink
+from stream_perceptron.connectors._sinks.file import open_file_sink
 from stream_perceptron.connectors._sinks.sink import OutputClosed
 
 from . import _terminal
 from ._options.declaring import Options, pick, spelled
+from ._signals import stop_on_signals
 
 # The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
 SWITCH_INTERVAL = 0.0002
@@ -38,6 +39,8 @@ def one_line_errors() -> Iterator[None]:
         if isinstance(error, BrokenPipeError):
             raise  # click ends quietly on it
         raise click.ClickException(printable(str(error))) from None
+    except MemoryError:
+        raise click.ClickException("out of memory: allow more, or lower --max-memory") from None
     except ValueError as error:
         raise click.UsageError(printable(str(error))) from None
 
@@ -77,7 +80,7 @@ def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report
         if not options.get("quiet"):
             _terminal.say(_terminal.describe(report))
         if "summary" in options:
-            sink = FileSink(options["summary"], append=False)
+            sink = open_file_sink(options["summary"], False, Heartbeat(stop).keep_waiting)
             with contextlib.suppress(OutputClosed), contextlib.closing(sink):
                 sink.write([report.to_dict()])
     return report
@@ -87,7 +90,7 @@ def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report
 def surroundings(options: Options) -> Iterator[tuple[Monitor, threading.Event]]:
     """Logging, a monitor that listens if asked to, and the event that a signal sets."""
     _terminal.set_up_logging(options.get("quiet", False))
-    with _stop_on_signals() as stop, _monitor(options) as monitor:
+    with stop_on_signals() as stop, _monitor(options) as monitor:
         gc.freeze()  # full collections need not walk what the imports made
         gc.set_threshold(YOUNG_OBJECTS)
         yield monitor, stop
@@ -116,19 +119,3 @@ def _progress(
     is_shown = os.isatty(1) and "-" in pick(options, "predictions", "dead_letters").values()
     # A line that redraws itself would garble what is typed or shown there.
     return _terminal.progress(monitor, may_redraw=not (is_typed or is_shown))
-
-
-@contextlib.contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    stop = threading.Event()
-
-    def handle(number: int, frame: object) -> None:
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

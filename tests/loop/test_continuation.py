@@ -178,3 +178,15 @@ def test_samples_fed_in_parts_through_a_state_end_as_if_fed_at_once(state):
     expected = feed(whole := AutoPerceptron(), samples)
     assert (report.events, report.mistakes) == (600, expected.mistakes)
     assert learned(continued) == learned(whole)
+
+
+def test_keys_tell_a_replay_from_the_events_of_a_rotated_file(state, tmp_path):
+    source, out = write(tmp_path / "events.jsonl", plain(2)), tmp_path / "out"
+    fed(source, state=state, predictions=out)
+    checkpoint = state.read_bytes()
+    for _ in range(2):
+        state.write_bytes(checkpoint)  # as after a crash before the next one
+        fed(write(source, plain(2, seed=1)), state=state, predictions=out)
+    keys = [line["key"] for line in lines(out)]
+    assert [line["id"] for line in lines(out)] == [1, 2] * 3
+    assert (len(set(keys)), keys[2:4]) == (4, keys[4:])

@@ -3,6 +3,7 @@ import json
 import random
 import threading
 
+import pandas
 import pytest
 from river import datasets, feature_extraction, linear_model, naive_bayes, preprocessing
 
@@ -249,3 +250,10 @@ def test_shuffle_is_suggested_for_events_sorted_by_label():
     samples = sorted(noisy(500, noise=0), key=lambda sample: sample[1])
     assert "--shuffle" in feed(Perceptron(), samples).suggestion
     assert feed(Perceptron(), samples, shuffle=True).suggestion is None
+
+
+def test_a_table_is_refused_with_what_to_pass():
+    frame = pandas.DataFrame({"a": [1, 2], "y": [0, 1]})
+    for table in (frame, frame.to_numpy()):
+        with pytest.raises(TypeError, match="learn_many"):
+            feed(Perceptron(), table)

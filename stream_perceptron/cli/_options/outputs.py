@@ -1,6 +1,6 @@
 """Options for what a run writes: its state, its predictions and its rejects."""
 
-from .declaring import Duration, flag, option, section
+from .declaring import COUNT, Duration, flag, option, section
 
 saved_state = option(
     "--state", "A state file, or kafka://HOST:PORT/STATE_TOPIC.", metavar="STATE", required=True
@@ -9,6 +9,8 @@ state_options = section(
     "Saving",
     option("--state", "The file to save to and continue from.", metavar="FILE"),
     option("--checkpoint-every", "Default: 10s; in a group, 2s.", type=Duration()),
+    option("--keep", "Keep this many earlier versions of the state, for rollback.", **COUNT),
+    option("--keep-every", "The time between those versions. Default: 1h.", type=Duration()),
 )
 output_options = section(
     "Outputs",

@@ -1,0 +1,65 @@
+"""Earlier versions of a state file, in a folder beside it."""
+
+import datetime
+import filecmp
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from stream_perceptron._errors import StateError
+
+from .file import write_atomically
+
+NAME = re.compile(r"(\d+)-(\d{8}T\d{6}\.\d{6}Z)\.state")
+
+
+class KeptVersion(NamedTuple):
+    number: int
+    saved_at: datetime.datetime
+    path: Path
+
+
+class Versions:
+    """Each is a whole state file, which any command takes. Changes need the writer's lock."""
+
+    def __init__(self, state: Path) -> None:
+        self.state = state.resolve()
+        self.folder = self.state.with_name(self.state.name + ".versions")
+
+    def oldest_first(self) -> list[KeptVersion]:
+        versions = []
+        for path in self.folder.glob("*.state"):
+            if found := NAME.fullmatch(path.name):
+                saved_at = datetime.datetime.fromisoformat(found[2])
+                versions.append(KeptVersion(int(found[1]), saved_at, path))
+        return sorted(versions)
+
+    def keep_present(self) -> KeptVersion:
+        """Copies the state, unless the newest version is just the same."""
+        versions = self.oldest_first()
+        try:
+            # Or a trainer that restarts again and again would push out every good version.
+            if versions and filecmp.cmp(self.state, versions[-1].path, shallow=False):
+                return versions[-1]
+            number = versions[-1].number + 1 if versions else 1
+            saved_at = datetime.datetime.fromtimestamp(self.state.stat().st_mtime, datetime.UTC)
+            path = self.folder / f"{number}-{saved_at:%Y%m%dT%H%M%S.%fZ}.state"
+            self.folder.mkdir(exist_ok=True)
+            write_atomically(path, self.state.read_bytes(), like=self.state)
+        except OSError as error:
+            raise StateError(f"cannot keep a version in {self.folder}: {error.strerror}") from None
+        return KeptVersion(number, saved_at, path)
+
+    def drop_all_but(self, count: int) -> None:
+        try:
+            drafts = list(self.folder.glob("*.state.tmp"))  # left by a kill
+            for path in drafts + [version.path for version in self.oldest_first()[:-count]]:
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            raise StateError(f"cannot drop a version in {self.folder}: {error.strerror}") from None
+
+    def make_present(self, version: KeptVersion) -> KeptVersion | None:
+        """Returns what it replaced. A kill in between leaves the state as it was."""
+        replaced = self.keep_present() if self.state.exists() else None
+        write_atomically(self.state, version.path.read_bytes(), like=version.path)
+        return replaced
