@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from stream_perceptron._core.learning.assembly import Design
+
 from . import members
-from .linear import ClassWeight, Fields, LinearModel
-from .settings import DEFAULT_MAX_FEATURES
+from .linear import Argument, LinearModel
+from .settings import (
+    DEFAULT_MAX_FEATURES,
+    DEFAULT_MAX_MEMORY,
+    ClassWeight,
+    Crosses,
+    Fields,
+    Settings,
+)
 
 
 class AutoPerceptron(LinearModel):
@@ -24,25 +33,41 @@ class AutoPerceptron(LinearModel):
 
     """
 
+    linear = Argument[bool]()
+
     def __init__(
         self,
         *,
+        linear: bool = False,
         classes: Sequence[Any] | None = None,
         class_weight: ClassWeight = None,
         threshold: float | None = None,
         max_features: int = DEFAULT_MAX_FEATURES,
+        max_memory: int = DEFAULT_MAX_MEMORY,
+        forget_after: int | None = None,
         text: Fields = None,
         categorical: Fields = None,
+        numeric: Fields = None,
         ignore: Fields = None,
+        cross: Crosses = None,
     ) -> None:
-        self.classes = classes
-        self.class_weight = class_weight
-        self.threshold = threshold
-        self.max_features = max_features
-        self.text = text
-        self.categorical = categorical
-        self.ignore = ignore
-        self._set_up(members.auto(linear=False), fit_bias=True, uniform=False, seed=0, scale=True)
+        self._set_up(
+            linear=linear,
+            classes=classes,
+            class_weight=class_weight,
+            threshold=threshold,
+            max_features=max_features,
+            max_memory=max_memory,
+            forget_after=forget_after,
+            text=text,
+            categorical=categorical,
+            numeric=numeric,
+            ignore=ignore,
+            cross=cross,
+        )
+
+    def _choose_members(self, settings: Settings) -> Design:
+        return members.auto(settings.linear)
 
     @property
     def leader(self) -> str:

@@ -1,78 +1,47 @@
-"""river's mini-batch interface, on numpy arrays and on any data frame that narwhals knows."""
+"""river's mini-batch interface, on arrays and on any data frame that narwhals knows."""
 
-from collections.abc import Iterable, Iterator
+import logging
+import weakref
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 import narwhals as nw
 import numpy as np
-from numpy.typing import NDArray
 
+from stream_perceptron._core.features.vectorizer import Vectorizer
+from stream_perceptron._core.learning.model import Model
 from stream_perceptron._errors import BadEvent
 
+from .settings import Settings
+from .tables import Frame, Sparse, Table, read_table
+
+log = logging.getLogger("stream_perceptron")
+
 BLOCK = 2**14  # rows whose labels and weights are spelled out at once, so that they stay in cache
+
+_last_warning: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()  # by model
 
 
 class Classifier(Protocol):
     """What this module needs of a model."""
 
-    text: Any
-    categorical: Any
+    _running: Settings
 
+    @property
+    def _vectorizer(self) -> Vectorizer: ...
     @property
     def labels(self) -> list[Any]: ...
     def learn_one(self, x: Any, y: Any, w: float = ...) -> None: ...
     def predict_one(self, x: Any) -> Any: ...
     def predict_proba_one(self, x: Any) -> dict[Any, float]: ...
-    def _facts(self) -> dict[str, int]: ...
+    def _facts(self) -> dict[str, Any]: ...
     def _run_matrix(
         self, matrix: Any, keys: list[Any], labels: Any = ..., weights: Any = ...
     ) -> list[Any]: ...
 
 
-class _Rows:
-    """A table as a matrix of floats where it is one, and as dicts otherwise."""
-
-    def __init__(self, table: Any, model: Classifier) -> None:
-        # As floats, two long integer ids could become one category.
-        as_floats = not (model.categorical or model.text)
-        frame = nw.from_native(table, eager_only=True, pass_through=True)
-        self.frame = frame if isinstance(frame, nw.DataFrame) else None
-        self.matrix: NDArray[np.float64] | None = None
-        if self.frame is not None:
-            self.keys: list[Any] = list(self.frame.columns)
-            self.size = len(self.frame)
-            numeric = all(dtype.is_numeric() for dtype in self.frame.schema.values())
-            if as_floats and numeric and self.keys:
-                self.matrix = self.frame.select(nw.all().cast(nw.Float64)).to_numpy()
-                if self.matrix.dtype != np.float64:  # pandas' nullable columns give objects
-                    self.matrix = None
-            return
-        if np.ma.isMaskedArray(table):
-            table = np.where(table.mask, np.array(None), table.data)
-        self.array = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
-        if self.array.ndim != 2:
-            raise BadEvent("X is a data frame or a 2-D array", "malformed")
-        self.size, self.keys = len(self.array), list(range(self.array.shape[1]))
-        if as_floats and self.array.dtype.kind in "fiub":
-            self.matrix = self.array.astype(np.float64, copy=False)
-
-    def __iter__(self) -> Iterator[dict[Any, Any]]:
-        rows = (
-            (row.tolist() for row in self.array) if self.frame is None else self.frame.iter_rows()
-        )
-        return (dict(zip(self.keys, row, strict=True)) for row in rows)
-
-    def like_input(self, result: Any) -> Any:
-        """The result in the input's own library, and with its index if it has one."""
-        assert self.frame is not None
-        native = result.to_native()
-        if (index := nw.maybe_get_index(self.frame)) is not None:
-            native.index = index
-        return native
-
-
 def learn(model: Classifier, X: Any, y: Any, w: Any) -> None:
-    rows = _Rows(X, model)
+    table = _read(model, X, "learn_one")
     if getattr(y, "ndim", 1) != 1 or isinstance(y, str) or not isinstance(y, Iterable):
         raise BadEvent("y has one label for each row, in one dimension", "label")
     labels = y if isinstance(y, np.ndarray) else _as_list(y)
@@ -80,56 +49,98 @@ def learn(model: Classifier, X: Any, y: Any, w: Any) -> None:
         weights = np.asarray(w, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         weights = np.array(np.nan)
-    if len(labels) != rows.size or weights.shape not in ((), (rows.size,)):
-        raise BadEvent(f"X has {rows.size} rows; y and w must have as many", "malformed")
+    if len(labels) != table.size or weights.shape not in ((), (table.size,)):
+        raise BadEvent(f"X has {table.size} rows; y and w must have as many", "malformed")
     if not ((weights >= 0) & (weights <= 1e12)).all():
         raise BadEvent("a weight is a number from 0 to 1e12", "weight")
-    weights = np.broadcast_to(weights, rows.size)
+    weights = np.broadcast_to(weights, table.size)
     before = model._facts()["events"]
     try:
-        if rows.matrix is not None:
-            for start in range(0, rows.size, BLOCK):
+        if table.matrix is not None:
+            for start in range(0, table.size, BLOCK):
                 block = slice(start, start + BLOCK)
-                model._run_matrix(
-                    rows.matrix[block], rows.keys, _as_list(labels[block]), weights[block].copy()
-                )
+                matrix, keys = table.matrix[block], list(table.keys)
+                model._run_matrix(matrix, keys, _as_list(labels[block]), weights[block].copy())
         else:
-            for x, label, weight in zip(rows, _as_list(labels), weights, strict=True):
-                model.learn_one(x, label, weight)
+            for x, label, weight in zip(table, _as_list(labels), weights, strict=True):
+                if weight == 1:  # a subclass's learn_one may take no weight
+                    model.learn_one(x, label)
+                else:
+                    model.learn_one(x, label, weight)
     except BadEvent as error:
         row = model._facts()["events"] - before
         message = f"row {row}: {error}; the rows before it were learned"
         raise BadEvent(message, error.reason) from None
 
 
-def _as_list(y: Any) -> list[Any]:
-    return y.to_list() if hasattr(y, "to_list") else y.tolist() if hasattr(y, "tolist") else [*y]
-
-
 def predict(model: Classifier, X: Any) -> Any:
-    rows = _Rows(X, model)
-    if rows.matrix is not None:
-        labels = model._run_matrix(rows.matrix, rows.keys)
+    table = _read(model, X, "predict_one")
+    if table.matrix is not None:
+        labels = model._run_matrix(table.matrix, list(table.keys))
     else:
-        labels = [model.predict_one(x) for x in rows]
+        labels = [model.predict_one(x) for x in table]
     # Left to guess, numpy turns a mix of 1 and "a" into text, and tuples into a matrix.
     alike = len(set(map(type, model.labels))) == 1 and np.isscalar(model.labels[0])
-    if rows.frame is None:
+    alike = alike and None not in labels[:1]
+    if not isinstance(table, Frame):
         return np.array(labels) if alike else np.fromiter(labels, object)
-    dtype = None if alike or not model.labels else nw.Object()
-    backend = nw.get_native_namespace(rows.frame)
-    return rows.like_input(nw.new_series("prediction", labels, dtype, backend=backend))
+    dtype = None if alike or None in labels[:1] or not model.labels else nw.Object()
+    backend = nw.get_native_namespace(table.frame)
+    return table.like_input(nw.new_series("prediction", labels, dtype, backend=backend))
 
 
 def predict_proba(model: Classifier, X: Any) -> Any:
-    rows = _Rows(X, model)
+    table = _read(model, X, "predict_proba_one")
     labels = model.labels
-    matrix = np.array([list(model.predict_proba_one(x).values()) for x in rows], dtype=np.float64)
-    matrix = matrix.reshape(rows.size, len(labels))
-    if rows.frame is None:
+    unknown = [np.nan] * len(labels)  # from a model that has learned no label yet
+    rows = [list(model.predict_proba_one(x).values()) or unknown for x in table]
+    matrix = np.array(rows, dtype=np.float64).reshape(table.size, len(labels))
+    if not isinstance(table, Frame):
         return matrix
-    backend = nw.get_native_namespace(rows.frame)
-    if rows.frame.implementation.is_pandas_like():
-        return backend.DataFrame(matrix, columns=labels, index=nw.maybe_get_index(rows.frame))
+    backend = nw.get_native_namespace(table.frame)
+    if table.frame.implementation.is_pandas_like():
+        return backend.DataFrame(matrix, columns=labels, index=nw.maybe_get_index(table.frame))
     columns = {str(label): matrix[:, i] for i, label in enumerate(labels)}
-    return rows.like_input(nw.from_dict(columns, backend=backend))
+    return table.like_input(nw.from_dict(columns, backend=backend))
+
+
+def _read(model: Classifier, X: Any, method: str) -> Table:
+    """`method` is the one for a single row, which a subclass may have overridden."""
+    # As floats, two long integer ids could become one category.
+    as_floats = not (model._running.categorical or model._running.text)
+    is_compiled = getattr(type(model), method) is getattr(Model, method)
+    table = read_table(X, as_floats and is_compiled)
+    if is_compiled and table.size and model._facts()["events"]:
+        warning = _mismatch(model, table, may_add_columns=method == "learn_one")
+        if warning and _last_warning.get(model) != warning:
+            _last_warning[model] = warning
+            log.warning("%s", warning)
+    return table
+
+
+def _mismatch(model: Classifier, table: Table, may_add_columns: bool) -> str | None:
+    """Columns under other names, or in other places, would silently count for nothing."""
+    knows, width = model._vectorizer.has_field, len(table.keys)
+    if not isinstance(table, Frame) and knows(width):
+        last = width
+        while knows(last + 1):
+            last += 1
+        return (
+            f"X has {width} columns, but the model learned from columns 0 to {last}: an array's "
+            "columns are named by their place, so none can be left out"
+        )
+    if isinstance(table, Sparse):
+        return None  # most of its columns are expected to be new
+    keys = [key for key in table.keys if str(key) not in model._running.ignore]
+    unknown = [key for key in keys if not knows(key)]
+    if not unknown or (may_add_columns and len(unknown) < len(keys)):
+        return None
+    warning = f"the model has learned nothing from the columns {unknown!r:.200}"
+    if len(unknown) == len(keys):
+        warning += f"; its features include {model._vectorizer.first_keys(10)!r:.200}"
+    return warning
+
+
+def _as_list(y: Any) -> list[Any]:
+    convert = getattr(y, "to_list", None) or getattr(y, "tolist", None)
+    return convert() if convert else list(y)

@@ -1,10 +1,9 @@
-"""The river classifiers: settings, checks and explanations over the compiled core."""
+"""What the river classifiers share: settings, copies and explanations over the compiled core."""
 
 import copy
 import inspect
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from numbers import Integral, Real
-from typing import Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Self, TypeVar
 
 from river import base
 
@@ -12,10 +11,39 @@ from stream_perceptron._core.learning.assembly import Design
 from stream_perceptron._core.learning.model import Model
 from stream_perceptron._text import printable
 
-from .settings import Settings
+from .changes import check_change
+from .settings import (
+    MUTABLE,
+    ClassWeight,
+    Crosses,
+    Fields,
+    Settings,
+    check_ignored,
+    detached,
+    overridden,
+    read_settings,
+)
 
-Fields = str | Collection[Hashable] | None
-ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
+T = TypeVar("T")
+
+
+class Argument(Generic[T]):
+    """A constructor's argument as an attribute. It always shows what the model runs by."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: "LinearModel | None", owner: type | None = None) -> T:
+        if model is None or self.name not in vars(model):
+            raise AttributeError(self.name)
+        value: T = detached(vars(model)[self.name])
+        return value
+
+    def __set__(self, model: "LinearModel", value: T) -> None:
+        if "_running" not in vars(model):  # a subclass may store it before it calls __init__
+            vars(model)[self.name] = detached(value)
+        else:
+            model.mutate({self.name: value})
 
 
 class _NoPipelines(base.estimator.EstimatorMeta):
@@ -28,36 +56,62 @@ class _NoPipelines(base.estimator.EstimatorMeta):
 class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
     """What `Perceptron` and `AutoPerceptron` share."""
 
-    classes: Sequence[Any] | None
-    class_weight: ClassWeight
-    threshold: float | None
-    max_features: int
-    text: Fields
-    categorical: Fields
-    ignore: Fields
+    classes = Argument[Sequence[Any] | None]()
+    class_weight = Argument[ClassWeight]()
+    threshold = Argument[float | None]()
+    max_features = Argument[int]()
+    max_memory = Argument[int]()
+    forget_after = Argument[int | None]()
+    text = Argument[Fields]()
+    categorical = Argument[Fields]()
+    numeric = Argument[Fields]()
+    ignore = Argument[Fields]()
+    cross = Argument[Crosses]()
 
-    def _set_up(self, design: Design, **options: Any) -> None:
-        weights = self.class_weight
-        if not (weights is None or weights == "balanced" or isinstance(weights, Mapping)):
-            raise ValueError(f'class_weight is "balanced" or a dict by label, not {weights!r}')
-        if self.threshold is not None:
-            if not isinstance(self.threshold, Real) or not 0 < self.threshold < 1:
-                raise ValueError(f"threshold is a probability in (0, 1), not {self.threshold!r}")
-            if self.classes is not None and len(self.classes) > 2:
-                raise ValueError("threshold applies to two classes only")
-        if not isinstance(self.max_features, Integral) or not 1 <= self.max_features <= 10**9:
-            raise ValueError(f"max_features is from 1 to 1e9, not {self.max_features!r}")
-        settings = Settings(
-            classes=self.classes,
-            class_weight=dict(weights) if isinstance(weights, Mapping) else weights,
-            threshold=self.threshold,
-            max_features=self.max_features,
-            text=tuple(field_names(self.text)),
-            categorical=tuple(field_names(self.categorical)),
-            ignore=tuple(field_names(self.ignore)),
-            **options,
-        )
-        self._build(settings, design)
+    _running: Settings
+
+    def _set_up(self, **arguments: Any) -> None:
+        arguments = {name: detached(value) for name, value in arguments.items()}
+        settings = read_settings(arguments)
+        check_ignored(settings)
+        self._build(settings, self._choose_members(settings))
+        vars(self).update(arguments, _running=settings)
+
+    def _choose_members(self, settings: Settings) -> Design:
+        raise NotImplementedError
+
+    def _settings(self) -> dict[str, Any]:
+        """The arguments that would make this model, for our own class even in a subclass."""
+        names = inspect.signature(own_class(type(self))).parameters
+        return {name: detached(vars(self)[name]) for name in names}
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(MUTABLE)
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Changes settings, all or none, and keeps what was learned. Assignment does the same.
+
+        These can change: `threshold`, `class_weight`, `classes`, `ignore`, `numeric`, `cross`,
+        `max_features`, `max_memory` and `forget_after`. Any other raises ValueError.
+
+        Examples
+        --------
+        >>> from stream_perceptron import Perceptron
+        >>> model = Perceptron(init={"amount": 1.0, "age": -5.0})
+        >>> model.mutate({"ignore": "age"})
+        >>> model.score_one({"amount": 2, "age": 30})
+        2.0
+
+        """
+        arguments = self._settings()
+        ours = {name: detached(new_attrs[name]) for name in new_attrs if name in arguments}
+        settings = read_settings(arguments | ours)
+        check_change(self._running, settings, self._labels())
+        super().mutate({name: new_attrs[name] for name in new_attrs if name not in ours})
+        if self._running.differences(settings):
+            self._apply(settings)
+        vars(self).update(ours, _running=settings)
 
     @property
     def _multiclass(self) -> bool:
@@ -103,8 +157,8 @@ class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
         return "\n".join([*lines, f"Score {score:.{decimals}f}: predicts {self.predict_one(x)!r}"])
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learns each row of a data frame or a 2-D array in turn, just as `learn_one` would."""
-        from . import frames
+        """Learns each row of a data frame or a matrix in turn, just as `learn_one` would."""
+        from . import frames  # numpy's import would add to every start
 
         frames.learn(self, X, y, w)
 
@@ -124,27 +178,64 @@ class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """A fresh model with the same settings; with `include_attributes`, what it learned too."""
-        twin = type(self)(**(copy.deepcopy(self._settings()) | (new_params or {})))
+        if include_attributes and not new_params:
+            return copy.deepcopy(self)
+        names = inspect.signature(type(self)).parameters
+        own = self._settings()
+        arguments = {
+            name: own[name] if name in own else copy.deepcopy(getattr(self, name))
+            for name, parameter in names.items()
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+        if any(parameter.kind == parameter.VAR_KEYWORD for parameter in names.values()):
+            arguments = own | arguments  # a subclass that hands the rest on to us
+        twin = type(self).__new__(type(self))
+        initialise(twin, type(self), arguments | (new_params or {}))
+        if not new_params:
+            twin.mutate({name: own[name] for name in MUTABLE})  # those that its __init__ fixes
         if include_attributes:
             twin._restore(self._dump())
         return twin
 
-    def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), self._settings(), _without_views(self._dump())), vars(self)
+        settings = self._settings()
+        others = {k: v for k, v in vars(self).items() if k not in settings and k != "_running"}
+        return _unpickle, (type(self), settings, _without_views(self._dump())), others
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        # Pickles of format 1 hold the settings a second time, and two attributes that are gone.
+        left_out = {*self._settings(), "_members", "_starts_at_zero"}
+        vars(self).update({k: v for k, v in attributes.items() if k not in left_out})
 
     @property
     def _raw_memory_usage(self) -> int:
         return len(repr(self._settings())) + _size(self._dump())
 
 
-def field_names(fields: Fields) -> list[str]:
-    return [fields] if isinstance(fields, str) else [str(field) for field in fields or ()]
+def own_class(kind: type[LinearModel]) -> type[LinearModel]:
+    """`Perceptron` or `AutoPerceptron`: the one that the class is, or extends."""
+    return next(parent for parent in kind.__mro__ if LinearModel in parent.__bases__)
+
+
+def initialise(model: LinearModel, kind: type[LinearModel], arguments: dict[str, Any]) -> None:
+    """Runs the class's `__init__`, also on arguments that only a change could have given."""
+    if overridden(arguments):
+        kind.__init__(model, **(arguments | {"ignore": None}))
+        model.ignore = arguments["ignore"]
+    else:
+        kind.__init__(model, **arguments)
+
+
+def _unpickle(kind: type[LinearModel], settings: dict[str, Any], saved: Any) -> LinearModel:
+    """As for any object, a subclass's own `__init__` does not run again."""
+    model = kind.__new__(kind)
+    initialise(model, own_class(kind), settings)
+    model._restore(saved)
+    return model
 
 
 def _rebuild(kind: type[LinearModel], settings: dict[str, Any], saved: Any) -> LinearModel:
+    """What pickles of format 1 call, with the arguments of the class itself."""
     model = kind(**settings)
     model._restore(saved)
     return model

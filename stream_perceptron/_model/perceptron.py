@@ -1,14 +1,21 @@
 """The textbook perceptron, and its relatives with one rule."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, Literal
 
 from stream_perceptron import rules
+from stream_perceptron._core.learning.assembly import Design
 
 from . import members
-from .linear import ClassWeight, Fields, LinearModel
-from .settings import DEFAULT_MAX_FEATURES
+from .linear import Argument, LinearModel
+from .settings import (
+    DEFAULT_MAX_FEATURES,
+    DEFAULT_MAX_MEMORY,
+    ClassWeight,
+    Crosses,
+    Fields,
+    Settings,
+)
 
 
 class Perceptron(LinearModel):
@@ -38,8 +45,15 @@ class Perceptron(LinearModel):
         With two classes, the probability from which the positive one is predicted.
     max_features
         How many features get a name. Later ones share a quarter as many hashed slots.
-    text, categorical, ignore
-        Fields to split into tokens, to take as categories even if numbers, and to leave out.
+    max_memory
+        The most bytes that the model's tables may take.
+    forget_after
+        A feature not seen in so many learned events gives up its name and its room.
+    text, categorical, numeric, ignore
+        Fields to split into tokens, to take as categories even if numbers, to take as numbers
+        even if strings, and to leave out.
+    cross
+        Groups of fields whose products become features, such as `[("city", "plan")]`.
 
     Examples
     --------
@@ -51,6 +65,14 @@ class Perceptron(LinearModel):
     ({'a': 4.0, 'b': 2.0}, -6.0)
 
     """
+
+    rule = Argument[rules.Rule | None]()
+    fit_bias = Argument[bool]()
+    init = Argument[Literal["zeros", "uniform"] | Mapping[Any, float] | None]()
+    init_bias = Argument[float | None]()
+    seed = Argument[int | None]()
+    scale = Argument[bool]()
+    averaged = Argument[bool]()
 
     def __init__(
         self,
@@ -66,43 +88,42 @@ class Perceptron(LinearModel):
         class_weight: ClassWeight = None,
         threshold: float | None = None,
         max_features: int = DEFAULT_MAX_FEATURES,
+        max_memory: int = DEFAULT_MAX_MEMORY,
+        forget_after: int | None = None,
         text: Fields = None,
         categorical: Fields = None,
+        numeric: Fields = None,
         ignore: Fields = None,
+        cross: Crosses = None,
     ) -> None:
-        self.rule = rule
-        self.classes = classes
-        self.fit_bias = fit_bias
-        self.init = init
-        self.init_bias = init_bias
-        self.seed = seed
-        self.scale = scale
-        self.averaged = averaged
-        self.class_weight = class_weight
-        self.threshold = threshold
-        self.max_features = max_features
-        self.text = text
-        self.categorical = categorical
-        self.ignore = ignore
-
-        given = dict(init) if isinstance(init, Mapping) else {}
-        if not isinstance(init, Mapping) and init not in (None, "zeros", "uniform"):
-            raise ValueError(f'init is "zeros", "uniform" or a dict of weights, not {init!r}')
-        if init_bias and not fit_bias:
-            raise ValueError("init_bias needs fit_bias=True")
-        for weight in [*given.values(), init_bias or 0]:
-            if not isinstance(weight, Real) or not abs(float(weight)) <= 1e100:
-                raise ValueError(f"a starting weight is a number within ±1e100, not {weight!r}")
-        uniform = isinstance(rule, rules.Reflection) if init is None else init == "uniform"
-        self._starts_at_zero = not (uniform or init_bias or any(given.values()))
         self._set_up(
-            members.single(rules.Rosenblatt() if rule is None else rule, averaged),
+            rule=rule,
+            classes=classes,
             fit_bias=fit_bias,
-            uniform=uniform,
-            seed=int(seed or 0),
+            init=init,
+            init_bias=init_bias,
+            seed=seed,
             scale=scale,
+            averaged=averaged,
+            class_weight=class_weight,
+            threshold=threshold,
+            max_features=max_features,
+            max_memory=max_memory,
+            forget_after=forget_after,
+            text=text,
+            categorical=categorical,
+            numeric=numeric,
+            ignore=ignore,
+            cross=cross,
         )
-        self._start_from(given, init_bias)
+        self._start_from(self._given_weights(), self._running.init_bias)
+
+    def _choose_members(self, settings: Settings) -> Design:
+        assert settings.rule is not None
+        return members.single(settings.rule, settings.averaged)
+
+    def _given_weights(self) -> dict[Any, float]:
+        return self._running.init if isinstance(self._running.init, dict) else {}
 
     @property
     def margin_at_most(self) -> float | None:
@@ -110,11 +131,11 @@ class Perceptron(LinearModel):
 
         None where Novikoff's proof does not hold for `weights`.
         """
-        rule, facts = self._design["members"][0], self._facts()
-        if (
-            rule["rule"] != "rosenblatt"
-            or not (self._starts_at_zero and facts["textbook"] and self.n_updates)
-            or (self.scale or self.averaged or facts["hashed"] or len(self._labels()) > 2)
-        ):
+        settings, facts = self._running, self._facts()
+        if not isinstance(settings.rule, rules.Rosenblatt) or settings.scale or settings.averaged:
             return None
-        return self._norm() / (2 * float(rule["setting"]) * self.n_updates)
+        if settings.uniform or settings.init_bias or any(self._given_weights().values()):
+            return None
+        if not (facts["textbook"] and facts["whole"] and self.n_updates) or len(self.labels) > 2:
+            return None
+        return self._norm() / (2 * float(settings.rule.learning_rate) * self.n_updates)

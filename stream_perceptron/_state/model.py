@@ -1,5 +1,6 @@
 """A model, as a state holds it."""
 
+import logging
 from typing import Any
 
 import msgspec
@@ -10,10 +11,13 @@ from stream_perceptron._model import LinearModel, internals
 from .envelope import refusing_damage
 from .settings import build_model, dump_settings
 
+log = logging.getLogger("stream_perceptron")
+
 
 class SavedModel(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
     learned: dict[str, Any]  # each part of the model checks its own share as it loads
+    subclass: str | None = None  # its name, if it was one with methods of its own
 
 
 def dump_model(model: LinearModel) -> SavedModel:
@@ -27,7 +31,7 @@ def dump_model(model: LinearModel) -> SavedModel:
     # A larger key is still the same feature, and is only shown as text.
     features = learned["features"]
     features["integer_keys"] = [key for key in features["integer_keys"] if -(2**63) <= key < 2**64]
-    return SavedModel(settings, learned)
+    return SavedModel(settings, learned, internals.overriding_subclass(model))
 
 
 def blank_model(saved: SavedModel, name: str) -> LinearModel:
@@ -36,7 +40,14 @@ def blank_model(saved: SavedModel, name: str) -> LinearModel:
         return build_model(saved.settings)
 
 
-def restore_model(saved: SavedModel, name: str) -> LinearModel:
+def restore_model(saved: SavedModel, name: str, heir: LinearModel | None = None) -> LinearModel:
+    """One of our own classes. `heir` is the model that will take over from it, if one will."""
+    if saved.subclass and (heir is None or not internals.overriding_subclass(heir)):
+        log.warning(
+            "%s was saved from %.200r, a subclass with methods of its own, and may answer "
+            "otherwise without them: pickle such a model, or give feed a new one with this state",
+            *(name, saved.subclass),
+        )
     model = blank_model(saved, name)
     with refusing_damage(name):
         internals.restore(model, saved.learned)

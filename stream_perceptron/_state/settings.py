@@ -15,6 +15,7 @@ RULES: dict[str, Any] = {
     "pa": rules.PassiveAggressive,
     "arow": rules.AROW,
 }
+FIELD_LISTS = ("text", "categorical", "numeric", "ignore")
 
 
 def dump_settings(model: LinearModel) -> dict[str, Any]:
@@ -29,20 +30,39 @@ def dump_settings(model: LinearModel) -> dict[str, Any]:
         settings["rule"] = {"name": name, **dataclasses.asdict(rule)}
     if model.classes is not None:
         settings["classes"] = list(model.classes)
-    for role in ("text", "categorical", "ignore"):
+    for role in FIELD_LISTS:
         settings[role] = sorted(set(field_names(settings[role]))) or None
+    crosses = {tuple(sorted(field_names(cross))) for cross in model.cross or ()}
+    settings["cross"] = [list(cross) for cross in sorted(crosses)] or None
     return settings
 
 
 def build_model(settings: Mapping[str, Any]) -> LinearModel:
-    """A fresh model, from what `dump_settings` gave."""
-    arguments = dict(settings)
-    if "rule" in arguments:
-        rule = dict(arguments["rule"])
-        arguments["rule"] = RULES[rule.pop("name")](**rule)
-    for name, value in arguments.items():
-        arguments[name] = tuple(value) if isinstance(value, list) else value
-    return KINDS[arguments.pop("kind")](**arguments)
+    """A fresh model, from what `dump_settings` gave. Raises ValueError for anything else."""
+    arguments: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()
+    }
+    try:
+        if "rule" in arguments:
+            rule = dict(arguments["rule"])
+            arguments["rule"] = RULES[rule.pop("name")](**rule)
+        if arguments.get("cross"):
+            arguments["cross"] = [tuple(cross) for cross in arguments["cross"]]
+        return internals.build(KINDS[arguments.pop("kind")], arguments)
+    except (KeyError, TypeError, OverflowError) as error:  # an unknown name, or a wrong type
+        raise ValueError(f"the settings make no model: {error}") from None
+
+
+def adopt_settings(saved: LinearModel, given: LinearModel, name: str) -> list[str]:
+    """Gives a saved model the settings of another, and returns a line to log for each change.
+
+    Raises StateError, naming the setting, if it is one that cannot change.
+    """
+    check_same(dump_settings(saved), {"kind": dump_settings(given)["kind"]}, name)
+    try:
+        return internals.change_settings(saved, internals.settings(given))
+    except ValueError as error:
+        raise StateError(f"{name}: {error}") from None
 
 
 def check_same(saved: Mapping[str, Any], given: Mapping[str, Any], name: str) -> None:

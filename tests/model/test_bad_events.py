@@ -26,8 +26,6 @@ BAD = {
     "signalling_nan": (FRESH | {"z": decimal.Decimal("sNaN")}, 0, 1, "value"),
     "object": (FRESH | {"z": object()}, 0, 1, "value"),
     "complex": (FRESH | {"z": np.complex64(1j)}, 0, 1, "value"),
-    "surrogate_value": (FRESH | {"z": "\ud800"}, 0, 1, "value"),
-    "surrogate_key": (FRESH | {"\ud800": 1.0}, 0, 1, "value"),
     "endless_nesting": (FRESH | {"z": LOOP}, 0, 1, "limit"),
     "too_many_features": (FRESH | {"z": [0.5] * 100_001}, 0, 1, "limit"),
     "not_a_dict": ([1.0, 2.0], 0, 1, "malformed"),

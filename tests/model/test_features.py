@@ -74,6 +74,90 @@ def test_text_in_a_number_field_is_a_category_with_one_warning(caplog):
     assert "'amount'" in warning
 
 
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        *[("1.5", 1.5), (" -3 ", -3), ("1e3", 1000), ("0150", 150), ("−2", -2), (".5%", 0.5)],
+        *[("$67,349", 67349), ("15%", 15), ("15 %", 15), ("1,250.50", 1250.5), ("12 €", 12)],
+        *[("-$5", -5), ("$-5", -5), ("($1,200)", -1200), ("$(3)", -3), ("17-", -17)],
+        *[("1\u202f234", 1234), ("1 234 567", 1234567), ("1'234.5", 1234.5)],
+        *[("₹1,23,456", 123456), ("US$ 9", 9), ("£0.99", 0.99)],
+    ],
+)
+def test_numeric_field_reads_numbers_as_people_write_them(text, number, caplog):
+    assert features({"a": text, "b": {"c": [text]}}, numeric=["a", "b"]) == {
+        "a": number,
+        "b.c[0]": number,
+    }
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    "text", ["1,5", "0,250", "1.234,56", "1,2345", "12,34", "(5", "-5-", "$", "5 kg", "3-4", "1 2"]
+)
+def test_numeric_field_never_guesses_at_an_unclear_number(text, caplog):
+    assert features({"a": text}, numeric="a") == {f"a={text}": 1}
+    (warning,) = caplog.messages
+    assert repr(text) in warning
+
+
+def test_numeric_field_takes_gaps_and_plain_numbers():
+    x = {"a": "N/A", "b": "", "c": 3, "d": "nan"}
+    assert features(x, numeric=list(x)) == {"c": 3}
+
+
+@pytest.mark.parametrize(
+    "values", [["0", "1"], ["NA", "1.5", "-2"], ["$67,349", "$5"], ["1%", "2%"]]
+)
+def test_numbers_written_as_text_bring_one_warning_however_few(values, caplog):
+    events = [({"a": value}, 0) for value in [*values, *values, "77"]]
+    for role in ("numeric", "categorical", "text"):
+        trained(Perceptron(**{role: "a"}), events)
+    assert not caplog.messages
+    trained(AutoPerceptron(), events)
+    (warning,) = caplog.messages
+    assert "numeric='a'" in warning
+
+
+@pytest.mark.parametrize("values", [["0150", "0151"], ["small", "2", "3"], ["1.0"]])
+def test_codes_and_constants_are_not_taken_for_numbers(values, caplog):
+    trained(Perceptron(), [({"a": value}, 0) for value in values * 2])
+    assert not caplog.messages
+
+
+def test_prose_brings_advice_to_split_it_and_none_to_ignore_it(caplog):
+    trained(Perceptron(), [({"body": f"see you there at {i} or so"}, 0) for i in range(3000)])
+    (warning,) = caplog.messages
+    assert "text='body'" in warning
+
+
+def test_category_of_many_values_that_repeat_brings_no_advice(caplog):
+    rng = random.Random(0)
+    trained(Perceptron(), [({"user": f"u{rng.randrange(20_000)}"}, 0) for _ in range(10_000)])
+    assert not caplog.messages
+
+
+def test_text_cut_inside_an_emoji_is_learned_without_that_half():
+    x = {"t": "win\ud83d", "c": "a\ud83d", "\udc00": 2}
+    assert features(x, text="t") == {"t:win": 1, "c=a\ufffd": 1, "\ufffd": 2}
+
+
+def test_ascii_text_is_split_as_other_text_is():
+    rng = random.Random(0)
+    for _ in range(300):
+        text = "".join(rng.choices([*map(chr, range(128)), *"aB1 " * 20], k=30))
+        assert features({"t": f"{text} é"}, text="t") == features({"t": text}, text="t") | {
+            "t:é": 1
+        }
+
+
+def test_fields_past_the_cache_are_read_as_those_in_it():
+    model = Perceptron(init={f"k{i}": i for i in range(10_000)}, categorical="late")
+    x = {f"k{i}": 1 for i in range(10_000)}
+    assert model.score_one(x) == model.score_one(x) == sum(range(10_000))
+    assert model.score_one({"k9999": "2", "late": 1}) == 2 * 9999
+
+
 def test_categorical_numbers_are_spelled_as_in_a_file():
     x = {"zip": [150, 150.0, "150", 1.5, True], "user": {"plan": 2, "age": 30}}
     expected = {"zip=150": 3, "zip=1.5": 1, "zip=true": 1, "user.plan=2": 1, "user.age": 30}
@@ -150,7 +234,7 @@ def test_unique_ids_level_off_and_one_warning_names_the_field(caplog):
     size = len(pickle.dumps(model))
     assert mistakes(model, events[4000:]) < 0.05 * 8000
     assert len(pickle.dumps(model)) < size * 1.01
-    (warning,) = [message for message in caplog.messages if "--ignore" in message]
+    (warning,) = [message for message in caplog.messages if "ignore=" in message]
     assert "'id'" in warning
     assert sum("hashed" in message for message in caplog.messages) == 1
 

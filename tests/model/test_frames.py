@@ -1,4 +1,5 @@
 import math
+import re
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 from stream_perceptron import BadEvent, Perceptron
 from tests.model.streams import MODELS, blobs, state, trained
@@ -151,6 +153,49 @@ def test_batch_of_the_wrong_shape_or_weight_is_rejected_whole(X, y, w, reason):
         model.learn_many(X, y, w)
     assert caught.value.reason == reason
     assert state(model) == state(Perceptron())
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+@pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
+def test_sparse_matrix_is_learned_as_its_stored_cells(make, kind, caplog):
+    X = kind(sparse.random(60, 10**5, 5e-5, random_state=np.random.default_rng(0)))
+    rows = [{int(j): float(row[0, j]) for j in sorted(row.indices)} for row in sparse.csr_matrix(X)]
+    many, one = make(), trained(make(), zip(rows, LABELS, strict=True))
+    many.learn_many(X, LABELS)
+    assert state(many) == state(one)
+    assert list(many.predict_many(X)) == [one.predict_one(x) for x in rows]
+    assert many.predict_proba_many(X).shape == (60, 3)
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("learned", "given", "named"),
+    [
+        (pd.DataFrame(NUMERIC), array(NUMERIC), r"columns \[0, 1\].*\['a', 'b'\]"),
+        (array(NUMERIC), pl.DataFrame(NUMERIC), r"columns \['a', 'b'\].*\[0, 1\]"),
+        (array(NUMERIC), array(NUMERIC)[:, 1:], "1 columns.*columns 0 to 1"),
+        (array(MIXED, object), array(MIXED, object)[:, :2], "2 columns.*columns 0 to 3"),
+    ],
+)
+@pytest.mark.parametrize("method", ["predict_many", "predict_proba_many", "learn_many"])
+def test_columns_that_do_not_match_are_named_once(method, learned, given, named, caplog):
+    model = Perceptron()
+    model.learn_many(learned, LABELS)
+    for _ in range(2):
+        getattr(model, method)(given, *[LABELS] if method == "learn_many" else [])
+    (warning,) = caplog.messages
+    assert re.search(named, warning)
+
+
+def test_renamed_column_is_named_in_a_prediction_and_a_new_one_may_be_learned(caplog):
+    model = Perceptron(ignore="id")
+    model.learn_many(pl.DataFrame(NESTED), LABELS)
+    X = pl.DataFrame(NESTED).with_columns(id=1)
+    model.predict_many(X)
+    model.learn_many(X.with_columns(new=2), LABELS)
+    assert not caplog.messages
+    model.predict_many(X.rename({"user": "User"}))
+    assert caplog.messages == ["the model has learned nothing from the columns ['User']"]
 
 
 def test_numpy_input_imports_no_frame_library():

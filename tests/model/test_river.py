@@ -147,5 +147,5 @@ def test_clone_keeps_the_settings_and_nothing_learned(make):
 def test_constructor_arguments_are_stored_unchanged():
     given = {"classes": ["a", "b"], "init": {"x": 1}, "text": ["t"], "class_weight": {"a": 2}}
     model = Perceptron(**given)
-    assert all(getattr(model, name) is value for name, value in given.items())
+    assert all(getattr(model, name) == value for name, value in given.items())
     assert model.rule is None

@@ -1,13 +1,11 @@
+cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
-from .features cimport Features
 from stream_perceptron._core.table cimport Table
-from .vocabulary cimport Vocabulary
 
-
-cdef enum Role:
-    PLAIN, TEXT, CATEGORICAL, IGNORED
+from .features cimport Features
+from .fields cimport Field, Fields, Role
 
 
 cdef enum:
@@ -15,33 +13,40 @@ cdef enum:
     MAX_PIECE = 128  # a longer key, category or token is cut, and ends in a hash of the whole
 
 
+@cython.final
 cdef class Encoder:
     cdef Features features
-    cdef Vocabulary role_fields
-    cdef list roles
-    cdef list cached_keys
-    cdef Table cached_rows
+    cdef Fields fields
+    cdef list last_keys  # of the last event, by position
+    cdef Table last_fields, lowered
     cdef set integer_keys, warned
-    cdef list fresh_integer_keys, fresh_category_fields
-    cdef dict category_counts
+    cdef list fresh_integer_keys
+    cdef dict given  # while an event is described: (path, values) by the field's hash
     cdef char[(MAX_DEPTH + 4) * (MAX_PIECE + 24)] name
     cdef Py_ssize_t token_start
+    cdef Field* text_field
 
     cdef int encode(self, object x) except -1
     cdef int add_fields(self, dict x) except -1
-    cdef int keep(self) except -1
-    cdef int count_categories(self) except -1
-    cdef int32_t number_row(self, object key) except -2
     cdef int add_field(self, Py_ssize_t position, object key, object value) except -1
+    cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1
+    cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1
+    cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1
+    cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1
+    cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1
+    cdef int add_utf8(self, Py_ssize_t size, Field* field, const char* value,
+                      Py_ssize_t length) except -1
+    cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
+                      Py_ssize_t length) except -1
+    cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1
+    cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1
+
     cdef Py_ssize_t append(self, Py_ssize_t at, const char* piece, Py_ssize_t size) noexcept
-    cdef Py_ssize_t append_text(self, Py_ssize_t at, str text) except -1
     cdef Py_ssize_t append_key(self, Py_ssize_t at, object key) except -1
-    cdef Role role(self, Py_ssize_t size, Role inherited) noexcept
-    cdef int add(self, Py_ssize_t size, object value, Role role, int depth) except -1
-    cdef int add_items(self, Py_ssize_t size, object items, Role role, int depth) except -1
-    cdef int add_number(self, Py_ssize_t size, double value) except -1
-    cdef int add_string(self, Py_ssize_t size, str value, Role role) except -1
-    cdef str field(self, Py_ssize_t size)
+    cdef Py_ssize_t append_position(self, Py_ssize_t at, Py_ssize_t position) noexcept
+    cdef Py_ssize_t recall(self, Field* field) noexcept
+    cdef bytes path_of(self, object key)
+    cdef str path(self, Py_ssize_t size)
     cdef object key(self, Py_ssize_t row)
 
 

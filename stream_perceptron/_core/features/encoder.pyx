@@ -11,38 +11,29 @@ from libc.math cimport NAN, isnan
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy
 
+from .features cimport NO_ROW
+from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
 from .row cimport Row
-from .tokens cimport split_tokens
+from .tokens cimport is_ascii, is_space, split_ascii, split_tokens
 from .vector cimport CATEGORY, NUMBER, TOKEN
-from .vocabulary cimport hash_name
+from .vocabulary cimport hash_name, same_bytes
 
-import datetime
-import decimal
-import enum
 import logging
-import numbers
-import uuid
-from collections.abc import Mapping
 
 from stream_perceptron._errors import BadEvent
 
+from . import advice, values
+
 cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflows)  # an int cannot fail
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject* text)
+    Py_ssize_t PyUnicode_GET_LENGTH(PyObject* text)
+    void* PyUnicode_DATA(PyObject* text)
 
 log = logging.getLogger("stream_perceptron")
 
-cdef frozenset MISSING_NUMBERS = frozenset(["na", "n/a", "nan", "null", "none", "-"])
-cdef tuple CATEGORY_TYPES = (datetime.date, datetime.time, enum.Enum, uuid.UUID)
-cdef Py_ssize_t CACHED_FIELDS = 4096
+cdef Py_ssize_t MOST_POSITIONS = 4096
 cdef Py_ssize_t MAX_WARNINGS = 100
-cdef Py_ssize_t MANY_CATEGORIES = 2000
-
-
-cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
-    cdef Encoder encoder = <Encoder>context
-    size = encoder.append(encoder.token_start, token, size)
-    encoder.features.entry(encoder.features.row(encoder.name, size), TOKEN).value = 1
-    return 0
 
 
 @cython.final
@@ -52,19 +43,18 @@ cdef class Encoder:
     The names are `amount`, `city=Oslo`, `user.age`, `vector[0]` and `body:word`.
     """
 
-    def __cinit__(self, Features features not None, text, categorical, ignore):
-        self.features = features
-        self.role_fields, self.roles = Vocabulary(), []
-        for role, fields in ((TEXT, text), (CATEGORICAL, categorical), (IGNORED, ignore)):
-            for field in fields:
-                row = self.role_fields.add(self.name, self.append_key(0, field))
-                if row == len(self.roles):
-                    self.roles.append(role)
-                elif self.roles[row] != role:
-                    raise ValueError(f"{field!r} is in more than one of text, categorical, ignore")
-        self.cached_keys, self.cached_rows = [], Table(2 * sizeof(int32_t))
+    def __cinit__(self, Features features not None, settings):
+        self.features, self.fields = features, Fields(features)
+        for role, paths in (
+            (NUMERIC, settings.numeric),
+            (TEXT, settings.text),
+            (CATEGORICAL, settings.categorical),
+            (IGNORED, settings.ignore),  # last, so that it overrides the others
+        ):
+            for path in paths:
+                self.fields.declare(self.name, self.append_key(0, path), role)
+        self.last_keys, self.last_fields, self.lowered = [], Table(sizeof(int32_t)), Table(1)
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
-        self.category_counts, self.fresh_category_fields = {}, []
 
     cdef int encode(self, object x) except -1:
         cdef Features features = self.features
@@ -75,8 +65,6 @@ cdef class Encoder:
         features.begin()
         if self.fresh_integer_keys:
             self.fresh_integer_keys.clear()
-        if self.fresh_category_fields:
-            self.fresh_category_fields.clear()
         # Rare types and log handlers run Python code, which may call the model or switch threads.
         features.encoding = True
         try:
@@ -84,11 +72,9 @@ cdef class Encoder:
                 self.add_fields(<dict>x)
             else:
                 add_row(self, <Row>x)
-        except UnicodeEncodeError:
-            raise BadEvent("the event has text that is not valid Unicode") from None
         finally:
             features.encoding = False
-        features.event.features = features.event.size
+        features.vector.features = features.vector.size
         return 0
 
     cdef int add_fields(self, dict x) except -1:
@@ -100,58 +86,141 @@ cdef class Encoder:
             position += 1
         return 0
 
-    cdef int keep(self) except -1:
-        if self.fresh_integer_keys:
-            self.integer_keys.update(self.fresh_integer_keys)
-            self.fresh_integer_keys.clear()
-        self.features.keep()
-        return self.count_categories()
-
-    cdef int count_categories(self) except -1:
-        """Warns, once for each, of the fields that keep bringing new categories."""
-        cdef Py_ssize_t many = min(MANY_CATEGORIES, max(self.features.limit // 2, 50))
-        while self.fresh_category_fields:
-            field = self.fresh_category_fields.pop()
-            if field in self.category_counts or len(self.category_counts) < CACHED_FIELDS:
-                count = self.category_counts[field] = self.category_counts.get(field, 0) + 1
-                if count == many:
-                    log.warning(
-                        "%r has had %d different values: if it is an id or a date, "
-                        "leave it out with --ignore (in Python, ignore=)",
-                        field, many,
-                    )
+    cdef int add_field(self, Py_ssize_t position, object key, object value) except -1:
+        """A top-level field that the last event did not have in this place."""
+        cdef Field field
+        cdef Py_ssize_t size = self.append_key(0, key)
+        self.fields.look_up(self.name, size, PLAIN, &field)
+        self.add(size, &field, value, 1)
+        if type(key) is not str and field.row == NO_ROW:
+            if self.features.vocabulary.find(self.name, size) >= 0 and values.is_integer(key):
+                self.fresh_integer_keys.append(int(key))
+        elif field.index >= 0 and position < MOST_POSITIONS:
+            self.last_fields.reserve(position + 1)
+            while len(self.last_keys) <= position:
+                (<int32_t*>self.last_fields.data)[len(self.last_keys)] = field.index
+                self.last_keys.append(self.warned)  # unhashable, so never a key
+            (<int32_t*>self.last_fields.data)[position] = field.index
+            self.last_keys[position] = key
         return 0
 
-    cdef int32_t number_row(self, object key) except -2:
-        """The row that a number under this key has already, or -1."""
-        cdef Py_ssize_t size = self.append_key(0, key)
-        if self.role(size, PLAIN) != PLAIN:
-            return -1
-        cdef int32_t row = self.features.vocabulary.find(self.name, size)
-        return row if row < self.features.kept else -1
+    cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1:
+        if value is None or field.role == IGNORED:
+            return 0
+        if self.given is not None:
+            self.describe(size, field, value)
+        if type(value) is str:
+            return self.add_string(size, field, value)
+        if isinstance(value, (float, int)):
+            try:
+                if field.role > NUMERIC:
+                    return self.add_string(size, field, values.spell_number(value))
+                return self.add_number(size, field, value)
+            except OverflowError:
+                raise BadEvent(f"{self.path(size)!r} is beyond ±1e100") from None
+        if depth >= MAX_DEPTH:
+            raise BadEvent(f"the event is nested more than {<int>MAX_DEPTH} deep", "limit")
+        if isinstance(value, (list, tuple)):
+            return self.add_items(size, field, value, depth)
+        if isinstance(value, dict) or values.is_mapping(value):
+            return self.add_mapping(size, field.role, value, depth)
+        return self.add(size, field, values.simplify(value, self.path(size)), depth + 1)
 
-    cdef int add_field(self, Py_ssize_t position, object key, object value) except -1:
-        cdef Py_ssize_t size = self.append_key(0, key)
-        cdef Role role = self.role(size, PLAIN)
-        cdef Features features = self.features
-        cdef int32_t row
-        cdef double number = plain_number(<PyObject*>value)
-        if role == PLAIN and in_range(number):
-            row = features.row(self.name, size)
-            features.field = hash_name(self.name, size, 0)
-            features.entry(row, NUMBER).value += number
-            if row < features.kept and position < CACHED_FIELDS:
-                while len(self.cached_keys) <= position:
-                    self.cached_keys.append(self.roles)  # unhashable, so never a key
-                self.cached_rows.reserve(position + 1)
-                (<int32_t*>self.cached_rows.data)[2 * position] = row
-                (<int32_t*>self.cached_rows.data)[2 * position + 1] = features.field
-                self.cached_keys[position] = key
-        else:
-            self.add(size, value, role, 1)
-        if type(key) is not str and is_integer(key):
-            if features.vocabulary.find(self.name, size) >= features.kept:
-                self.fresh_integer_keys.append(int(key))
+    cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1:
+        cdef Py_ssize_t inner
+        cdef Field field
+        for key, item in mapping.items():
+            self.name[size] = b"."
+            inner = self.append_key(size + 1, key)
+            self.fields.look_up(self.name, inner, role, &field)
+            self.add(inner, &field, item, depth + 1)
+        return 0
+
+    cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1:
+        """Numbers and lists keep their position, as in a vector; the rest is a bag."""
+        cdef Py_ssize_t inner, position = 0
+        cdef Field placed
+        for item in items:
+            if has_position(item, field.role):
+                inner = self.append_position(size, position)
+                self.fields.look_up(self.name, inner, field.role, &placed)
+                self.add(inner, &placed, item, depth + 1)
+            else:
+                self.add(size, field, item, depth + 1)
+            position += 1
+        return 0
+
+    cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1:
+        cdef int32_t row = field.row
+        if in_range(value):
+            if row == NO_ROW:
+                row = self.features.row(self.name, size, NUMBER)
+            self.features.entry(row, NUMBER, field.hash).value += value
+        elif not isnan(value):
+            raise BadEvent(f"{self.path(size)!r} is {value}, which is beyond ±1e100")
+        return 0
+
+    cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1:
+        cdef Py_ssize_t length
+        cdef const char* data
+        try:
+            data = PyUnicode_AsUTF8AndSize(value, &length)
+        except UnicodeEncodeError:
+            value = values.without_surrogates(value, " " if field.role == TEXT else "\ufffd")
+            data = PyUnicode_AsUTF8AndSize(value, &length)
+        return self.add_utf8(size, field, data, length)
+
+    cdef int add_utf8(self, Py_ssize_t size, Field* field, const char* value,
+                      Py_ssize_t length) except -1:
+        if field.role == TEXT:
+            return self.add_text(size, field, value, length)
+        while length and is_space(value[0]):
+            value, length = value + 1, length - 1
+        while length and is_space(value[length - 1]):
+            length -= 1
+        if length and (value[0] | value[length - 1]) & 0x80:  # Unicode has more spaces
+            stripped = value[:length].decode().strip().encode()
+            value, length = stripped, len(stripped)
+        if not length or (length == 1 and value[0] == b"?"):
+            return 0
+        if field.role == NUMERIC or (field.role == PLAIN and field.row != NO_ROW):
+            if self.add_written_number(size, field, value[:length].decode()):
+                return 0
+        self.name[size] = b"="
+        size = self.append(size + 1, value, length)
+        cdef int32_t row = self.features.row(self.name, size, CATEGORY)
+        self.features.entry(row, CATEGORY, field.hash).value += 1
+        return 0
+
+    cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
+                      Py_ssize_t length) except -1:
+        self.name[size] = b":"
+        self.token_start, self.text_field = size + 1, field
+        if not is_ascii(value, length):
+            return split_tokens(value[:length].decode(), add_token, <void*>self)
+        self.lowered.reserve(length)
+        return split_ascii(value, length, self.lowered.data, add_token, <void*>self)
+
+    cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1:
+        """Takes a string in a field of numbers. Returns False if it is a category after all."""
+        try:
+            number = float(value)
+        except ValueError:
+            if value.lower() in values.MISSING_NUMBERS:
+                return True
+            number = values.read_number(value) if field.role == NUMERIC else None
+        if number is not None:
+            self.add_number(size, field, number)
+            return True
+        path = self.path(size)
+        if path not in self.warned and len(self.warned) < MAX_WARNINGS:
+            self.warned.add(path)
+            log.warning("%s", advice.for_text_among_numbers(path, value, field.role == NUMERIC))
+        return False
+
+    cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1:
+        if isinstance(value, (float, int)) or type(value) is str:
+            self.given.setdefault(field.hash, (self.path(size), []))[1].append(value)
         return 0
 
     cdef Py_ssize_t append(self, Py_ssize_t at, const char* piece, Py_ssize_t size) noexcept:
@@ -165,95 +234,38 @@ cdef class Encoder:
         cdef unsigned long long digest = hash_name(piece, size, 0)
         return at + cut + snprintf(self.name + at + cut, 20, "~%016llx", digest)
 
-    cdef Py_ssize_t append_text(self, Py_ssize_t at, str text) except -1:
+    cdef Py_ssize_t append_key(self, Py_ssize_t at, object key) except -1:
         cdef Py_ssize_t size
-        cdef const char* data = PyUnicode_AsUTF8AndSize(text, &size)
+        cdef const char* data
+        text = key if type(key) is str else str(key)
+        try:
+            data = PyUnicode_AsUTF8AndSize(text, &size)
+        except UnicodeEncodeError:
+            return self.append_key(at, values.without_surrogates(text, "\ufffd"))
         return self.append(at, data, size)
 
-    cdef Py_ssize_t append_key(self, Py_ssize_t at, object key) except -1:
-        return self.append_text(at, key if type(key) is str else "".join([str(key)]))
+    cdef Py_ssize_t append_position(self, Py_ssize_t at, Py_ssize_t position) noexcept:
+        cdef Py_ssize_t i, digits = 1, rest = position // 10
+        while rest:
+            digits, rest = digits + 1, rest // 10
+        self.name[at], self.name[at + digits + 1] = b"[", b"]"
+        for i in range(digits):
+            self.name[at + digits - i] = 48 + position % 10
+            position //= 10
+        return at + digits + 2
 
-    cdef Role role(self, Py_ssize_t size, Role inherited) noexcept:
-        cdef int32_t row = self.role_fields.find(self.name, size) if self.role_fields.size else -1
-        return inherited if row < 0 else <Role><int>self.roles[row]
+    cdef Py_ssize_t recall(self, Field* field) noexcept:
+        """Starts `name` with the path of a cached field."""
+        cdef Py_ssize_t size
+        cdef const char* path = self.fields.paths.name(field.index, &size)
+        memcpy(self.name, path, size)
+        return size
 
-    cdef int add(self, Py_ssize_t size, object value, Role role, int depth) except -1:
-        cdef Py_ssize_t inner
-        if value is None or role == IGNORED:
-            return 0
-        if type(value) is str:
-            return self.add_string(size, value, role)
-        if isinstance(value, (float, int)):
-            try:
-                if role != PLAIN:
-                    return self.add_string(size, spell_number(value), role)
-                return self.add_number(size, value)
-            except OverflowError:
-                raise BadEvent(f"{self.field(size)!r} is beyond ±1e100") from None
-        if depth >= MAX_DEPTH:
-            raise BadEvent(f"the event is nested more than {<int>MAX_DEPTH} deep", "limit")
-        if isinstance(value, (list, tuple)):
-            return self.add_items(size, value, role, depth)
-        if isinstance(value, (dict, Mapping)):
-            for key, item in value.items():
-                self.name[size] = b"."
-                inner = self.append_key(size + 1, key)
-                self.add(inner, item, self.role(inner, role), depth + 1)
-            return 0
-        return self.add(size, simplify(value, self.field(size)), role, depth + 1)
+    cdef bytes path_of(self, object key):
+        """How the names of a top-level field's features begin."""
+        return self.name[:self.append_key(0, key)]
 
-    cdef int add_items(self, Py_ssize_t size, object items, Role role, int depth) except -1:
-        """Numbers and lists keep their position, as in a vector; the rest is a bag."""
-        cdef Py_ssize_t inner, position = 0
-        for item in items:
-            inner = size
-            if role == PLAIN and has_position(item):
-                inner += snprintf(self.name + size, 24, "[%lld]", <long long>position)
-            self.add(inner, item, self.role(inner, role), depth + 1)
-            position += 1
-        return 0
-
-    cdef int add_number(self, Py_ssize_t size, double value) except -1:
-        self.features.field = hash_name(self.name, size, 0)
-        if in_range(value):
-            self.features.entry(self.features.row(self.name, size), NUMBER).value += value
-        elif not isnan(value):
-            raise BadEvent(f"{self.field(size)!r} is {value}, which is beyond ±1e100")
-        return 0
-
-    cdef int add_string(self, Py_ssize_t size, str value, Role role) except -1:
-        cdef Features features = self.features
-        features.field = hash_name(self.name, size, 0)
-        if role == TEXT:
-            self.name[size] = b":"
-            self.token_start = size + 1
-            return split_tokens(value, add_token, <void*>self)
-        value = value.strip()
-        if not value or value == "?":
-            return 0
-        if role == PLAIN and 0 <= features.vocabulary.find(self.name, size) < features.kept:
-            if value.lower() in MISSING_NUMBERS:
-                return 0
-            try:
-                number = float(value)
-            except ValueError:
-                field = self.field(size)
-                if field not in self.warned and len(self.warned) < MAX_WARNINGS:
-                    self.warned.add(field)
-                    log.warning(
-                        "%r holds numbers, but also text such as %.40r, taken as a category",
-                        field, value,
-                    )
-            else:
-                return self.add_number(size, number)
-        self.name[size] = b"="
-        cdef Py_ssize_t end = self.append_text(size + 1, value), rows = features.vocabulary.size
-        features.entry(features.row(self.name, end), CATEGORY).value += 1
-        if features.vocabulary.size > rows:
-            self.fresh_category_fields.append(self.field(size))
-        return 0
-
-    cdef str field(self, Py_ssize_t size):
+    cdef str path(self, Py_ssize_t size):
         return self.name[:size].decode("utf-8", "replace")
 
     cdef object key(self, Py_ssize_t row):
@@ -265,34 +277,60 @@ cdef class Encoder:
         return name
 
 
+cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
+    size = (<Encoder>context).append((<Encoder>context).token_start, token, size)
+    cdef int32_t row = (<Encoder>context).features.row((<Encoder>context).name, size, TOKEN)
+    (<Encoder>context).features.entry(row, TOKEN, (<Encoder>context).text_field.hash).value = 1
+    return 0
+
+
 cdef int add_row(Encoder encoder, Row x) except -1:
     cdef Py_ssize_t i, position = 0
     cdef PyObject** keys = PySequence_Fast_ITEMS(x.keys)
-    cdef PyObject** values = PySequence_Fast_ITEMS(x.values)
+    cdef PyObject** items = PySequence_Fast_ITEMS(x.values)
     for i in range(len(x.keys)):
         if keys[i] != <PyObject*>None:
-            add_item(encoder, position, keys[i], values[i])
+            add_item(encoder, position, keys[i], items[i])
             position += 1
     return 0
 
 
 cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
                          PyObject* value) except -1:
+    cdef Field* known = field_as_before(encoder, position, key)
     cdef double number
-    # Most streams repeat the very same key objects in the same order.
-    if (
-        position < PyList_GET_SIZE(encoder.cached_keys)
-        and PyList_GET_ITEM(encoder.cached_keys, position) == key
-    ):
+    if known != NULL and known.row != NO_ROW and known.role <= NUMERIC and encoder.given is None:
         number = plain_number(value)
         if in_range(number):
-            row = (<int32_t*>encoder.cached_rows.data)[2 * position]
-            encoder.features.field = (<int32_t*>encoder.cached_rows.data)[2 * position + 1]
-            encoder.features.entry(row, NUMBER).value += number
+            encoder.features.entry(known.row, NUMBER, known.hash).value += number
             return 0
+    return add_held_item(encoder, position, known, key, value)
+
+
+cdef int add_held_item(Encoder encoder, Py_ssize_t position, Field* known, PyObject* key,
+                       PyObject* value) except -1:
     # A dict only lends these, and Python code may take them out of it meanwhile.
     held_key, held_value = <object>key, <object>value
-    return encoder.add_field(position, held_key, held_value)
+    if known == NULL or type(held_key) is not str:
+        return encoder.add_field(position, held_key, held_value)
+    cdef Field field = known[0]  # a copy, since nested fields may move the cache
+    return encoder.add(encoder.recall(&field), &field, held_value, 1)
+
+
+cdef inline Field* field_as_before(Encoder encoder, Py_ssize_t position, PyObject* key) noexcept:
+    """The field, if the last event had the same key in this place, as most have; else NULL."""
+    if position >= PyList_GET_SIZE(encoder.last_keys):
+        return NULL
+    cdef int32_t index = (<int32_t*>encoder.last_fields.data)[position]
+    if PyList_GET_ITEM(encoder.last_keys, position) == key:
+        return encoder.fields.at(index)
+    if type(<object>key) is not str or not PyUnicode_IS_COMPACT_ASCII(key):
+        return NULL
+    cdef Py_ssize_t size
+    cdef const char* path = encoder.fields.paths.name(index, &size)
+    if PyUnicode_GET_LENGTH(key) == size and same_bytes(<char*>PyUnicode_DATA(key), path, size):
+        return encoder.fields.at(index)
+    return NULL
 
 
 cdef inline double plain_number(PyObject* value) noexcept:
@@ -307,42 +345,9 @@ cdef inline double plain_number(PyObject* value) noexcept:
     return NAN if overflows else <double>whole
 
 
-cdef inline bint is_integer(key) except -1:
-    return type(key) is int or (type(key) is not bool and isinstance(key, numbers.Integral))
-
-
-cdef inline bint has_position(item) except -1:
-    if isinstance(item, (float, int, list)):
+cdef inline bint has_position(item, Role role) except -1:
+    if role > NUMERIC or type(item) is dict:
+        return False
+    if role == NUMERIC or type(item) is float or type(item) is int:
         return True
-    return not (isinstance(item, (str, dict, Mapping)) or isinstance(item, CATEGORY_TYPES))
-
-
-cdef str spell_number(number):
-    """As a CSV file would have it, so that every format gives the same category."""
-    if isinstance(number, bool):
-        return "true" if number else "false"
-    if isinstance(number, float):
-        return "" if isnan(number) else repr(float(number)).removesuffix(".0")
-    if number.bit_length() > 1024:  # as for a float; str() has a limit too, and is quadratic
-        raise OverflowError
-    return str(int(number))
-
-
-cdef object simplify(value, str field):
-    """A value of a rarer type, in the types that JSON has."""
-    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
-        return None
-    if isinstance(value, CATEGORY_TYPES) or isinstance(value, str):
-        return "".join([str(value)])
-    if isinstance(value, (set, frozenset)):
-        return sorted(map(str, value))
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    if hasattr(value, "tolist") and type(value.tolist()) is not type(value):
-        return value.tolist()
-    if isinstance(value, (numbers.Real, decimal.Decimal)):
-        try:
-            return float(value)
-        except (OverflowError, ValueError):
-            raise BadEvent(f"{field!r} is a number that no float can hold") from None
-    raise BadEvent(f"{field!r} is of type {type(value).__name__}, which cannot be a feature")
+    return type(item) is not str and values.has_position(item)

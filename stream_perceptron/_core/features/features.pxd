@@ -1,47 +1,68 @@
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
-from .vector cimport NUMBER, Entry, Kind, Vector
 from stream_perceptron._core.table cimport Table
+
+from .vector cimport Entry, Kind, Vector
 from .vocabulary cimport Vocabulary
 
 
 cdef enum:
     MAX_ENTRIES = 100000
-    INTERNAL = 0xFF  # starts the names that we make up; no UTF-8 text has this byte
+    NO_ROW = -1  # for a feature that there is no room to learn
+    BANDS = 8  # rows that a number's bands take, side by side
 
 
 @cython.final
 cdef class Features:
     cdef Vocabulary vocabulary
-    cdef Table entries, places
-    cdef Vector event
-    cdef bint encoding, is_full
-    cdef uint32_t field  # of the entries being added
-    cdef Py_ssize_t budget, row_bytes
+    cdef Vector vector
+    cdef Table entries, places, opened
+    cdef Py_ssize_t n_opened
+    cdef Entry discarded
+    cdef bint encoding
     cdef Py_ssize_t limit, slots
-    cdef Py_ssize_t kept, named, hashed, fresh_named, fresh_hashed
+    cdef Py_ssize_t budget, row_bytes, number_bytes, numbers
+    cdef Py_ssize_t kept, kept_text, named, hashed
+    cdef Py_ssize_t fresh_named, fresh_hashed, fresh_bytes, fresh_slots
+    cdef bint is_short  # whether the budget has turned away one of the event's features
+    cdef list vacant, vacant_bands  # heaps of rows, and of the first rows of blocks of bands
 
     cdef int begin(self) except -1
-    cdef Py_ssize_t used_bytes(self, Py_ssize_t rows) noexcept
     cdef int keep(self) except -1
-    cdef int32_t row(self, const char* name, Py_ssize_t size) except -1
-    cdef int32_t internal_row(self, bytes name) except -1
+    cdef int32_t new_row(self, const char* name, Py_ssize_t size, uint32_t hash,
+                         Kind kind) except -2
+    cdef int32_t slot_row(self, const char* name, Py_ssize_t size, Kind kind) except -2
+    cdef Py_ssize_t cost(self, Py_ssize_t size, Kind kind) noexcept
+    cdef Py_ssize_t used_bytes(self) noexcept
+    cdef int32_t open_bands(self, int32_t row) except -1
+    cdef int note_opened(self, int32_t row) except -1
+    cdef int forget(self, int32_t row) except -1
+    cdef int forget_bands(self, int32_t first) except -1
     cdef int make_room(self, Py_ssize_t more) except -1
     cdef bint is_band(self, Py_ssize_t row) noexcept
+    cdef bint is_vacant(self, Py_ssize_t row) noexcept
     cdef str name(self, Py_ssize_t row)
+    cdef dict dump(self)
     cdef int restore(self, dict saved) except -1
 
-    cdef inline Entry* entry(self, int32_t row, Kind kind) except NULL:
-        """The event's one entry for the row: a sparse set, which needs no clearing."""
+    cdef inline int32_t row(self, const char* name, Py_ssize_t size, Kind kind) except -2:
+        """The feature's row, which may be provisional, or NO_ROW."""
+        cdef uint32_t hash = self.vocabulary.hash(name, size)
+        cdef int32_t row = self.vocabulary.cell(name, size, hash).row - 1
+        return row if row >= 0 else self.new_row(name, size, hash, kind)
+
+    cdef inline Entry* entry(self, int32_t row, Kind kind, uint32_t field) except NULL:
+        """The vector's one entry for the row: a sparse set, which needs no clearing."""
+        if row == NO_ROW:
+            return &self.discarded
         cdef int32_t* place = <int32_t*>self.places.data + row
-        cdef Entry* entry
-        if place[0] < self.event.size and self.event.entries[place[0]].row == row:
-            return self.event.entries + place[0]
-        if self.event.size >= self.entries.capacity or self.event.size >= MAX_ENTRIES:
+        if place[0] < self.vector.size and self.vector.entries[place[0]].row == row:
+            return self.vector.entries + place[0]
+        if self.vector.size >= self.entries.capacity or self.vector.size >= MAX_ENTRIES:
             self.make_room(0)
-        place[0] = self.event.size
-        entry = self.event.entries + self.event.size
-        entry[0] = Entry(row, self.field, 0, kind, kind == NUMBER)
-        self.event.size += 1
+        cdef Entry* entry = self.vector.entries + self.vector.size
+        place[0] = self.vector.size
+        entry.row, entry.field, entry.value, entry.kind = row, field, 0, kind
+        self.vector.size += 1
         return entry

@@ -1,13 +1,11 @@
 from libc.stdint cimport int32_t, int64_t
 
-from .features cimport Features
 from stream_perceptron._core.table cimport Table
+
+from .features cimport Features
 
 
 # A band is an indicator of where a standardised number lies. It lets a linear rule bend.
-cdef enum:
-    BANDS = 8
-
 cdef double BAND_WIDTH
 
 
@@ -21,25 +19,20 @@ cdef struct Statistics:
     double first_band  # the row of its first band, or 0
 
 
-cdef struct Reading:
-    int32_t row, place
-    double value
-
-
 cdef void refresh(Statistics* s) noexcept nogil
 
 
 cdef class Scaler:
     cdef Features features
-    cdef Table statistics, places, readings
-    cdef Py_ssize_t size, n_readings, n_banded
+    cdef Table statistics, places
+    cdef Py_ssize_t size, n_banded
     cdef int64_t events
     cdef bint with_bands
 
-    cdef int transform(self) except -1
+    cdef void transform(self) noexcept
     cdef void add_bands(self) noexcept
     cdef int learn(self) except -1
     cdef int start(self, int32_t row, double value) except -1
-    cdef int open_bands(self, Statistics* s) except -1
+    cdef int forget(self, int32_t row) except -1
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1

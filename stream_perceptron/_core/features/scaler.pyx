@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.string cimport memset
 
-from .vector cimport BAND, Entry, Vector, is_sampled
+from .features cimport BANDS
+from .vector cimport BAND, NUMBER, Entry, Vector, is_sampled
 
 cdef double CLIP = 4  # on scaled values
 cdef double CLAMP = 10  # in standard deviations, on values that enter the statistics
@@ -84,83 +85,73 @@ cdef class Scaler:
         self.features, self.with_bands = features, with_bands
         self.statistics = Table(sizeof(Statistics))
         self.places = Table(sizeof(int32_t))  # for each feature, its row of statistics + 1
-        self.readings = Table(sizeof(Reading))
+        features.number_bytes = sizeof(Statistics)
 
-    cdef int transform(self) except -1:
-        """Scales the event in place."""
-        cdef Vector* event = &self.features.event
-        cdef Py_ssize_t i, size = event.features, known = self.places.capacity
-        if size > self.readings.capacity:
-            self.readings.reserve(size)
-        if event.size + size >= self.features.entries.capacity:
-            self.features.make_room(size + 1)
-        cdef Reading* reading = <Reading*>self.readings.data
+    cdef void transform(self) noexcept:
+        """Scales the vector's numbers in place."""
         cdef Statistics* statistics = <Statistics*>self.statistics.data
         cdef int32_t* places = <int32_t*>self.places.data
-        cdef Entry* entries = event.entries
+        cdef Py_ssize_t i, known = self.places.capacity
+        cdef Entry* entry
         cdef Statistics* s
-        cdef int32_t row, place
         cdef double value
-        for i in range(size):
-            if not entries[i].is_number:
+        for i in range(self.features.vector.features):
+            entry = self.features.vector.entries + i
+            if entry.kind != NUMBER:
                 continue
-            row, value = entries[i].row, entries[i].value
-            place = places[row] if row < known else 0
-            reading.row, reading.place, reading.value = row, place, value
-            reading += 1
-            if place and statistics[place - 1].factor > 0:
-                s = statistics + place - 1
+            entry.given = value = entry.value
+            entry.statistics = places[entry.row] if entry.row < known else 0
+            s = statistics + entry.statistics - 1
+            if entry.statistics and s.factor > 0:
                 value = (value - s.center) * s.factor
-                entries[i].value = value if fabs(value) <= CLIP else copysign(CLIP, value)
+                entry.value = value if fabs(value) <= CLIP else copysign(CLIP, value)
             else:
-                entries[i].value = (value > 0) - (value < 0)
-        self.n_readings = reading - <Reading*>self.readings.data
-        return 0
+                entry.value = (value > 0) - (value < 0)
 
     cdef void add_bands(self) noexcept:
-        """Appends the bands of the event last transformed. Most predictions need none."""
-        cdef Vector* event = &self.features.event
-        cdef Reading* reading = <Reading*>self.readings.data
-        cdef Statistics* statistics = <Statistics*>self.statistics.data
-        cdef Entry* entries = event.entries
-        cdef Entry* band = entries + event.linear
+        """Appends the bands, for which there must be room. Most predictions need none."""
+        cdef Vector* vector = &self.features.vector
+        cdef Entry* band = vector.entries + vector.linear
+        cdef Entry* entry
         cdef Statistics* s
         cdef Py_ssize_t i
         cdef int index
         cdef double per_width = 1 / BAND_WIDTH
-        for i in range(event.features):
-            if not entries[i].is_number:
+        for i in range(vector.features):
+            entry = vector.entries + i
+            if entry.kind != NUMBER or not entry.statistics:
                 continue
-            if reading.place:
-                s = statistics + reading.place - 1
-                if s.first_band > 0 and s.dense > 0:
-                    index = <int>(entries[i].value * per_width + BANDS / 2.0)
-                    band.row = <int32_t>s.first_band + min(max(index, 0), <int>BANDS - 1)
-                    band.field, band.value = entries[i].field, 1
-                    band.kind, band.is_number = BAND, False
-                    band += 1
-            reading += 1
-        event.size = band - entries
+            s = <Statistics*>self.statistics.data + entry.statistics - 1
+            if s.first_band > 0 and s.dense > 0:
+                index = <int>(entry.value * per_width + BANDS / 2.0)
+                band.row = <int32_t>s.first_band + min(max(index, 0), <int>BANDS - 1)
+                band.field, band.value, band.kind = entry.field, 1, BAND
+                band += 1
+        vector.size = band - vector.entries
 
     cdef int learn(self) except -1:
-        """Takes in the raw values of the event last transformed. May add rows, for bands."""
-        cdef Reading* readings = <Reading*>self.readings.data
+        """Takes in the values as given of the vector last kept. May open rows, for bands."""
+        cdef Entry* entry
         cdef Statistics* s
         cdef Py_ssize_t i
         self.events += 1
         cdef double now = self.events
         cdef double enough = INFINITY if is_sampled(self.events) else MEMORY
-        for i in range(self.n_readings):
-            if readings[i].place:
-                s = <Statistics*>self.statistics.data + readings[i].place - 1
-                if s.count < enough or s.wild > 0:
-                    absorb(s, readings[i].value, now - s.seen_at)
-                    if self.with_bands and not s.first_band and s.dense and s.variance:
-                        if self.n_banded < MOST_BANDED:
-                            self.open_bands(s)
-                s.seen_at = now
-            else:
-                self.start(readings[i].row, readings[i].value)
+        for i in range(self.features.vector.features):
+            entry = self.features.vector.entries + i
+            if entry.kind != NUMBER:
+                continue
+            if not entry.statistics:
+                self.start(entry.row, entry.given)
+                continue
+            s = <Statistics*>self.statistics.data + entry.statistics - 1
+            if s.count < enough or s.wild > 0:
+                absorb(s, entry.given, now - s.seen_at)
+                if self.with_bands and not s.first_band and s.dense and s.variance:
+                    if self.n_banded < MOST_BANDED:
+                        s.first_band = self.features.open_bands(entry.row)
+                        self.n_banded += s.first_band > 0
+            s.seen_at = now
         return 0
 
     cdef int start(self, int32_t row, double value) except -1:
@@ -170,16 +161,23 @@ cdef class Scaler:
         memset(s, 0, sizeof(Statistics))
         s.row, s.seen_at, s.gap = row, self.events, 2
         restart(s, value, value)
-        self.size += 1
+        self.features.numbers = self.size = self.size + 1
         (<int32_t*>self.places.data)[row] = self.size
         return 0
 
-    cdef int open_bands(self, Statistics* s) except -1:
-        name = self.features.name(<int32_t>s.row)
-        rows = [self.features.internal_row(f"@{k}:{name}".encode()) for k in range(BANDS)]
-        if rows[BANDS - 1] - rows[0] == BANDS - 1:
-            s.first_band = rows[0]
-            self.n_banded += 1
+    cdef int forget(self, int32_t row) except -1:
+        """Drops the row's statistics and bands, if it has any."""
+        cdef int32_t* places = <int32_t*>self.places.data
+        if row >= self.places.capacity or not places[row]:
+            return 0
+        cdef Statistics* s = <Statistics*>self.statistics.data + places[row] - 1
+        if s.first_band:
+            self.features.forget_bands(<int32_t>s.first_band)
+            self.n_banded -= 1
+        self.features.numbers = self.size = self.size - 1
+        s[0] = (<Statistics*>self.statistics.data)[self.size]
+        places[<int32_t>s.row] = places[row]
+        places[row] = 0
         return 0
 
     cdef dict dump(self):
@@ -189,7 +187,7 @@ cdef class Scaler:
         cdef Py_ssize_t i, rows = self.features.kept
         cdef Statistics* s
         self.events = saved["events"]
-        self.size = self.statistics.restore(saved["statistics"])
+        self.features.numbers = self.size = self.statistics.restore(saved["statistics"])
         self.places, self.n_banded = Table(sizeof(int32_t)), 0
         for i in range(self.size):
             s = <Statistics*>self.statistics.data + i

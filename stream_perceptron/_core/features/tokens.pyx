@@ -69,3 +69,28 @@ cdef int split_tokens(str text, TokenHandler handle, void* context) except -1:
         last_unspaced = width if kind == UNSPACED else 0
         at += width
     return end_word(data + word, at - word, digits, handle, context)
+
+
+cdef unsigned char[128] ASCII_KINDS
+cdef char[128] ASCII_LOWER
+for code in range(128):
+    ASCII_LOWER[code] = ord(chr(code).lower())
+    ASCII_KINDS[code] = kind_of(ASCII_LOWER[code])
+
+
+cdef int split_ascii(const char* text, Py_ssize_t size, char* lowered, TokenHandler handle,
+                     void* context) except -1:
+    """As `split_tokens`, with no Python object. `lowered` has room for `size` bytes."""
+    cdef Py_ssize_t at, word = 0
+    cdef bint digits = True
+    cdef unsigned char kind
+    for at in range(size):
+        lowered[at], kind = ASCII_LOWER[<int>text[at]], ASCII_KINDS[<int>text[at]]
+        if kind == LETTER or kind == DIGIT:
+            digits &= kind == DIGIT
+        else:
+            end_word(lowered + word, at - word, digits, handle, context)
+            word, digits = at + 1, True
+            if kind == SYMBOL:
+                handle(context, lowered + at, 1)
+    return end_word(lowered + word, size - word, digits, handle, context)

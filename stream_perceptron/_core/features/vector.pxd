@@ -9,8 +9,9 @@ cdef struct Entry:
     int32_t row
     uint32_t field  # a hash of its field's path, the same in every process; 0 for the bias
     double value
+    double given  # for a number in a model that scales, its value before scaling
     Kind kind
-    bint is_number  # whether it is scaled: a number, or a cross with a number in it
+    int32_t statistics  # and the row of its statistics + 1, or 0 if it has none yet
 
 
 cdef struct Vector:

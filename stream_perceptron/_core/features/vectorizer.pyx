@@ -3,10 +3,15 @@
 cimport cython
 from libc.math cimport isnan
 
+from .ages cimport Age
+from .crosses cimport Cross
 from .encoder cimport in_range
-from .features cimport MAX_ENTRIES
+from .features cimport MAX_ENTRIES, NO_ROW
+from .fields cimport NUMERIC, PLAIN, Field
 from .vector cimport BIAS, BIAS_ROW, NUMBER, Entry
 from .vocabulary cimport hash_name
+
+from . import layout, values
 
 
 @cython.final
@@ -18,29 +23,44 @@ cdef class Vectorizer:
 
     def __cinit__(self, settings, bint with_bands):
         self.features = Features(settings.max_features)
-        self.vector, self.rows = &self.features.event, self.features.kept
+        self.vector, self.rows = &self.features.vector, self.features.kept
         self.scaler = Scaler(self.features, with_bands) if settings.scale else None
-        self.has_bias = settings.fit_bias
-        self.is_verbatim = self.scaler is None
-        self.blank_table, self.column_table = Table(sizeof(int32_t)), Table(sizeof(int32_t))
-        self.encoder = Encoder(self.features, settings.text, settings.categorical, settings.ignore)
+        self.known, self.adviser = KnownFields(self.features), Adviser(self.features)
+        self.has_bias, self.infers = settings.fit_bias, settings.infers
+        self.column_table = Table(sizeof(int32_t))
+        self.configure(settings)
 
     cdef int configure(self, settings) except -1:
-        """Takes new settings, and keeps what was learned."""
+        """Takes new settings, and keeps what was learned. Call `set_budget` afterwards."""
         cdef Encoder old = self.encoder
-        self.encoder = Encoder(self.features, settings.text, settings.categorical, settings.ignore)
-        self.encoder.integer_keys = old.integer_keys
+        self.features.begin()
+        self.encoder = Encoder(self.features, settings)
+        if old is not None:
+            self.encoder.integer_keys, self.encoder.warned = old.integer_keys, old.warned
+        self.crosses = [
+            Cross(self.features, tuple([self.encoder.path_of(field) for field in cross]))
+            for cross in settings.cross
+        ]
+        self.adviser.categorical = settings.categorical
         self.features.limit = settings.max_features
+        self.forget_after = settings.forget_after or 0
+        if not self.forget_after:
+            self.ages = None
+        elif self.ages is None:
+            self.ages = Ages(self.features)
+        self.is_verbatim = self.scaler is None and not self.crosses and self.ages is None
         return 0
 
     cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1:
         """Keeps `used_bytes` within `budget`, where each row costs the model `row_bytes`."""
+        if self.ages is not None:
+            row_bytes += sizeof(Age)
         self.features.budget, self.features.row_bytes = budget, row_bytes
         return 0
 
     cdef Py_ssize_t used_bytes(self) noexcept:
         """What the rows cost, here and in the model. It is the same on every machine."""
-        return self.features.used_bytes(self.rows)
+        return self.features.used_bytes()
 
     cdef int encode(self, object x) except -1:
         """Makes the event the vector, without its bands."""
@@ -48,16 +68,23 @@ cdef class Vectorizer:
         return self.finish()
 
     cdef int finish(self) except -1:
+        """Scales the encoded entries, and appends those that follow from them."""
         cdef Vector* vector = self.vector
-        self.has_unseen = self.features.vocabulary.size > self.rows
-        if self.has_bias:
-            if vector.size >= self.features.entries.capacity:
-                self.features.make_room(1)
-            vector.entries[vector.size] = Entry(BIAS_ROW, 0, 1, BIAS, False)
-            vector.size += 1
-        vector.linear = vector.size
+        cdef Py_ssize_t i, room = 1
+        self.encoded = vector.size
         if self.scaler is not None:
             self.scaler.transform()
+            room += vector.size  # for their bands
+        for i in range(len(self.crosses)):
+            (<Cross>self.crosses[i]).add(vector.features)
+        if vector.size + room >= self.features.entries.capacity:
+            self.features.make_room(room)
+        vector.features = vector.size
+        if self.has_bias:
+            vector.entries[vector.size] = Entry(BIAS_ROW, 0, 1, 0, BIAS, 0)
+            vector.size += 1
+        vector.linear = vector.size
+        self.has_unseen = self.features.vocabulary.size > self.rows
         return 0
 
     cdef void add_bands(self) noexcept:
@@ -67,54 +94,83 @@ cdef class Vectorizer:
 
     cdef Py_ssize_t keep(self) except -1:
         """Gives the unseen features rows for good. Returns the number of `blank` rows."""
+        cdef Py_ssize_t i
+        self.is_short = self.features.is_short
+        # Only this runs Python code, which Ctrl-C can end: nothing has changed yet.
+        if self.has_unseen or self.adviser.suspects:
+            self.adviser.examine(self.encoded)
         if not self.has_unseen:
             return 0
+        self.features.keep()
         self.has_unseen = False
-        return self.open_rows()
+        self.encoder.integer_keys.update(self.encoder.fresh_integer_keys)
+        cdef Py_ssize_t count = self.publish()
+        for i in range(count):
+            self.encoder.fields.set_row(self.blank[i], self.blank[i])
+            self.known.add(self.blank[i])
+            if self.ages is not None:
+                self.ages.touch(self.blank[i])
+        return count
 
     cdef Py_ssize_t learn(self, double weight) except -1:
         """Takes in the event last kept. Returns the number of `blank` rows."""
+        self.features.n_opened = 0
         if self.scaler is not None and weight:
             self.scaler.learn()
-        return self.open_rows() if self.features.vocabulary.size > self.rows else 0
+        if self.features.slots:
+            self.known.mark_entries()
+        if self.ages is not None:
+            self.ages.learn()
+            self.forget_stale()
+        return self.publish()
 
-    cdef Py_ssize_t open_rows(self) except -1:
-        cdef Py_ssize_t i, count = self.features.vocabulary.size - self.rows
-        self.blank_table.reserve(count)
-        self.blank = <int32_t*>self.blank_table.data
-        for i in range(count):
-            self.blank[i] = self.rows + i
-        self.rows += count
-        self.encoder.keep()
-        return count
+    cdef int forget_stale(self) except -1:
+        cdef int32_t row
+        for row in self.ages.expire(self.forget_after) or ():
+            if self.encoder.integer_keys:
+                self.encoder.integer_keys.discard(self.key(row))
+            if self.scaler is not None:
+                self.scaler.forget(row)
+            self.encoder.fields.set_row(row, NO_ROW)
+            self.features.forget(row)
+            self.has_forgotten = True
+        return 0
+
+    cdef Py_ssize_t publish(self) noexcept:
+        self.rows, self.blank = self.features.kept, <int32_t*>self.features.opened.data
+        return self.features.n_opened
 
     cdef bint bind_columns(self, list keys) except -1:
         """Whether `encode_row` can take rows with these columns. Ask again after `blank` rows."""
+        cdef Encoder encoder = self.encoder
+        cdef Field field
         self.features.begin()
-        found = [self.encoder.number_row(key) for key in keys]
+        encoder.fresh_integer_keys.clear()
         self.width = len(keys)
-        if -1 in found or len(set(found)) != self.width or not 0 < self.width <= MAX_ENTRIES:
+        if not 0 < self.width <= MAX_ENTRIES:
             return False
         self.column_table.reserve(2 * self.width)
         self.column_rows = <int32_t*>self.column_table.data
-        for i, row in enumerate(found):
-            self.column_rows[i] = row
-            self.column_rows[self.width + i] = <int32_t>self.hash_row(row, 0)
+        for i, key in enumerate(keys):
+            encoder.fields.look_up(encoder.name, encoder.append_key(0, key), PLAIN, &field)
+            if field.row == NO_ROW or field.role > NUMERIC:
+                return False
+            self.column_rows[i], self.column_rows[self.width + i] = field.row, field.hash
         self.features.make_room(self.width + 1)
-        return True
+        return len({self.column_rows[i] for i in range(self.width)}) == self.width
 
-    cdef bint encode_row(self, const double* values, Py_ssize_t stride) except -1:
+    cdef bint encode_row(self, const double* numbers, Py_ssize_t stride) except -1:
         """As `encode`, for numbers `stride` bytes apart. If False, `encode` must see the row."""
-        if self.features.vocabulary.size > self.rows:
-            self.features.begin()
+        self.features.begin()
         cdef Entry* entry = self.vector.entries
         cdef int32_t* fields = self.column_rows + self.width
         cdef Py_ssize_t i
         cdef double value
         for i in range(self.width):
-            value = (<const double*>(<const char*>values + i * stride))[0]
+            value = (<const double*>(<const char*>numbers + i * stride))[0]
             if in_range(value):
-                entry[0] = Entry(self.column_rows[i], fields[i], value, NUMBER, True)
+                entry.row, entry.field = self.column_rows[i], fields[i]
+                entry.value, entry.kind = value, NUMBER
                 entry += 1
             elif not isnan(value):
                 return False
@@ -126,9 +182,9 @@ cdef class Vectorizer:
         """The row of each key, as an event with that one number would name it. `keep` them."""
         cdef Encoder encoder = self.encoder
         self.features.begin()
-        rows = [self.features.row(encoder.name, encoder.append_key(0, key)) for key in keys]
-        encoder.integer_keys.update([key for key in keys if type(key) is int])
-        self.has_unseen = self.features.vocabulary.size > self.rows
+        rows = [self.features.row(encoder.name, encoder.append_key(0, key), NUMBER) for key in keys]
+        encoder.fresh_integer_keys[:] = [key for key in keys if type(key) is int]
+        self.has_unseen, self.encoded = self.features.vocabulary.size > self.rows, 0
         return rows
 
     cdef object key(self, Py_ssize_t row):
@@ -146,26 +202,83 @@ cdef class Vectorizer:
 
     cdef bint is_vacant(self, Py_ssize_t row) noexcept:
         """Whether the row's feature was forgotten, and no other has taken its place."""
-        return False
+        return self.features.is_vacant(row)
+
+    def has_field(self, key):
+        """Whether the model has a feature from the field with this path, or from one inside it."""
+        self.features.begin()
+        return self.known.has(self.encoder.path_of(key))
+
+    def first_keys(self, Py_ssize_t count):
+        """The names of a few features, for a message."""
+        rows = [row for row in range(1, min(self.rows, 100 * count)) if not self.is_band(row)]
+        return [self.key(row) for row in rows if not self.is_vacant(row)][:count]
+
+    def describe(self, x):
+        """The path and the value as given, for each hash in the `field` of the event's entries."""
+        given = self.given(x)
+        described = {
+            field: (path, found[0] if len(found) == 1 else found)
+            for field, (path, found) in given.items()
+        }
+        leaves = list(described.values())
+        for cross in self.crosses:
+            factors = [
+                [value for path, value in leaves if values.is_within(path, field.decode())]
+                for field in (<Cross>cross).paths
+            ]
+            described[(<Cross>cross).hash] = (
+                " × ".join([field.decode() for field in (<Cross>cross).paths]),
+                [found[0] if len(found) == 1 else found for found in factors],
+            )
+        return described
+
+    def unseen_fields(self, x):
+        """The paths of the event's values that come from no field the model knows."""
+        return [path for path, _ in self.given(x).values() if not self.known.has(path.encode())]
+
+    cdef dict given(self, x):
+        self.features.begin()
+        self.encoder.given = given = {}
+        try:
+            self.encoder.encode(x)
+        finally:
+            self.encoder.given = None
+        return given
 
     cdef dict facts(self):
-        features = self.features
-        return {"named": features.named, "hashed": features.hashed, "full": features.is_full}
+        return {
+            "named": self.features.named,
+            "hashed": self.features.hashed,
+            # Whether every feature ever learned still has a weight of its own.
+            "whole": not (self.features.slots or self.has_forgotten),
+        }
 
     cdef dict dump(self):
         """It holds views: copy or drop it before the next event."""
-        self.features.begin()
-        return {
-            "names": self.features.vocabulary.dump(),
+        return self.features.dump() | {
             "integer_keys": sorted(self.encoder.integer_keys),
             "scaler": None if self.scaler is None else self.scaler.dump(),
+            "marks": None if self.known.marks is None else bytes(self.known.marks),
+            "ages": None if self.ages is None else self.ages.dump(),
+            "has_forgotten": self.has_forgotten,
+            "infers": self.infers,
         }
 
     cdef int restore(self, dict saved) except -1:
-        self.features.restore(saved["names"])
+        """Takes what `dump` gave, on a new vectorizer. Raises ValueError if it makes no sense."""
+        saved = layout.checked(saved)
+        if (saved["scaler"] is None) != (self.scaler is None):
+            raise ValueError("the scaler does not match the settings")
+        self.features.restore(saved)
         self.rows, self.has_unseen = self.features.kept, False
-        self.encoder.cached_keys.clear()
+        self.encoder.fields.find_rows()
         self.encoder.integer_keys = set(saved["integer_keys"])
+        self.known.restore(saved["marks"])
+        self.infers = self.infers and saved["infers"]
+        self.has_forgotten = saved["has_forgotten"]
         if self.scaler is not None:
             self.scaler.restore(saved["scaler"])
+        if self.ages is not None:
+            self.ages.restore(saved["ages"])
         return 0

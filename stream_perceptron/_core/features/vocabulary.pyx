@@ -1,7 +1,6 @@
-"""Feature names, interned to rows. A dict of str would take three times the memory."""
+"""Names, interned to rows. A dict of str would take three times the memory."""
 
 cimport cython
-from libc.string cimport memcmp
 
 # Differs in each process, so that no stream of names is slow in all of them.
 cdef uint64_t INDEX_SEED = <uint64_t><Py_ssize_t>hash("vocabulary")
@@ -9,91 +8,145 @@ cdef uint64_t INDEX_SEED = <uint64_t><Py_ssize_t>hash("vocabulary")
 
 @cython.final
 cdef class Vocabulary:
-    """Names laid end to end, under an open-addressing index whose cells hold row + 1."""
+    """Names in one run of text, under an index with linear probing. Vacant rows are not in it."""
 
     def __cinit__(self):
-        self.text = Table(1)
-        self.ends = Table(sizeof(uint32_t))
-        self.reindex()
-
-    cdef const char* name(self, Py_ssize_t row, Py_ssize_t* size) noexcept:
-        cdef uint32_t* ends = <uint32_t*>self.ends.data
-        cdef uint32_t start = ends[row - 1] if row else 0
-        size[0] = ends[row] - start
-        return self.text.data + start
-
-    cdef int32_t* cell(self, const char* name, Py_ssize_t size) noexcept:
-        """The cell that holds the name, or the empty one where it belongs."""
-        cdef int32_t* cells = <int32_t*>self.index.data
-        cdef uint64_t at = hash_name(name, size, INDEX_SEED) & self.mask
-        cdef Py_ssize_t held_size
-        cdef const char* held
-        while cells[at]:
-            held = self.name(cells[at] - 1, &held_size)
-            if held_size == size and memcmp(held, name, size) == 0:
-                break
-            at = (at + 1) & self.mask
-        return cells + at
-
-    cdef int32_t find(self, const char* name, Py_ssize_t size) noexcept:
-        """The name's row, or -1."""
-        return self.cell(name, size)[0] - 1
+        self.text, self.spans, self.index = Table(1), Table(sizeof(Span)), Table(sizeof(Cell))
+        self.seed, self.in_order = INDEX_SEED, True
+        self.resize_index(0)
 
     cdef int32_t add(self, const char* name, Py_ssize_t size) except -1:
         """The name's row, which is the next one if the name is new."""
-        cdef int32_t* cell = self.cell(name, size)
-        if cell[0]:
-            return cell[0] - 1
-        cdef Py_ssize_t start = (<uint32_t*>self.ends.data)[self.size - 1] if self.size else 0
-        if start + size > 0x7FFFFFFF:
-            raise MemoryError("feature names take 2 GiB: lower max_features")
-        self.text.reserve(start + size)
-        self.ends.reserve(self.size + 1)
-        memcpy(self.text.data + start, name, size)
-        (<uint32_t*>self.ends.data)[self.size] = start + size
+        cdef uint32_t hash = self.hash(name, size)
+        cdef int32_t row = self.cell(name, size, hash).row - 1
+        return row if row >= 0 else self.append(name, size, hash)
+
+    cdef int32_t append(self, const char* name, Py_ssize_t size, uint32_t hash) except -1:
+        """The next row, for a name that has none."""
+        if 2 * (self.size + 1) > self.mask:
+            self.resize_index(self.size + 1)
+        self.spans.reserve(self.size + 1)
+        cdef Span span = self.store(name, size)
+        (<Span*>self.spans.data)[self.size] = span
         self.size += 1
-        cell[0] = self.size
-        if 2 * <uint64_t>self.size > self.mask:
-            self.reindex()
+        if not is_vacant_name(name, size):
+            self.cell(name, size, hash)[0] = Cell(hash, self.size)
         return self.size - 1
 
-    cdef void truncate(self, Py_ssize_t size) noexcept:
-        """Forgets the newest names. No older name's probe can have passed over their cells."""
-        cdef Py_ssize_t name_size
-        cdef const char* name
-        while self.size > size:
-            name = self.name(self.size - 1, &name_size)
-            self.cell(name, name_size)[0] = 0
-            self.size -= 1
+    cdef Span store(self, const char* name, Py_ssize_t size) except *:
+        if self.text_size + size > 0x7FFFFFFF:
+            raise MemoryError("feature names take 2 GiB: lower max_features")
+        self.text.reserve(self.text_size + size)
+        memcpy(self.text.data + self.text_size, name, size)
+        self.text_size += size
+        return Span(self.text_size - size, size)
 
-    cdef int reindex(self) except -1:
-        cdef Py_ssize_t row, size, cells = 64
-        cdef const char* name
-        cdef int32_t* cell
-        while cells <= 2 * self.size:
-            cells *= 2
-        cdef Table index = Table(sizeof(int32_t))
-        index.reserve(cells)
-        self.index, self.mask = index, cells - 1
+    cdef void truncate(self, Py_ssize_t size) noexcept:
+        """Takes back the names last added."""
+        while self.size > size:
+            self.unindex(self.size - 1)
+            self.size -= 1
+            self.text_size = (<Span*>self.spans.data)[self.size].start
+
+    cdef int vacate(self, int32_t row, bytes mark) except -1:
+        """Gives up the row's name. `mark` is a vacant name."""
+        cdef Span span = self.store(mark, len(mark))
+        self.unindex(row)
+        self.waste += (<Span*>self.spans.data)[row].size
+        (<Span*>self.spans.data)[row] = span
+        self.in_order = False
+        # Only once half of the text is dead, so that each name pays a constant share.
+        return self.compact() if 2 * self.waste > self.text_size + self.size else 0
+
+    cdef void move_last(self, int32_t row) noexcept:
+        """Gives a vacant row the last row's name, and drops the last row."""
+        cdef Span* spans = <Span*>self.spans.data
+        self.size -= 1
+        self.cell_of(self.size).row = row + 1
+        self.waste += spans[row].size
+        spans[row] = spans[self.size]
+        self.in_order = False
+
+    cdef Cell* cell_of(self, int32_t row) noexcept:
+        cdef Py_ssize_t size
+        cdef const char* name = self.name(row, &size)
+        return self.cell(name, size, self.hash(name, size))
+
+    cdef void unindex(self, int32_t row) noexcept:
+        """Empties the row's cell, and moves back the later ones whose probes passed over it."""
+        cdef Cell* cells = <Cell*>self.index.data
+        cdef uint32_t mask = self.mask, hole = self.cell_of(row) - cells
+        cdef uint32_t at = (hole + 1) & mask
+        while cells[at].row:
+            if (at - cells[at].hash) & mask >= (at - hole) & mask:
+                cells[hole], hole = cells[at], at
+            at = (at + 1) & mask
+        cells[hole].row = 0
+
+    cdef int resize_index(self, Py_ssize_t names) except -1:
+        cdef Py_ssize_t i, count = 64
+        while count <= 2 * names + 1:
+            count *= 2
+        cdef Table index = Table(sizeof(Cell))
+        index.reserve(count)
+        cdef Cell* old = <Cell*>self.index.data
+        cdef Cell* cells = <Cell*>index.data
+        cdef uint32_t at, mask = count - 1
+        for i in range(<Py_ssize_t>self.mask + 1):
+            if old[i].row:
+                at = old[i].hash & mask
+                while cells[at].row:
+                    at = (at + 1) & mask
+                cells[at] = old[i]
+        self.index, self.mask = index, mask
+        return 0
+
+    cdef int compact(self) except -1:
+        cdef Table text = Table(1)
+        text.reserve(self.text_size - self.waste)
+        cdef Span* spans = <Span*>self.spans.data
+        cdef Py_ssize_t row, at = 0
         for row in range(self.size):
-            name = self.name(row, &size)
-            cell = self.cell(name, size)
-            if cell[0]:
-                raise ValueError("a feature is named twice")
-            cell[0] = row + 1
+            memcpy(text.data + at, self.text.data + spans[row].start, spans[row].size)
+            spans[row].start = at
+            at += spans[row].size
+        self.text, self.text_size, self.waste, self.in_order = text, at, 0, True
         return 0
 
     cdef dict dump(self):
-        cdef Py_ssize_t used = (<uint32_t*>self.ends.data)[self.size - 1] if self.size else 0
-        return {"text": self.text.dump(used), "ends": self.ends.dump(self.size)}
+        """The names end to end, and where each ends."""
+        if not self.in_order:
+            self.compact()
+        cdef Table ends = Table(sizeof(uint32_t))
+        ends.reserve(self.size)
+        cdef Span* spans = <Span*>self.spans.data
+        cdef Py_ssize_t row
+        for row in range(self.size):
+            (<uint32_t*>ends.data)[row] = spans[row].start + spans[row].size
+        return {"text": self.text.dump(self.text_size), "ends": ends.dump(self.size)}
 
     cdef int restore(self, dict saved) except -1:
-        self.size = 0
-        cdef Py_ssize_t used = self.text.restore(saved["text"])
-        cdef Py_ssize_t row, rows = self.ends.restore(saved["ends"])
-        cdef uint32_t* ends = <uint32_t*>self.ends.data
+        cdef Table table = Table(sizeof(uint32_t))
+        cdef Py_ssize_t row, size, rows = table.restore(saved["ends"])
+        cdef uint32_t* ends = <uint32_t*>table.data
+        cdef uint32_t hash, start = 0
+        cdef Cell* cell
+        self.size, self.waste, self.in_order = 0, 0, True
+        self.index, self.mask = Table(sizeof(Cell)), 0
+        self.resize_index(rows)
+        self.text_size = self.text.restore(saved["text"])
+        self.spans.reserve(rows)
         for row in range(rows):
-            if ends[row] > used or (row and ends[row] < ends[row - 1]):
+            if not start <= ends[row] <= self.text_size:
                 raise ValueError("the feature names are out of order")
-        self.size = rows
-        return self.reindex()
+            size = ends[row] - start
+            (<Span*>self.spans.data)[row] = Span(start, size)
+            if not is_vacant_name(self.text.data + start, size):
+                hash = self.hash(self.text.data + start, size)
+                cell = self.cell(self.text.data + start, size, hash)
+                if cell.row:
+                    raise ValueError("a feature is named twice")
+                cell[0] = Cell(hash, row + 1)
+            start = ends[row]
+        self.size, self.text_size = rows, start
+        return 0

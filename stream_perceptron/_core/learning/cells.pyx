@@ -4,7 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.string cimport memcpy, memmove
 
-from stream_perceptron._core.features.event cimport BIAS_ROW
+from stream_perceptron._core.features.vector cimport BIAS_ROW
 
 cdef enum:
     UNKNOWN = -1  # for n_touched: any row may have been

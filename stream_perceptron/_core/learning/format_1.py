@@ -2,6 +2,8 @@
 
 from typing import Any, TypedDict
 
+from stream_perceptron._core.features.layout import SINCE_FORMAT_1
+
 from .assembly import Design, linear_spec
 from .cells import Cells
 from .layout import checked
@@ -72,6 +74,7 @@ def upgrade(learned: dict[str, Any], is_arow: bool) -> dict[str, Any]:
         "leading": committee["leading"],
         "calibration": calibration,
     }
+    features |= SINCE_FORMAT_1
     return rest | {"short_events": 0, "design": design, "features": features, "ensemble": ensemble}
 
 

@@ -151,7 +151,7 @@ cdef class Model(Learner):
         self.n_updates += moved
         if self.memory.fixed + self.memory.in_blocks != taken:
             self.share_budget()
-        if self.memory.is_short:
+        if self.memory.is_short or self._vectorizer.is_short:
             self.memory.count_short_event()
         return moved
 

@@ -5,9 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stream_perceptron import rules
-from stream_perceptron._core.learning.classes import class_keys
-from stream_perceptron._model.linear import LinearModel, field_names
+from stream_perceptron._model.changes import describe
+from stream_perceptron._model.linear import LinearModel
 
 from .classes import by_united_class, unite_classes
 from .committee import mix_committees
@@ -62,7 +61,7 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
     if any(part.saved["design"] != parts[0].saved["design"] for part in parts):
         raise ValueError("the models differ in their members: different releases began them")
     result = models[0].clone()
-    result._restore(_all_but_weights(parts, result.max_features, shared_past))
+    result._restore(_all_but_weights(parts, shared_past))
     # Models that were over the budget already lose nothing by being merged.
     budget = result._facts()["max_memory"]
     result._set_memory_limit(max(budget, *(part.model._facts()["memory"] for part in parts)))
@@ -71,7 +70,7 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
     return result
 
 
-def _all_but_weights(parts: list[Part], max_features: int, shared_past: bool) -> dict[str, Any]:
+def _all_but_weights(parts: list[Part], shared_past: bool) -> dict[str, Any]:
     def total(values: Iterable[Any]) -> Any:
         return tally(parts, values, shared_past)
 
@@ -92,7 +91,7 @@ def _all_but_weights(parts: list[Part], max_features: int, shared_past: bool) ->
         "counts": counts.tolist(),
         "total_count": total(part.saved["total_count"] for part in parts),
         "design": parts[0].saved["design"],
-        "features": unite_features(parts, max_features, shared_past),
+        "features": unite_features(parts, shared_past),
         "ensemble": {"members": members, **mix_committees(parts, len(labels))},
     }
 
@@ -115,23 +114,14 @@ def _check_alike(models: list[M]) -> None:
     for model in models:
         if not isinstance(model, LinearModel):
             raise TypeError(f"only our perceptrons can be merged, not {type(model).__name__}")
-    first, *others = map(_comparable, models)
+    first, *others = models
     for other in others:
-        for name, value in first.items():
-            if other[name] != value:
-                raise ValueError(f"the models differ in {name}: {value!r} and {other[name]!r}")
-
-
-def _comparable(model: LinearModel) -> dict[str, Any]:
-    """The settings, with the ways of spelling one made the same."""
-    settings = {"kind": type(model).__name__, **model._settings()}
-    for name in ("text", "categorical", "ignore"):
-        settings[name] = sorted(field_names(settings[name]))
-    if model.classes is not None:
-        settings["classes"] = class_keys(model.classes)
-    if "rule" in settings:
-        settings["rule"] = settings["rule"] or rules.Rosenblatt()
-    return settings
+        if type(other).__name__ != type(first).__name__:
+            kinds = f"{type(first).__name__!r} and {type(other).__name__!r}"
+            raise ValueError(f"the models differ in kind: {kinds}")
+        for name in first._running.differences(other._running):
+            values = f"{describe(first._running, name)} and {describe(other._running, name)}"
+            raise ValueError(f"the models differ in {name}: {values}")
 
 
 def _shares(models: list[M], weights: Iterable[float] | None) -> list[float]:

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_perceptron._core.learning.alignment import (
+from stream_perceptron._core.features.alignment import (
     BAND_MIDDLES,
     STATISTICS,
-    look_up,
+    Union,
     refresh_scales,
-    unite,
 )
 
 from .parts import Floats, Part, Placement, Rescaling, tally
@@ -22,45 +21,67 @@ MOST_STRETCH = 4.0
 log = logging.getLogger("stream_perceptron")
 
 
-def unite_features(parts: list[Part], limit: int, shared_past: bool) -> dict[str, Any]:
+def unite_features(parts: list[Part], shared_past: bool) -> dict[str, Any]:
     """What a vectorizer that met all their events would save. Sets each part's `placement`."""
     saved = [part.saved["features"] for part in parts]
-    united = {
-        "names": _unite_names(parts, limit),
+    union = _unite_names(parts)
+    united = union.dump() | {
         "integer_keys": sorted({key for own in saved for key in own["integer_keys"]}),
         "scaler": None,
+        "marks": _unite_marks([own["marks"] for own in saved if own["marks"] is not None]),
+        "ages": None if saved[0]["ages"] is None else _least_ages(parts),
+        "has_forgotten": any(own["has_forgotten"] for own in saved),
+        "infers": all(own["infers"] for own in saved),
     }
     if saved[0]["scaler"] is not None:
         events = round(tally(parts, (own["scaler"]["events"] for own in saved), shared_past))
-        united["scaler"] = _pool_scalers(parts, events, shared_past)
+        united["scaler"] = _pool_scalers(parts, events, shared_past, union.vacant)
     return united
 
 
-def _unite_names(parts: list[Part], limit: int) -> dict[str, Any]:
-    names, targets, folded = unite([part.saved["features"]["names"] for part in parts], limit)
-    if folded:
-        log.warning("merging moved %d features past max_features to hashed slots", folded)
+def _unite_names(parts: list[Part]) -> Union:
+    union = Union([part.model._vectorizer for part in parts])
+    targets = [union.add(part.model._vectorizer, part is parts[0]) for part in parts]
+    if union.folded:
+        log.warning("merging moved %d features past the limits to hashed slots", union.folded)
     size = 1 + max(rows.max() for rows in targets)
     for part, rows in zip(parts, targets, strict=True):
-        own = np.arange(len(rows), dtype=np.int32)
+        own = np.flatnonzero(rows != union.vacant).astype(np.int32)
         sources = np.full(size, -1, np.int32)
-        np.maximum.at(sources, rows, own)
-        extras = own[sources[rows] != own]
+        np.maximum.at(sources, rows[own], own)
+        extras = own[sources[rows[own]] != own]
         if part.model._facts()["hashed"] and sources.min() < 0:
             # What it learned of a feature that another model named is in one of its slots.
-            slots = look_up(part.saved["features"]["names"], names, limit)
-            sources = np.where(sources < 0, slots, sources)
+            sources = np.where(sources < 0, union.rows_in(part.model._vectorizer), sources)
         part.placement = Placement(rows, sources, extras)
-    return names
+    return union
+
+
+def _unite_marks(marks: list[bytes]) -> bytes | None:
+    if not marks:
+        return None
+    return bytes(np.bitwise_or.reduce([np.frombuffer(own, np.uint8) for own in marks]))
+
+
+def _least_ages(parts: list[Part]) -> memoryview:
+    ages = np.full(len(parts[0].placement.sources), np.iinfo(np.int64).max)
+    for part in parts:
+        own = np.frombuffer(part.saved["features"]["ages"], np.int64)
+        np.minimum.at(ages, part.placement.targets, own)
+    return ages.data
 
 
 def _scaler(part: Part) -> Any:
     return part.saved["features"]["scaler"]
 
 
-def _pool_scalers(parts: list[Part], events: int, shared_past: bool) -> dict[str, Any]:
+def _pool_scalers(parts: list[Part], events: int, shared_past: bool, vacant: int) -> dict[str, Any]:
     """The statistics of all the values that the parts saw. Sets each part's `rescaling`."""
     tables = [np.frombuffer(_scaler(part)["statistics"], STATISTICS) for part in parts]
+    tables = [
+        table[part.placement.targets[table["row"].astype(np.int32)] != vacant]
+        for part, table in zip(parts, tables, strict=True)
+    ]
     own_rows = [table["row"].astype(np.int32) for table in tables]
     sizes = [len(table) for table in tables]
     every = np.concatenate(tables)

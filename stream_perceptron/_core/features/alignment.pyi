@@ -1,0 +1,23 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from .vectorizer import Vectorizer
+
+STATISTICS: np.dtype[np.void]
+BAND_MIDDLES: NDArray[np.float64]
+
+@disjoint_base
+class Union:
+    def __new__(cls, vectorizers: list[Vectorizer]) -> Union: ...
+    @property
+    def folded(self) -> int: ...
+    @property
+    def vacant(self) -> int: ...
+    def add(self, vectorizer: Vectorizer, is_first: bool) -> NDArray[np.int32]: ...
+    def rows_in(self, vectorizer: Vectorizer) -> NDArray[np.int32]: ...
+    def dump(self) -> dict[str, Any]: ...
+
+def refresh_scales(statistics: NDArray[np.void]) -> None: ...

@@ -1,0 +1,4 @@
+from typing import final
+
+@final
+class KnownFields: ...  # used from Cython only: see known.pxd

@@ -1,0 +1,40 @@
+"""What a vectorizer saves."""
+
+from typing import Annotated, Any, TypedDict
+
+import msgspec
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+class Names(TypedDict):
+    text: memoryview  # UTF-8, end to end
+    ends: memoryview  # a uint32 for each row
+
+
+class Scaler(TypedDict):
+    events: Count
+    statistics: memoryview  # a Statistics for each number
+
+
+class Saved(TypedDict):
+    names: Names
+    integer_keys: list[int]
+    scaler: Scaler | None
+    slots: Count  # how many hashed slots there may be; 0 until one is needed
+    marks: bytes | None  # of the fields that were learned while hashing
+    ages: memoryview | None  # an int64 for each row, if features are forgotten
+    has_forgotten: bool
+    infers: bool
+
+
+# For what format 1 did not save. Its number of slots follows from the limit, which was fixed.
+SINCE_FORMAT_1 = {"slots": 0, "marks": None, "ages": None, "has_forgotten": False, "infers": False}
+
+
+def checked(saved: Any) -> Any:
+    """Raises ValueError unless it is laid out as `Saved`."""
+    try:
+        return msgspec.convert(saved, Saved)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"the features are not laid out as expected: {error}") from None

@@ -1,0 +1,116 @@
+"""Values that are not plain numbers or strings, and numbers that are written as text."""
+
+import datetime
+import decimal
+import enum
+import math
+import numbers
+import re
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from stream_perceptron._errors import BadEvent
+
+CATEGORY_TYPES = (datetime.date, datetime.time, enum.Enum, uuid.UUID)
+MISSING_NUMBERS = frozenset(["na", "n/a", "nan", "null", "none", "-"])
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥\u20a0-\u20bf])"
+_FORMATTED = re.compile(
+    rf"""
+    (?P<open>\()? (?P<before>[+−-])? (?:{_CURRENCY}\s?)? (?P<after>[+−(-])?
+    (?P<whole>
+        [0-9]*
+        | [1-9][0-9]{{0,2}} (?P<mark>[,'’ \u00a0\u202f]) [0-9]{{3}} (?:(?P=mark)[0-9]{{3}})*
+        | [1-9][0-9]? (?:,[0-9]{{2}})+ ,[0-9]{{3}}  # lakhs and crores
+    )
+    (?P<fraction>\.[0-9]+)?
+    (?:\s?(?:%|{_CURRENCY}))? (?P<close>[)-])?
+    """,
+    re.VERBOSE,
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_number(text: str) -> float | None:
+    """The number in text such as `1.5`, `$67,349`, `15%` or `(3.5)`, or None if it is unclear."""
+    try:
+        return float(text)
+    except ValueError:
+        found = _FORMATTED.fullmatch(text) if len(text) <= 100 else None
+    if found is None or not (found["whole"] or found["fraction"]):
+        return None
+    signs = "".join(filter(None, found.group("open", "before", "after", "close")))
+    if signs not in ("", "+", "-", "−", "()"):
+        return None
+    size = float(re.sub("[^0-9]", "", found["whole"]) + (found["fraction"] or ""))
+    return size if signs in ("", "+") else -size
+
+
+def looks_like_number(text: str) -> bool:
+    """Whether a reader would take it for an amount, and not for a code such as `0150`."""
+    if re.match(r"\+|0[0-9]|[0-9]{16}", text) or "_" in text:
+        return False
+    number = read_number(text)
+    return number is not None and math.isfinite(number)
+
+
+def without_surrogates(text: str, replacement: str) -> str:
+    """Text that was cut inside an emoji holds half of a pair, which UTF-8 cannot spell."""
+    return _SURROGATE.sub(replacement, text)
+
+
+def is_within(path: str, field: str) -> bool:
+    """Whether the path is that of the field, or of one inside it."""
+    return path == field or path.startswith((f"{field}.", f"{field}["))
+
+
+def is_mapping(value: Any) -> bool:
+    return isinstance(value, Mapping)
+
+
+def is_integer(key: Any) -> bool:
+    return isinstance(key, numbers.Integral) and not isinstance(key, bool)
+
+
+def has_position(item: Any) -> bool:
+    """Whether an item of a list is named by its place, as in a vector."""
+    if isinstance(item, float | int):
+        return True
+    return not isinstance(item, (str, Mapping, *CATEGORY_TYPES))
+
+
+def spell_number(number: float) -> str:
+    """As a CSV file would have it, so that every format gives the same category."""
+    if isinstance(number, bool):
+        return "true" if number else "false"
+    if isinstance(number, float):
+        return "" if math.isnan(number) else repr(float(number)).removesuffix(".0")
+    if number.bit_length() > 1024:  # as for a float; str() has a limit too, and is quadratic
+        raise OverflowError
+    return str(int(number))
+
+
+def plain_str(value: Any) -> str:
+    """`str(value)`, and never a subclass of str."""
+    return str.__str__(str(value))
+
+
+def simplify(value: Any, field: str) -> Any:
+    """A value of a rarer type, in the types that JSON has."""
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
+    if isinstance(value, (str, *CATEGORY_TYPES)):
+        return plain_str(value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if hasattr(value, "tolist") and type(value.tolist()) is not type(value):
+        return value.tolist()
+    if isinstance(value, numbers.Real | decimal.Decimal):
+        try:
+            return float(value)
+        except (OverflowError, ValueError):
+            raise BadEvent(f"{field!r} is a number that no float can hold") from None
+    raise BadEvent(f"{field!r} is of type {type(value).__name__}, which cannot be a feature")
