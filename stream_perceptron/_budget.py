@@ -22,6 +22,15 @@ class Budget:
     on_budget
         "stop", or "freeze" to go on predicting and scoring with the weights fixed.
 
+    Examples
+    --------
+    >>> from stream_perceptron import Perceptron
+    >>> from stream_perceptron.connectors import feed
+    >>> xor = [({"a": a, "b": b}, a ^ b) for a in (0, 1) for b in (0, 1)]
+    >>> report = feed(Perceptron(), xor, budget=Budget(max_passes=99, max_mistakes=10))
+    >>> report.stopped, report.mistakes
+    ('budget', 10)
+
     """
 
     max_passes: int = 1

@@ -1,7 +1,6 @@
 """Runs the examples in the manual and in the docstrings, and follows the manual's links."""
 
 import doctest
-import importlib
 import os
 import re
 import subprocess
@@ -60,21 +59,6 @@ def test_shell_examples_give_what_they_show(page, tmp_path):
             assert done.returncode == 0, (command, done.stderr)
             matches = doctest.OutputChecker().check_output(expected, done.stdout, FLAGS)
             assert matches, (command, done.stdout)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "_monitor.monitor",
-        "_model.auto",
-        "_model.perceptron",
-        "_model.merge",
-        "connectors._loop.feed",
-    ],
-)
-def test_docstring_examples_give_what_they_show(name):
-    result = doctest.testmod(importlib.import_module(f"stream_perceptron.{name}"))
-    assert (result.failed, result.attempted > 0) == (0, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

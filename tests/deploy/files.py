@@ -22,6 +22,28 @@ def dashboard():
     return json.loads((DEPLOY / "grafana/dashboard.json").read_text())
 
 
+def _variables(lines):
+    return dict(line.split("=", 1) for line in lines if line and not line.startswith("#"))
+
+
+def compose_trainer():
+    """Its command and environment, read without docker-compose."""
+    service = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["trainer"]
+    return service["command"], _variables((DEPLOY / service["env_file"]).read_text().splitlines())
+
+
+def scaled_pod(name):
+    """The arguments and environment of a workload in kubernetes/scaled, read without kustomize."""
+    folder = DEPLOY / "kubernetes/scaled"
+    kustomization = yaml.safe_load((folder / "kustomization.yaml").read_text())
+    for resource in kustomization["resources"]:
+        workload = next(yaml.safe_load_all((folder / resource).read_text()))
+        if workload["metadata"]["name"] == name:
+            (container,) = workload["spec"]["template"]["spec"]["containers"]
+            return container["args"], _variables(kustomization["configMapGenerator"][0]["literals"])
+    raise LookupError(name)
+
+
 def _output(*command):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")

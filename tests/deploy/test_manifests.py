@@ -7,7 +7,14 @@ import pytest
 import yaml
 
 from stream_perceptron.cli import main
-from tests.deploy.files import DEPLOY, compose_services, kubernetes, workloads
+from tests.deploy.files import (
+    DEPLOY,
+    compose_services,
+    compose_trainer,
+    kubernetes,
+    scaled_pod,
+    workloads,
+)
 from tests.support.programs import require, run
 
 VARIANTS = ["single", "scaled"]
@@ -20,6 +27,14 @@ def test_every_variable_that_a_deployment_sets_is_read():
     text = "\n".join(path.read_text() for path in files)
     used = set(re.findall(r"(STREAM_PERCEPTRON_\w+)[=:]", text))
     assert used - known == {"STREAM_PERCEPTRON_TOKEN"}
+
+
+def test_the_live_tests_read_the_files_as_their_own_tools_do():
+    trainer = compose_services()["trainer"]
+    given = {name: value for name, value in trainer["environment"].items() if value}
+    assert compose_trainer() == (trainer["command"], given)
+    for name, (_, container, environment) in workloads("scaled").items():
+        assert scaled_pod(name) == (container["args"], environment)
 
 
 def test_compose_publishes_on_loopback_only():
