@@ -1,8 +1,9 @@
 """What a source gives the loop: records as they came, and the events that they decode to."""
 
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
@@ -34,19 +35,34 @@ class Records:
     is_provisional: bool = False  # they end a file without a line feed, and so may be half written
 
 
+class Skipped(enum.Enum):
+    """Stands for a record that is in order and holds no event, such as a deletion."""
+
+    SKIPPED = enum.auto()
+
+
+SKIPPED: Final = Skipped.SKIPPED
+
+
 class Events(Protocol):
-    def __getitem__(self, index: int, /) -> Event | BadEvent: ...
+    def __getitem__(self, index: int, /) -> Event | BadEvent | Skipped: ...
 
 
 class Decoder(Protocol):
+    needs_keys: bool = False  # and headers
+
+    def is_ready(self, records: Records) -> bool:
+        """Fetches what decoding them needs. False while that cannot be had: ask again."""
+        return True
+
     def events(self, records: Records) -> Events:
-        """For each record, its event or its error."""
+        """For each record, its event or its error. Never waits."""
 
     def times(self, records: Records, events: Events) -> Times | None:
         """Each event's own time if it has one, and else its record's."""
 
     def document(self, records: Records, index: int) -> dict[Any, Any] | None:
-        """The record with all its fields still in it, or None if it is bad."""
+        """The event with all its fields still in it, untransformed, or None if there is none."""
 
 
 @dataclass(slots=True)

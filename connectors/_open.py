@@ -7,15 +7,17 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 from stream_perceptron._events.fields import Fields
+from stream_perceptron._events.transform import Function, Transform, name_of
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._text import option
 
 from ._batch import Decoder
 from ._formats import libsvm
-from ._formats.decoder import FormatDecoder
+from ._formats.decoder import Decode, Decoding, FormatDecoder
 from ._formats.delimited import Delimited
 from ._formats.format import Format
 from ._formats.jsonl import JsonLines
+from ._formats.registry import Registry
 from ._kafka.settings import KafkaOptions, is_kafka
 from ._sources.files import FileSource
 from ._sources.source import Plan, Source
@@ -35,6 +37,7 @@ class Input:
     source: Source
     settings: InputSettings
     kafka: KafkaOptions  # also for the sinks
+    transform: Transform | None = None
 
 
 def format_of(location: str) -> str | None:
@@ -51,6 +54,10 @@ def open_source(
     id: str | None = None,
     weight: str | None = None,
     time: str | None = None,
+    unwrap: str | None = None,
+    transform: Function | str | None = None,
+    decode: Decode | None = None,
+    schema_registry: str | None = None,
     format: Literal["jsonl", "csv", "libsvm"] | None = None,
     columns: Sequence[str] | None = None,
     decimal_comma: bool = False,
@@ -65,7 +72,17 @@ def open_source(
     Parameters
     ----------
     label, id, weight, time
-        The fields that hold these, and so are not features.
+        The fields that hold these, and so are not features. Each is a name, a path such as
+        "outcome.fraud", or "@key", "@key.id", "@header.NAME" or "@value.id".
+    unwrap
+        The path of the event within a record, such as "payload.after". A null there is skipped.
+    transform
+        A function from an event's features to features, or to None to skip it; or its name, as
+        "MODULE:FUNCTION". A state that was made with one needs the same one again.
+    decode
+        A function from a record's bytes to a dict, in place of a format.
+    schema_registry
+        For Kafka: the URL from which Avro, Protobuf and JSON Schema records get their schemas.
     format
         By default it follows the file's extension, and is otherwise JSON lines.
     columns, decimal_comma
@@ -103,18 +120,28 @@ def open_source(
         raise ValueError("the label, id, weight and time must be different fields")
     fields = Fields(label or (libsvm.LABEL if chosen == "libsvm" else None), id, weight, time)
     options = KafkaOptions(kafka_client, dict(kafka_config or {}))
+    if schema_registry is not None and not is_kafka(path):
+        raise ValueError(f"{option('schema_registry')} applies only to Kafka")
+    decoding = Decoding(
+        fields,
+        unwrap=(unwrap or "").removeprefix(".") or None,
+        transform=None if transform is None else Transform.of(transform),
+        decode=decode,
+        registry=Registry(schema_registry, options.registry_settings()) if is_kafka(path) else None,
+    )
 
     def new_format(plan: Plan) -> Format:
         if chosen == "csv":
+            needs_label = plan.needs_label and fields.label is not None
             return Delimited(
-                source.name, fields, plan.needs_label, plan.verbatim, columns, decimal_comma
+                source.name, fields, needs_label, plan.verbatim, columns, decimal_comma
             )
         if chosen == "libsvm":
             return libsvm.Libsvm(source.name, label or libsvm.LABEL)
         return JsonLines(source.name, fields)
 
     def new_decoder(format: Format, plan: Plan) -> Decoder:
-        return FormatDecoder(format, fields, plan.needs_id, plan.needs_times)
+        return FormatDecoder(format, decoding, plan.needs_id, plan.needs_times)
 
     source: Source
     if is_kafka(path):
@@ -131,5 +158,8 @@ def open_source(
         format=chosen,
         columns=None if columns is None else list(columns),
         decimal_comma=decimal_comma,
+        unwrap=decoding.unwrap,
+        schema_registry=schema_registry,
+        transform=name_of(decoding.transform),
     )
-    return Input(source, settings, options)
+    return Input(source, settings, options, decoding.transform)

@@ -1,51 +1,126 @@
-"""From records to events: a format decodes each one, and the extractor takes it apart."""
+"""From records to events: a format or a schema decodes each, and the extractor takes it apart."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
 from stream_perceptron._events.extractor import Extractor
 from stream_perceptron._events.fields import Fields
-from stream_perceptron.connectors._batch import Events, Oversized, Records, Times
+from stream_perceptron._events.transform import Transform
+from stream_perceptron.connectors._batch import Decoder, Events, Oversized, Records, Times
 
 from .events import LazyEvents
 from .format import Format
+from .keys import KeyFields, is_framed_key
+from .registry import Registry, is_framed
+
+Decode = Callable[[bytes], Mapping[str, Any] | None]
 
 
-class FormatDecoder:
-    def __init__(self, format: Format, fields: Fields, needs_id: bool, needs_time: bool) -> None:
-        self.format, self.decode_quickly = format, format.quick_decoder()
-        self.extractor = Extractor(fields, needs_id, needs_time)
-        self.reads_times = needs_time and fields.time is not None
+@dataclass(frozen=True)
+class Decoding:
+    """All that says how a record becomes an event, besides its format."""
+
+    fields: Fields
+    unwrap: str | None = None
+    transform: Transform | None = None
+    decode: Decode | None = None  # the user's own, in place of the format's
+    registry: Registry | None = None  # only a topic has one
+
+
+class FormatDecoder(Decoder):
+    def __init__(
+        self, format: Format, decoding: Decoding, needs_id: bool = False, needs_time: bool = False
+    ) -> None:
+        fields, registry = decoding.fields, decoding.registry
+        self._format, self._decoding = format, decoding
+        # A join transforms a record itself, once it knows that it is an event and not a label.
+        transform = None if needs_id else decoding.transform
+        self._extractor = Extractor(fields, decoding.unwrap, transform, needs_id, needs_time)
+        self._without_envelope = Extractor(Fields(), decoding.unwrap)
+        self._reads_times = needs_time and fields.time is not None
+        self._keys = None if registry is None else KeyFields(fields, registry)
+        self.needs_keys = self._keys is not None and self._keys.is_needed
+        self._registry = registry if decoding.decode is None else None  # for the values
+        has_schemas = self._registry is not None and self._registry.has_url
+        self._skips_tombstones = has_schemas or decoding.unwrap is not None
+        self._quickly: Callable[[bytes], dict[str, Any] | Event] | None = None
+        if self._extractor.is_flat and decoding.decode is None:
+            self._quickly = format.quick_decoder()
+
+    def is_ready(self, records: Records) -> bool:
+        if (registry := self._decoding.registry) is None or not registry.has_url:
+            return True
+        framed = [] if self._registry is None else list(records.values)
+        if self._keys is not None and self._keys.reads_key:
+            framed += [key for key in records.keys or () if key and is_framed_key(key)]
+        return registry.fetch_schemas(framed)
 
     def events(self, records: Records) -> Events:
-        events = LazyEvents(records.values, self.decode_quickly, self._decode, self.extractor)
-        if self.reads_times:  # they order the streams, and so are needed before any event's turn
+        beside = partial(self._keys.read, records) if self._keys and self.needs_keys else None
+        is_framed_batch = self._registry is not None and any(map(is_framed, records.values[:2]))
+        quickly = None if is_framed_batch else self._quickly
+        events = LazyEvents(records.values, quickly, self._decode, self._extractor, beside)
+        if self._reads_times:  # they order the streams, and so are needed before any event's turn
             return [events[index] for index in range(len(events))]
         return events
 
     def times(self, records: Records, events: Events) -> Times | None:
-        if not self.reads_times:
+        if not self._reads_times:
             return records.times
         times = list(records.times or [None] * len(records.values))
         for index in range(len(times)):
             event = events[index]
-            if isinstance(event, Event) and event.time is not None:
+            if type(event) is Event and event.time is not None:
                 times[index] = event.time
         return times
 
     def document(self, records: Records, index: int) -> dict[str, Any] | None:
         try:
-            return self._decode(records.values[index])
+            whole = self._decode(records.values[index])
+            event = None if whole is None else self._without_envelope.extract(whole)
+            if whole is None or event is None:
+                return None
+            document: dict[str, Any] = event.features
+            outside = self._extractor.find_outside(whole)
+            if self._keys is not None:
+                outside |= self._keys.read(records, index)
+            return outside | document
         except BadEvent:
             return None
 
-    def _decode(self, record: bytes | None) -> dict[str, Any]:
+    def _decode(self, record: bytes | None) -> dict[str, Any] | None:
+        """None for a record that is to be skipped."""
         if record is None:
+            if self._skips_tombstones:
+                return None
             raise BadEvent("the record has no value (a tombstone)", "malformed")
         if type(record) is Oversized:
             raise BadEvent("the record is larger than 8 MiB", "limit")
+        if self._registry is not None and is_framed(record):
+            document = self._registry.decode(record)
+            if document is None or type(document) is dict:
+                return document
+            raise BadEvent(f"the record is {document!r:.40}, and has no fields", "malformed")
+        if (decode := self._decoding.decode) is not None:
+            is_line = self._decoding.registry is None
+            return _decode_with(decode, record.removesuffix(b"\n") if is_line else record)
         try:
-            return self.format.decode(record)
+            return self._format.decode(record)
         except UnicodeDecodeError:
             raise BadEvent("the record is not UTF-8 text", "malformed") from None
+
+
+def _decode_with(decode: Decode, record: bytes) -> dict[str, Any] | None:
+    try:
+        document = decode(record)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise BadEvent(f"the decode function raised {cause:.300}", "malformed") from None
+    if document is not None and not isinstance(document, Mapping):
+        kind = type(document).__name__
+        raise BadEvent(f"the decode function gave a {kind}, not a dict", "malformed")
+    return None if document is None else dict(document)  # a copy, since extracting uses it up

@@ -4,15 +4,17 @@ from typing import Any, Self, final
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
 from stream_perceptron._events.extractor import Extractor
+from stream_perceptron.connectors._batch import Skipped
 
 @final
 class LazyEvents:
     def __new__(
         cls,
         records: Sequence[Any],
-        quickly: Callable[[bytes], dict[str, Any] | Event],
-        carefully: Callable[[Any], dict[str, Any]],
+        quickly: Callable[[bytes], dict[str, Any] | Event] | None,
+        carefully: Callable[[Any], dict[str, Any] | None],
         extractor: Extractor,
+        beside: Callable[[int], dict[str, Any]] | None = None,
     ) -> Self: ...
     def __len__(self) -> int: ...
-    def __getitem__(self, index: int, /) -> Event | BadEvent: ...
+    def __getitem__(self, index: int, /) -> Event | BadEvent | Skipped: ...

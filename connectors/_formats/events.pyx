@@ -3,17 +3,21 @@
 cimport cython
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron.connectors._batch import SKIPPED
 
 
 @cython.final
 cdef class LazyEvents:
-    """Where `quickly` fails on a record, `carefully` decodes it or names the cause."""
+    """Where `quickly` fails on a record, `carefully` decodes it or names the cause.
 
-    cdef object records, quickly, carefully, extract
+    `beside` gives, by index, the fields that are in a record's key and headers.
+    """
 
-    def __cinit__(self, records, quickly, carefully, extractor):
+    cdef object records, quickly, carefully, extract, beside
+
+    def __cinit__(self, records, quickly, carefully, extractor, beside=None):
         self.records, self.quickly, self.carefully = records, quickly, carefully
-        self.extract = extractor.extract
+        self.extract, self.beside = extractor.extract, beside
 
     def __len__(self):
         return len(self.records)
@@ -21,13 +25,15 @@ cdef class LazyEvents:
     def __getitem__(self, Py_ssize_t index):
         record = self.records[index]
         try:
-            decoded = self.decode(record)
-            return self.extract(decoded) if type(decoded) is dict else decoded
+            event = self.decode(record)
+            if type(event) is dict:
+                event = self.extract(event, None if self.beside is None else self.beside(index))
         except BadEvent as error:
             return error.with_traceback(None)
+        return SKIPPED if event is None else event
 
     cdef object decode(self, record):
-        if type(record) is bytes:
+        if self.quickly is not None and type(record) is bytes:
             try:
                 return self.quickly(record)
             except (ValueError, RecursionError):

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._text import option
 from stream_perceptron.connectors._open import Input
 
 
@@ -13,7 +17,10 @@ class LateLabels:
     Parameters
     ----------
     source
-        Where they come from, besides records in the same stream that hold just an id and a label.
+        Where they come from, besides records in the same stream that hold an id and a label.
+        It has its own names for the label, the id and the time.
+    value
+        The label that every record of `source` means, for a source such as chargebacks.
     timeout
         Seconds that an event waits.
     default
@@ -37,6 +44,7 @@ class LateLabels:
     """
 
     source: Input | None = None
+    value: Any = None
     timeout: float = 600.0
     default: Any = None
     max_waiting: int = 200_000
@@ -44,3 +52,39 @@ class LateLabels:
     def __post_init__(self) -> None:
         if not self.timeout > 0 or self.max_waiting < 1:
             raise ValueError("timeout and max_waiting must be above 0")
+        if self.source is None and self.value is not None:
+            raise ValueError("a value is the label of every record of a source, so give the source")
+        if self.source is not None and self.source.settings.id is None:
+            raise ValueError(f"the label source needs {option('id')}")
+        if self.source is not None and self.source.settings.label is None and self.value is None:
+            raise ValueError(f"the label source needs {option('label')}, or else a value")
+
+
+def with_late_labels(events: InputSettings, late: LateLabels) -> InputSettings:
+    """The settings of the events, and those of their join."""
+    settings = msgspec.structs.replace(
+        events,
+        label_timeout=late.timeout,
+        default_label=late.default,
+        max_waiting=late.max_waiting,
+        label_value=late.value,
+    )
+    if late.source is None:
+        return settings
+    own = late.source.settings
+    return msgspec.structs.replace(
+        settings,
+        label_field=_unless(own.label, events.label),
+        label_id=_unless(own.id, events.id),
+        label_time=_unless(own.time, events.time),
+        label_unwrap=_unless(own.unwrap, where_present(events.unwrap)),
+    )
+
+
+def where_present(unwrap: str | None) -> str | None:
+    """The same path, for records that may have no envelope."""
+    return unwrap if unwrap is None or unwrap.endswith("?") else f"{unwrap}?"
+
+
+def _unless(name: str | None, usual: str | None) -> str | None:
+    return None if name == usual else name

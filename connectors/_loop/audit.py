@@ -130,7 +130,6 @@ class Audit:
 
 
 def _check_strings(name: str, values: list[str], first_number: int | None) -> None:
-    distinct = set(values)
     if first_number is not None:
         # The model itself warns of text that follows a number.
         if first_number == len(values) > 0 and not NUMBER.fullmatch(values[0]):
@@ -138,24 +137,6 @@ def _check_strings(name: str, values: list[str], first_number: int | None) -> No
                 "%.60r holds numbers, but also text such as %.40r, taken as a category",
                 *(name, values[0]),
             )
-    elif len(distinct) >= 10 and all(map(NUMBER.fullmatch, distinct)):
-        log.warning(
-            "%.60r holds numbers written as text, which are taken as categories: drop the quotes, "
-            "or say %s or %s",
-            *(name, option("categorical"), option("ignore")),
-        )
-    elif all(map(FORMATTED.fullmatch, distinct)) and (
-        formatted := [value for value in values if not NUMBER.fullmatch(value)]
-    ):
-        log.warning(
-            "%.60r holds formatted numbers such as %.40r, which are taken as categories: save "
-            "plain numbers, or say %s or %s",
-            *(name, formatted[0], option("categorical"), option("ignore")),
-        )
-    elif len(distinct) >= 50 and sum(value.count(" ") for value in distinct) > 3 * len(distinct):
-        log.warning(
-            "%.60r looks like prose, but each value is one category: try %s", name, option("text")
-        )
 
 
 def _check_known(model: LinearModel, fields: list[str]) -> None:

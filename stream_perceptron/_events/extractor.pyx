@@ -1,57 +1,142 @@
 """Takes the label, id, weight and time out of a decoded record. Nothing else does."""
 
 cimport cython
-from cpython.dict cimport PyDict_DelItem, PyDict_GetItem
-from cpython.ref cimport PyObject
 
 from .event cimport Event, new_event
+from .path cimport Path
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._text import option
 
+from .envelopes import ConnectDecimals, is_connect
+from .fields import VALUE
 from .times import to_seconds
 
+cdef object ABSENT = object()
 
-cdef inline object take(dict document, object field):
+
+@cython.final
+cdef class Field:
+    """Where one part of an event is found."""
+
+    cdef Path in_event, in_value
+
+    def __cinit__(self, str name not None):
+        self.in_event = Path(name)
+        self.in_value = Path(name.removeprefix(VALUE)) if name.startswith(VALUE) else None
+
+
+cdef inline object take(Field field, dict features, dict document, dict beside):
     if field is None:
         return None
-    cdef PyObject* found = PyDict_GetItem(document, field)
-    if found == NULL:
-        return None
-    value = <object>found
-    PyDict_DelItem(document, field)
-    return value
+    value = field.in_event.take(features, ABSENT)
+    if value is not ABSENT:
+        return value
+    if field.in_value is not None:
+        return field.in_value.take(document, None)
+    return None if beside is None else beside.get(field.in_event.name)
 
 
 @cython.final
 cdef class Extractor:
-    """A document is a decoded record. Both methods use it up: what is left are the features."""
+    """A document is a decoded record. The methods use it up: what is left are the features.
 
-    cdef object label, id, weight, time
-    cdef bint needs_id, needs_time
+    `unwrap` is the path of the event in the document. With a `?` at its end, a document that
+    lacks the path is itself the event.
+    """
 
-    def __cinit__(self, fields, bint needs_id=False, bint needs_time=False):
-        self.label, self.id = fields.label, fields.id
-        self.weight, self.time = fields.weight, fields.time
+    cdef object fields, transform, decimals
+    cdef Field label, id, weight, time
+    cdef Path envelope
+    cdef bint needs_id, needs_time, needs_envelope
+    cdef readonly bint is_flat  # whether it only ever takes top-level fields by their names
+
+    def __cinit__(self, fields, unwrap=None, transform=None, bint needs_id=False,
+                  bint needs_time=False):
+        names = fields.by_role()
+        places = {role: Field(name) for role, name in names.items()}
+        self.label, self.id = places.get("label"), places.get("id")
+        self.weight, self.time = places.get("weight"), places.get("time")
+        self.fields, self.transform = fields, transform
         self.needs_id, self.needs_time = needs_id, needs_time
+        if unwrap is not None:
+            self.envelope = Path(unwrap.removesuffix("?"))
+            self.needs_envelope = not unwrap.endswith("?")
+        has_paths = any(["." in name or name.startswith("@") for name in names.values()])
+        self.decimals = ConnectDecimals() if has_paths or unwrap is not None else None
+        self.is_flat = self.decimals is None and transform is None
 
-    cpdef Event split(self, dict document):
-        """The event with its parts as they were given, which is enough to answer a question."""
-        cdef Event event = new_event(
-            document, take(document, self.label), take(document, self.weight)
-        )
-        event.id, event.time = take(document, self.id), take(document, self.time)
+    def split(self, dict document not None):
+        """The event of a question, which may come with or without its envelope."""
+        cdef Event event = self.take_apart(document, None, False)
+        if event is None:
+            raise BadEvent(f"there is no event: {self.envelope.name!r} is null")
+        if self.transform is not None:
+            event.features = self.transform.apply(event.features)
+            if event.features is None:
+                raise BadEvent(f"the transform {self.transform.name} skips this event")
         return event
 
-    def extract(self, dict document not None):
-        """The event for the loop: its id is checked, and its time is in seconds if needed."""
-        cdef Event event = self.split(document)
+    cpdef Event extract(self, dict document, dict beside=None):
+        """The event for the loop, or None to skip it. Its time is in seconds if that is needed.
+
+        `beside` has what the record's key and headers hold, by the names of those fields.
+        """
+        cdef Event event = self.take_apart(document, beside, self.needs_envelope)
+        if event is None:
+            return None
         if self.needs_time and event.time is not None:
             try:
                 event.time = to_seconds(event.time)
             except (ValueError, TypeError, OverflowError):
-                raise BadEvent(f"{self.time!r} is {event.time!r:.40}, not a time") from None
+                name = self.fields.time
+                raise BadEvent(f"{name!r} is {event.time!r:.40}, not a time") from None
         # Only a join needs an id: without one, the record's number stands in.
         if event.id is not None or self.needs_id:
             if type(event.id) not in (str, int, float) or event.id == "":
-                raise BadEvent(f"the record has no usable {self.id!r}", "id")
+                raise BadEvent(f"the record has no usable {self.fields.id!r}", "id")
+        if self.transform is not None:
+            event.features = self.transform.apply(event.features)
+            if event.features is None:
+                return None
         return event
+
+    def find_outside(self, dict document not None):
+        """The fields that are found from the top of the document, by name. Changes nothing."""
+        cdef Field field
+        found = {}
+        for field in (self.label, self.id, self.weight, self.time):
+            if field is not None and field.in_value is not None:
+                value = field.in_value.find(document, ABSENT)
+                if value is not ABSENT:
+                    found[field.in_event.name] = value
+        return found
+
+    cdef Event take_apart(self, dict document, dict beside, bint needs_envelope):
+        cdef dict features = document
+        if self.decimals is not None and "schema" in document and is_connect(document):
+            self.decimals.restore(document)
+        if self.envelope is not None:
+            features = self.unwrapped(document, needs_envelope)
+            if features is None:
+                return None
+        cdef Event event = new_event(
+            features,
+            take(self.label, features, document, beside),
+            take(self.weight, features, document, beside),
+        )
+        event.id = take(self.id, features, document, beside)
+        event.time = take(self.time, features, document, beside)
+        return event
+
+    cdef dict unwrapped(self, dict document, bint needs_envelope):
+        inner = self.envelope.find(document, ABSENT)
+        if inner is None or type(inner) is dict:
+            return inner
+        if not needs_envelope:
+            return document
+        wanted = option("unwrap", self.envelope.name)
+        if inner is ABSENT:
+            found = f"{list(document)!r:.200}"
+            raise BadEvent(f"{wanted} finds nothing in a record of {found}", "malformed")
+        raise BadEvent(f"{wanted} finds {inner!r:.40}, not an object", "malformed")

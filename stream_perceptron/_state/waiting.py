@@ -4,20 +4,45 @@ from typing import Any
 
 import msgspec
 
+from stream_perceptron._text import plain
+
 
 class Waiting(msgspec.Struct, array_like=True, gc=False):
     since: float
     partition: int
-    event: bytes = b""  # as JSON, a fifth of the size of a dict
+    event: bytes = b""  # packed, a fifth of the size of a dict
     weight: Any = None
     answer: Any = None
     probabilities: dict[str, float] = {}
     label: Any = None
+    served: bytes | None = None  # the scores behind the answer, as the model wants them back
+    time: float | None = None  # the event's own
+    is_skipped: bool = False
 
     @property
     def size(self) -> int:
         """Roughly, in bytes."""
-        return len(self.event) + 50 * len(self.probabilities)
+        return len(self.event) + len(self.served or b"") + 50 * len(self.probabilities)
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=plain, decimal_format="number")
+_DECODER = msgspec.msgpack.Decoder(dict)
+
+
+def pack_features(features: dict[Any, Any]) -> bytes:
+    """As MessagePack, or as JSON where that has an integer of over 64 bits. Raises TypeError."""
+    try:
+        packed = _ENCODER.encode(features)
+    except OverflowError:
+        packed = msgspec.json.encode(features, enc_hook=plain)
+    return bytes(memoryview(packed))  # a copy, without the spare room
+
+
+def unpack_features(packed: bytes) -> dict[Any, Any]:
+    """Format 1 has only JSON."""
+    if packed.startswith(b"{"):
+        return msgspec.json.decode(packed, type=dict)
+    return _DECODER.decode(packed)
 
 
 Entries = list[tuple[str, Waiting]]  # with their ids, oldest first
@@ -29,10 +54,13 @@ class SavedWaiting(msgspec.Struct, frozen=True):
     events: Entries
     labels: Entries
     joined: Entries
+    event_shapes: list[list[str]] = []  # each is the fields of some event that waited
+    label_shapes: list[list[str]] = []
 
     def of_partition(self, partition: int) -> "SavedWaiting":
         def share(entries: Entries) -> Entries:
             return [(key, entry) for key, entry in entries if entry.partition == partition]
 
-        tables = share(self.events), share(self.labels), share(self.joined)
-        return SavedWaiting(self.now, self.dated, *tables)
+        return msgspec.structs.replace(
+            self, events=share(self.events), labels=share(self.labels), joined=share(self.joined)
+        )

@@ -1,0 +1,96 @@
+"""Reads the fields that are in a Kafka record's key and headers."""
+
+import contextlib
+from typing import Any
+
+import msgspec
+
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._events.fields import HEADER, KEY, Fields, is_beside_the_value
+from stream_perceptron._events.path import Path
+from stream_perceptron.connectors._batch import Headers, Records
+
+from .cells import label_value
+from .registry import Registry, is_framed
+
+LONGEST = 2**16  # bytes
+
+
+class KeyFields:
+    def __init__(self, fields: Fields, registry: Registry) -> None:
+        names = [name for name in fields.by_role().values() if is_beside_the_value(name)]
+        self._registry = registry
+        self._in_headers = {
+            name.removeprefix(HEADER): name for name in names if name.startswith(HEADER)
+        }
+        self._in_key = {
+            name: None if name == KEY else Path(name.removeprefix(f"{KEY}."))
+            for name in names
+            if not name.startswith(HEADER)
+        }
+        # A key or a header is mostly text, so these are typed as the cells of CSV are.
+        self._typed = [name for name in (fields.label, fields.weight) if name in names]
+        self.is_needed, self.reads_key = bool(names), bool(self._in_key)
+
+    def read(self, records: Records, index: int) -> dict[str, Any]:
+        """Those that the record has, by name. Raises BadEvent."""
+        found = {}
+        if self._in_headers and records.headers is not None:
+            found = self._from_headers(records.headers[index])
+        if self._in_key and records.keys is not None and (raw := records.keys[index]):
+            key = self._decode_key(raw)
+            for name, path in self._in_key.items():
+                if (value := _whole(key) if path is None else _part(key, path)) is not None:
+                    found[name] = value
+        for name in self._typed:
+            if type(found.get(name)) is str:
+                found[name] = label_value(found[name].strip())
+        return found
+
+    def _from_headers(self, headers: Headers) -> dict[str, Any]:
+        """Of two with one name the last counts, as in Kafka's own client."""
+        wanted = self._in_headers
+        return {wanted[name]: _plain(raw) for name, raw in headers if name in wanted and raw}
+
+    def _decode_key(self, raw: bytes) -> Any:
+        if is_framed_key(raw) and (self._registry.has_url or len(raw) != 8):
+            return self._registry.decode(raw)
+        key: Any = _plain(raw)
+        if raw.startswith((b"{", b'"')):
+            with contextlib.suppress(ValueError, RecursionError):  # then it is only text
+                key = msgspec.json.decode(raw)
+        if type(key) is dict and key.keys() == {"schema", "payload"}:
+            return key["payload"]
+        return key
+
+
+def is_framed_key(raw: bytes) -> bool:
+    """A small 64-bit number starts with a zero too, but no schema has the id 0."""
+    return is_framed(raw) and not (len(raw) == 8 and raw.startswith(bytes(5)))
+
+
+def _plain(raw: bytes) -> str | int:
+    """Text, a number as Kafka's serializers write it, or else the bytes in hexadecimal."""
+    if len(raw) > LONGEST:
+        raise BadEvent("a key or a header is larger than 64 KiB", "limit")
+    with contextlib.suppress(UnicodeDecodeError):
+        if (text := raw.decode()).rstrip().isprintable():
+            return text
+    return int.from_bytes(raw, signed=True) if len(raw) in (4, 8) else raw.hex()
+
+
+def _whole(key: Any) -> Any:
+    """A structured key as one value: its only field, or else its JSON."""
+    while type(key) is dict and len(key) == 1:
+        (key,) = key.values()
+    if type(key) in (dict, list):
+        return msgspec.json.encode(key, order="sorted").decode()
+    return key
+
+
+def _part(key: Any, path: Path) -> Any:
+    if type(key) is not dict:
+        return None
+    value = path.find(key, None)
+    # The key has lost its Connect envelope, but a path may still go through that.
+    return path.find({"payload": key}, None) if value is None else value
