@@ -32,6 +32,7 @@ class Records:
     headers: Sequence[Headers] | None = None
     times: Times | None = None
     partition: int = 0
+    file: str = ""  # where a stream is several files: each has a position of its own
     is_provisional: bool = False  # they end a file without a line feed, and so may be half written
 
 
