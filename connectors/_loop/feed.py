@@ -82,8 +82,8 @@ def feed(
         Raise `BadEvent` at a bad record, instead of counting and skipping it.
     state, checkpoint_every
         A file to save to, and the seconds between saves (10; in a group, 2). If it exists the run
-        continues from it, and `model` takes on what it holds. Without `learn` it is only read,
-        again whenever it changes.
+        continues from it: `model` takes on what it holds, and keeps those of its own settings
+        that may change. Without `learn` it is only read, again whenever it changes.
     keep, keep_every
         How many earlier versions of the state to keep, and the seconds between them. One is also
         kept at every exit.
@@ -117,7 +117,8 @@ def feed(
     keeping = None if keep is None else Keeping(keep, keep_every)
     late = late_labels or (LateLabels() if given.settings.id and learn else None)
     inputs = _input_settings(given, late, seed if shuffle else None)
-    trainer = Trainer(model, monitor.window if monitor else 1000, learn, predictions is not None)
+    window = monitor.window if monitor else 1000
+    trainer = Trainer(model, window, learn, predictions is not None)
     run, heartbeat = Run(trainer, inputs, budget or Budget(), late), Heartbeat(stop)
     events, labels = given.source, late.source.source if late and late.source else None
     sinks: dict[str, Sink] = {}
@@ -143,10 +144,10 @@ def feed(
         resources.callback(store.close)
         unsent: dict[str, bytes] = {}
         if (checkpoint := store.load()) is not None:
-            if group is None:
+            if isinstance(store, FileStore):
                 unsent = checkpoint.unsent
                 checkpoint = resuming.back_to_a_whole_line(checkpoint, events, labels)
-                checkpoint = resuming.resume(checkpoint, model, inputs, budget, late)
+                checkpoint = resuming.resume(checkpoint, model, inputs, budget, late, window)
             run.restore(checkpoint)
             del checkpoint  # a whole copy of the model
 
@@ -168,7 +169,7 @@ def feed(
             if (place := places[name]) is not None and name not in sinks:
                 sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)
                 sinks[name] = resources.enter_context(contextlib.closing(sink))
-        outputs = Outputs(sinks, unsent, appends=store.keeps_state, has_ids=inputs.id is not None)
+        outputs = Outputs(sinks, unsent, has_ids=inputs.id is not None)
         return loop.run_to_the_end(outputs)
 
 
@@ -216,7 +217,7 @@ def _open_store(
     if state is None:
         return Store()
     if not learns:
-        return Follower(open_state(state, kafka))
+        return Follower(open_state(state, kafka), like=model)
     if is_kafka(state):
         raise ValueError(f"a {option('state')} in Kafka needs {option('group')}")
     dump_settings(model)  # refuses a model that could never be saved, before it learns anything

@@ -26,12 +26,11 @@ class Outputs:
         self,
         sinks: Mapping[str, Sink],
         unsent: Mapping[str, bytes],
-        appends: bool = False,
         has_ids: bool = False,
     ) -> None:
         """Both are by output, "predictions" or "dead_letters". `unsent` is from an earlier run."""
         self._sinks, self._unsent = sinks, dict(unsent)
-        self._appends, self._has_ids = appends, has_ids
+        self._has_ids = has_ids
         self._letters: list[dict[str, Any]] = []
         self._log_allowance, self._logged_at = float(LOGGED_AT_ONCE), time.monotonic()
 
@@ -55,8 +54,7 @@ class Outputs:
     def write(self, predictions: list[dict[str, Any]], batch: EventBatch, passes: int) -> None:
         """Sends these on their way, and the dead letters that have gathered."""
         letters, self._letters = self._letters, []
-        if self._appends:
-            _add_keys(letters if self._has_ids else predictions + letters, batch, passes)
+        _add_keys(letters if self._has_ids else predictions + letters, batch, passes)
         try:
             if predictions:
                 self._sinks["predictions"].write(predictions)
@@ -113,6 +111,8 @@ def _add_keys(items: list[dict[str, Any]], batch: EventBatch, passes: int) -> No
         value = by_id[item["id"]]
         checksum = crc32c(value if isinstance(value, bytes) else repr(value).encode())
         item["key"] = f"{passes}-{item['id']}-{checksum:08x}"
+        if "label" in item:  # it ends the line, as it always has
+            item["label"] = item.pop("label")
 
 
 def _count(name: str, lines: bytes) -> str:

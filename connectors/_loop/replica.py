@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from dataclasses import replace
+from typing import Any
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
@@ -27,10 +28,14 @@ IDLE = Progress(False, 0, False, False, False)
 
 
 def follow(
-    state: StatePath, kafka: KafkaOptions, monitor: Monitor, stop: threading.Event
+    state: StatePath,
+    kafka: KafkaOptions,
+    own_settings: dict[str, Any],
+    monitor: Monitor,
+    stop: threading.Event,
 ) -> Report:
     """Has the monitor answer from the state, as it changes, until `stop` is set."""
-    with contextlib.closing(Follower(open_state(state, kafka))) as follower:
+    with contextlib.closing(Follower(open_state(state, kafka), own_settings)) as follower:
         replica = _Replica(follower, monitor.window, Heartbeat(stop))
         watched_by(monitor).switch_to(replica)
         # Not stop.wait(): a signal handler that sets the event could find its lock taken.

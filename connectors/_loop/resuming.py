@@ -11,11 +11,12 @@ from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
+from stream_perceptron._model import internals
 from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, unpack_checkpoint
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._state.input import InputSettings
-from stream_perceptron._state.model import restore_model
-from stream_perceptron._state.settings import check_same, dump_settings
+from stream_perceptron._state.model import dump_model, restore_model
+from stream_perceptron._state.settings import adopt_settings, check_same
 from stream_perceptron._state.tally import labelled_events
 from stream_perceptron._text import option
 from stream_perceptron.connectors._labels.ordered import LABELS
@@ -24,6 +25,7 @@ from stream_perceptron.connectors._sources.source import Source
 
 log = logging.getLogger("stream_perceptron")
 
+LIMITS = ("max_mistakes", "per", "on_budget", "label_timeout", "default_label", "max_waiting")
 FOR_ANY_SOURCE = (*ROLES, "label_timeout", "default_label", "max_waiting")
 FOR_THE_SAME_SOURCE = ("format", "columns", "decimal_comma", "shuffle")
 
@@ -85,22 +87,39 @@ def resume(
     inputs: InputSettings,
     budget: Budget | None,
     late_labels: LateLabels | None,
+    window: int,
 ) -> Checkpoint:
     """What a run with these settings restores of the checkpoint. Raises StateError if nothing."""
     name = checkpoint.name
     # Tried on a spare, so that a damaged state leaves the caller's model alone.
-    spare = restore_model(checkpoint.model, name)
-    check_same(dump_settings(spare), dump_settings(model), name)
+    spare = restore_model(checkpoint.model, name, heir=model)
     saved = _run_worth_continuing(checkpoint, inputs.fields)
-    if saved is None:
-        return replace(checkpoint, run=None)
-    check_fields(checkpoint, inputs.fields, inputs.source)
-    if _is_same_source(checkpoint.input, inputs.source):
-        check_same({"shuffle": checkpoint.input.shuffle}, {"shuffle": inputs.shuffle}, name)
-    _check_late_labels(saved, late_labels, name)
-    with refusing_damage(name):
-        Trainer(spare, 1).tally.restore(saved.tally)
-    return replace(checkpoint, run=msgspec.structs.replace(saved, budget=budget or saved.budget))
+    trainer, old_labels = Trainer(spare, window), internals.labels_by_index(spare)
+    if saved is not None:
+        with refusing_damage(name):
+            trainer.tally.restore(saved.tally)
+    changes = adopt_settings(spare, model, name)
+    if saved is not None:
+        check_fields(checkpoint, inputs.fields, inputs.source)
+        if _is_same_source(checkpoint.input, inputs.source):
+            check_same({"shuffle": checkpoint.input.shuffle}, {"shuffle": inputs.shuffle}, name)
+        _check_late_labels(saved, late_labels, name)
+        budget = budget or saved.budget
+        changes += _changed_limits(asdict(saved.budget), asdict(budget))
+        changes += _changed_limits(checkpoint.input.as_dict(), inputs.as_dict())
+        trainer.switch_to(spare, old_labels)  # a class may have been added
+        saved = msgspec.structs.replace(saved, budget=budget, tally=trainer.tally.dump())
+    for change in changes:
+        log.info("%s: %s", name, change)
+    return replace(checkpoint, model=dump_model(spare), run=saved)
+
+
+def _changed_limits(saved: dict[str, Any], given: dict[str, Any]) -> list[str]:
+    return [
+        f"{option(name)} changes from {saved[name]} to {given[name]}"
+        for name in LIMITS
+        if saved.get(name) is not None and given[name] not in (None, saved[name])
+    ]
 
 
 def _run_worth_continuing(checkpoint: Checkpoint, fields: Fields) -> SavedRun | None:

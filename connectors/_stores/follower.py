@@ -5,14 +5,16 @@ import logging
 import os
 import time
 from collections import Counter
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 from stream_perceptron._errors import ConnectorError, StateError
+from stream_perceptron._model import LinearModel, internals
 from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import StatePath, read_file
-from stream_perceptron._state.model import restore_model
+from stream_perceptron._state.model import dump_model, restore_model
+from stream_perceptron._state.settings import adopt_settings, dump_settings
 
 from .store import Progress, Store
 
@@ -48,17 +50,36 @@ class FileReader:
 
 
 class Follower(Store):
-    """Gives the saved model whenever it changes, and keeps nothing."""
+    """Gives the saved model whenever it changes, and keeps nothing.
 
-    def __init__(self, reader: StateReader) -> None:
-        self.reader = reader
+    The model gets `own_settings` each time. Given a model to be `like`, they are the settings in
+    which that differs from the state at the start.
+    """
+
+    def __init__(
+        self,
+        reader: StateReader,
+        own_settings: Mapping[str, Any] | None = None,
+        like: LinearModel | None = None,
+    ) -> None:
+        self.reader, self.own_settings, self.like = reader, own_settings, like
         self.version, self.looked_at = reader.version(), time.monotonic()
         self.is_stale, self.failures = False, 0
 
     def load(self) -> Checkpoint:
         checkpoint = self.reader.read()
-        restore_model(checkpoint.model, checkpoint.name)  # a damaged one must not get to the run
-        return replace(checkpoint, run=None, group=None, unsent={})
+        name = checkpoint.name
+        model = restore_model(checkpoint.model, name, heir=self.like)
+        if self.own_settings is None and self.like is not None:
+            saved, wanted = dump_settings(model), dump_settings(self.like)
+            adopt_settings(model, self.like, name)
+            arguments = internals.settings(self.like)
+            self.own_settings = {k: v for k, v in arguments.items() if saved[k] != wanted[k]}
+        try:
+            internals.change_settings(model, self.own_settings or {})
+        except ValueError as error:
+            raise StateError(f"{name}: {error}") from None
+        return Checkpoint(name=name, model=dump_model(model), input=checkpoint.input)
 
     def poll(self, progress: Progress) -> Checkpoint | None:
         if progress.is_final or time.monotonic() - self.looked_at < LOOK_EVERY:

@@ -4,22 +4,28 @@ from typing import Any
 
 import click
 
+from stream_perceptron._model import internals
 from stream_perceptron._state.model import restore_model
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop.replica import follow
 from stream_perceptron.connectors._places import read_checkpoint
 
 from . import _running, _terminal
-from ._options.declaring import Command, given, option
+from ._options.declaring import Command, given, option, pick
 from ._options.input import inherit_for_predicting, reading_options, source_argument, source_from
 from ._options.kafka import kafka_config, kafka_from, kafka_options
 from ._options.monitor import listen_options
 from ._options.outputs import output_options, saved_state
 
+threshold = option(
+    "--threshold", "The probability from which POS is predicted. Default: the state's.", type=float
+)
+
 
 @click.command(cls=Command)
 @source_argument
 @saved_state
+@threshold
 @option("--label", "The label's field, to score against. Default: the state's.", metavar="FIELD")
 @option("--id", "The field that names an event. Default: the state's.", metavar="FIELD")
 @option(
@@ -37,6 +43,7 @@ def predict(source: str, **raw: Any) -> None:
         _running.refuse_overwriting(source, options)
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
         model = restore_model(checkpoint.model, checkpoint.name)
+        internals.change_settings(model, pick(options, "threshold"))
         inherit_for_predicting(source, options, checkpoint.input)
         del checkpoint  # a whole copy of the model
         follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
@@ -52,6 +59,7 @@ def predict(source: str, **raw: Any) -> None:
 
 @click.command(cls=Command)
 @saved_state
+@threshold
 @kafka_config
 @listen_options
 def serve(**raw: Any) -> None:
@@ -59,5 +67,6 @@ def serve(**raw: Any) -> None:
     with _running.one_line_errors():
         options = {"listen": "9464"} | given(raw)
         with _running.surroundings(options) as (monitor, stop):
-            report = follow(options["state"], kafka_from(options), monitor, stop)
+            own_settings = pick(options, "threshold")
+            report = follow(options["state"], kafka_from(options), own_settings, monitor, stop)
         _terminal.say(_terminal.describe(report))

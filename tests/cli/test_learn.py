@@ -274,6 +274,8 @@ def test_dead_letters_hold_the_original_bytes_the_place_and_the_cause(cli, flags
 def test_predictions_are_made_before_learning_and_unlabelled_events_get_one(cli):
     write([{"a": 1, "y": "ham"}, {"a": -1, "y": "spam"}, {"a": -1}])
     first, second, third = cli("learn e.jsonl --label y --predictions -").lines
+    assert first.pop("key").startswith("1-1-")
+    first.pop("model_version", None)
     assert first == {"id": 1, "prediction": None, "probabilities": {}, "label": "ham"}
     assert (second["prediction"], second["label"]) == ("ham", "spam")
     assert (third["id"], third["prediction"], "label" in third) == (3, "spam", False)

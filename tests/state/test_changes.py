@@ -1,0 +1,100 @@
+"""Settings that change on a state that exists."""
+
+import json
+
+import pytest
+
+from stream_perceptron import AutoPerceptron, Perceptron, load, save
+from stream_perceptron.connectors import feed
+from tests.service.events import append, events, only, plain, write
+from tests.support.cli import Service, jsonl, learn, run
+from tests.support.programs import wait_until
+
+BORDERLINE = {"a": 0.1, "b": 50, "city": "c1"}
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "state"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ["--threshold", 0.9],
+        ["--class-weight", "spam=5"],
+        ["--ignore", "city"],
+        ["--cross", "a,city"],
+        ["--classes", "ham,spam,phish"],
+        ["--max-features", 5000],
+        ["--max-memory", "100MB"],
+        ["--forget-after", 1000],
+        ["--max-waiting", 500],
+        ["--max-mistakes", 7000],
+    ],
+    ids=lambda change: change[0],
+)
+def test_a_change_is_logged_once_and_keeps_the_model_the_waiting_and_the_position(state, change):
+    records = only(events(400), "id", "a", "b", "city", "y")
+    source = write(state.with_name("e.jsonl"), records[:300] + only(records[300:], "id", "a"))
+    options = ["--label", "y", "--id", "id", "--rule", "auto", "--classes", "ham,spam"]
+    learn(source, *options, "--max-mistakes", 5000, "--state", state)
+    mistakes = load(state).n_mistakes
+    first, second = (run("learn", source, "--state", state, *change) for _ in range(2))
+    assert (first.returncode, first.stderr.count(f"{change[0]} changes from")) == (0, 1)
+    assert "changes from" not in second.stderr
+    assert load(state).n_mistakes == mistakes
+    append(source, jsonl(only(records[300:], "id", "y")))
+    summary = learn(source, "--state", state)
+    assert (summary["events"], summary["late_labels"]["joined"]) == (400, 100)
+    assert summary["error_rate"] < 0.3
+
+
+def test_feed_keeps_the_given_models_threshold(state):
+    samples = [(event, event.pop("y")) for event in plain(300)]
+    feed(AutoPerceptron(), samples, state=state)
+    assert feed(model := AutoPerceptron(threshold=0.9), [], state=state).events == 300
+    assert model.threshold == load(state).threshold == 0.9
+
+
+@pytest.mark.parametrize("follow", ["--follow", "--no-follow"])
+def test_predict_takes_a_threshold_and_leaves_the_state_alone(state, follow):
+    learn(
+        "--label",
+        "y",
+        "--rule",
+        "auto",
+        "--classes",
+        "ham,spam",
+        "--state",
+        state,
+        stdin=jsonl(plain(300)),
+    )
+    before = state.read_bytes()
+    for threshold, expected in ((0.001, "spam"), (0.999, "ham")):
+        options = ["--state", state, "--threshold", threshold, follow]
+        done = run("predict", *options, stdin=jsonl([BORDERLINE]))
+        assert json.loads(done.stdout)["prediction"] == expected
+    assert state.read_bytes() == before
+
+
+def test_serve_keeps_its_threshold_and_follows_a_state_with_other_settings(state):
+    def answer():
+        status, text = server.request("/predict", json.dumps(BORDERLINE).encode())
+        return status == 200 and json.loads(text)["prediction"]
+
+    def taught(model, names):
+        for event in plain(300):
+            label = names[event.pop("y")]
+            model.learn_one(event, label)
+        return model
+
+    save(taught(Perceptron(classes=("a", "b"), scale=True), {"ham": "a", "spam": "b"}), state)
+    with Service("serve", "--state", state, "--threshold", 0.999) as server:
+        wait_until(lambda: answer() == "a")
+        save(taught(AutoPerceptron(classes=("c", "d")), {"ham": "c", "spam": "d"}), state)
+        wait_until(lambda: answer() == "c")
+        assert (server.metric("following"), server.metric("follow_failures_total")) == (1, 0)
+        state.write_bytes(b"junk")
+        server.wait_for("follow_failures_total", 1)
+        assert (server.metric("following"), answer()) == (0, "c")
