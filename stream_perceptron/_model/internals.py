@@ -119,18 +119,17 @@ def effects_by_field(model: LinearModel, x: Mapping[Any, Any]) -> list[Contribut
 
     With two classes a positive effect is towards the positive one, else towards the likeliest.
     """
-    effects: defaultdict[frozenset[int], float] = defaultdict(float)
-    for fields, effect in model._effects(x):
-        effects[frozenset(fields)] += effect
     described = model._vectorizer.describe(x)
+    values = dict(described.values())
+    effects: defaultdict[tuple[str, ...], float] = defaultdict(float)
+    for hashes, effect in model._effects(x):
+        effects[tuple(sorted({described[field][0] for field in hashes}))] += effect
     found = []
-    for hashes, effect in effects.items():
-        given = sorted((described[field] for field in hashes), key=lambda pair: pair[0])
-        if len(given) == 1:
-            found.append(Contribution(*given[0], effect))
-        elif given:
-            paths, values = zip(*given, strict=True)
-            found.append(Contribution(" × ".join(paths), list(values), effect))
+    for paths, effect in effects.items():
+        if len(paths) == 1:
+            found.append(Contribution(paths[0], values[paths[0]], effect))
+        elif paths:
+            found.append(Contribution(" × ".join(paths), [values[path] for path in paths], effect))
         else:
             found.append(Contribution(None, None, effect))
     return sorted(found, key=lambda contribution: -abs(contribution.effect))

@@ -16,7 +16,7 @@ class Categories:
         self.count = self.repeats = self.spaces = 0
         self.first_number: str | None = None
         self.is_declared = any(is_within(path, field) for field in categorical)
-        self.may_be_numbers = not self.is_declared
+        self.may_be_numbers = not (self.is_declared or path.endswith(".hour"))  # ours, of a time
         self.has_other_advice = False  # than to ignore it
 
     def add(self, value: str) -> str | None:

@@ -1,11 +1,12 @@
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from stream_perceptron._core.table cimport Table
 
 from .features cimport Features
 from .fields cimport Field, Fields, Role
+from .moments cimport Moment
 
 
 cdef enum:
@@ -17,6 +18,7 @@ cdef enum:
 cdef class Encoder:
     cdef Features features
     cdef Fields fields
+    cdef bint reads_times
     cdef list last_keys  # of the last event, by position
     cdef Table last_fields, lowered
     cdef set integer_keys, warned
@@ -38,6 +40,11 @@ cdef class Encoder:
                       Py_ssize_t length) except -1
     cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1
+    cdef int add_category(self, Py_ssize_t size, uint32_t field, const char* value,
+                          Py_ssize_t length) except -1
+    cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1
+    cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
+                      const char* value) except -1
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1
     cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1
 

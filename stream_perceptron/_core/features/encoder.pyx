@@ -9,10 +9,11 @@ from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport NAN, isnan
 from libc.stdio cimport snprintf
-from libc.string cimport memcpy
+from libc.string cimport memcpy, strlen
 
 from .features cimport NO_ROW
 from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
+from .moments cimport read_moment
 from .row cimport Row
 from .tokens cimport is_ascii, is_space, split_ascii, split_tokens
 from .vector cimport CATEGORY, NUMBER, TOKEN
@@ -34,6 +35,7 @@ log = logging.getLogger("stream_perceptron")
 
 cdef Py_ssize_t MOST_POSITIONS = 4096
 cdef Py_ssize_t MAX_WARNINGS = 100
+cdef tuple WEEKDAYS = (b"Mon", b"Tue", b"Wed", b"Thu", b"Fri", b"Sat", b"Sun")
 
 
 @cython.final
@@ -186,11 +188,38 @@ cdef class Encoder:
         if field.role == NUMERIC or (field.role == PLAIN and field.row != NO_ROW):
             if self.add_written_number(size, field, value[:length].decode()):
                 return 0
+        cdef Moment moment
+        if self.reads_times and field.role == PLAIN and read_moment(value, length, &moment):
+            return self.add_moment(size, field, moment)
+        return self.add_category(size, field.hash, value, length)
+
+    cdef int add_category(self, Py_ssize_t size, uint32_t field, const char* value,
+                          Py_ssize_t length) except -1:
         self.name[size] = b"="
         size = self.append(size + 1, value, length)
         cdef int32_t row = self.features.row(self.name, size, CATEGORY)
-        self.features.entry(row, CATEGORY, field.hash).value += 1
+        self.features.entry(row, CATEGORY, field).value += 1
         return 0
+
+    cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1:
+        cdef char[3] hour = [48 + moment.hour // 10, 48 + moment.hour % 10, 0]
+        if moment.hour >= 0:
+            self.add_part(size, field, b".hour", hour)
+        if moment.weekday >= 0:
+            self.add_part(size, field, b".weekday", <bytes>WEEKDAYS[moment.weekday])
+        return 0
+
+    cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
+                      const char* value) except -1:
+        """A category of a field that we make up inside the given one."""
+        cdef Field inner
+        size = self.append(size, part, strlen(part))
+        self.fields.look_up(self.name, size, PLAIN, &inner)
+        if inner.role == IGNORED:
+            return 0
+        if self.given is not None:
+            self.given[inner.hash] = self.given[field.hash]
+        return self.add_category(size, inner.hash, value, strlen(value))
 
     cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1:

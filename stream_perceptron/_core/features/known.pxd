@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from .features cimport Features
 from .vocabulary cimport Vocabulary
@@ -12,6 +12,7 @@ cdef class KnownFields:
     cdef bytearray marks
 
     cdef bint has(self, bytes path) except -1
+    cdef bint is_marked(self, uint32_t field) except -1
     cdef int add(self, int32_t row) except -1
     cdef int mark_entries(self) except -1
     cdef int restore(self, object marks) except -1

@@ -1,7 +1,6 @@
 """Which fields the model has learned from."""
 
 cimport cython
-from libc.stdint cimport uint32_t
 
 from .vector cimport Entry
 from .vocabulary cimport INTERNAL, hash_field
@@ -24,8 +23,7 @@ cdef class KnownFields:
         cdef Py_ssize_t row
         if 0 <= self.features.vocabulary.find(path, len(path)) < self.features.kept:
             return True
-        cdef uint32_t bit = hash_field(path, len(path)) % MARKS
-        if self.marks is not None and self.marks[bit // 8] >> bit % 8 & 1:
+        if self.is_marked(hash_field(path, len(path))):
             return True
         if self.paths is None:
             self.paths = Vocabulary()
@@ -34,6 +32,10 @@ cdef class KnownFields:
         path = path.partition(b"=")[0]  # as far as `add` reads a name
         return self.paths.find(path, len(path)) >= 0
 
+    cdef bint is_marked(self, uint32_t field) except -1:
+        cdef uint32_t bit = field % MARKS
+        return self.marks is not None and self.marks[bit // 8] & (1 << bit % 8) != 0
+
     cdef int add(self, int32_t row) except -1:
         """Notes each path that the row's name may begin with: a key can hold any character."""
         cdef Py_ssize_t at, size
@@ -41,7 +43,7 @@ cdef class KnownFields:
         if self.paths is None or (size and <unsigned char>name[0] == INTERNAL):
             return 0
         for at in range(size):
-            if name[at] in b"=:.[@":
+            if name[at] in b"=:.[":
                 self.paths.add(name, at)
             if name[at] == b"=":
                 break

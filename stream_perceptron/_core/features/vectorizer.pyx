@@ -35,6 +35,7 @@ cdef class Vectorizer:
         cdef Encoder old = self.encoder
         self.features.begin()
         self.encoder = Encoder(self.features, settings)
+        self.encoder.reads_times = self.infers
         if old is not None:
             self.encoder.integer_keys, self.encoder.warned = old.integer_keys, old.warned
         self.crosses = [
@@ -221,7 +222,7 @@ cdef class Vectorizer:
             field: (path, found[0] if len(found) == 1 else found)
             for field, (path, found) in given.items()
         }
-        leaves = list(described.values())
+        leaves = dict(described.values()).items()
         for cross in self.crosses:
             factors = [
                 [value for path, value in leaves if values.is_within(path, field.decode())]
@@ -235,7 +236,10 @@ cdef class Vectorizer:
 
     def unseen_fields(self, x):
         """The paths of the event's values that come from no field the model knows."""
-        return [path for path, _ in self.given(x).values() if not self.known.has(path.encode())]
+        given = self.given(x)
+        marked = {path for field, (path, _) in given.items() if self.known.is_marked(field)}
+        paths = dict.fromkeys([path for path, _ in given.values() if path not in marked])
+        return [path for path in paths if not self.known.has(path.encode())]
 
     cdef dict given(self, x):
         self.features.begin()
@@ -275,7 +279,7 @@ cdef class Vectorizer:
         self.encoder.fields.find_rows()
         self.encoder.integer_keys = set(saved["integer_keys"])
         self.known.restore(saved["marks"])
-        self.infers = self.infers and saved["infers"]
+        self.encoder.reads_times = self.infers = self.infers and saved["infers"]
         self.has_forgotten = saved["has_forgotten"]
         if self.scaler is not None:
             self.scaler.restore(saved["scaler"])

@@ -50,7 +50,7 @@ cdef inline Py_ssize_t field_size(const char* name, Py_ssize_t size, uint32_t fi
     """How much of a feature's name is the path of the field with this hash; -1 if none is."""
     cdef Py_ssize_t at
     for at in range(size + 1):
-        if (at == size or name[at] in b"=:@") and hash_field(name, at) == field:
+        if (at == size or name[at] in b"=:") and hash_field(name, at) == field:
             return at
     return -1
 
