@@ -59,6 +59,7 @@ HELP = {
     "source_up": "1 if the sources are reachable.",
     "consumer_lag": "Offsets not yet taken from a partition.",
     "assigned_partitions": "Partitions that the group gave to this worker.",
+    "mixer": "1 on the one worker of a group that mixes the models.",
     "waiting_events": "Events that wait for a label.",
     "waiting_labels": "Labels that wait for their event.",
     "last_event_age_seconds": "Time since the last event, or since the start.",
