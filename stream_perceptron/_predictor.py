@@ -27,6 +27,11 @@ class Predictor:
                     raise BadEvent(f"event {number}: {error}", error.reason) from None
                 id_ = number if event.id is None else event.id
                 answers.append(
-                    {"id": id_, "prediction": prediction, "probabilities": probabilities}
+                    {
+                        "id": id_,
+                        "prediction": prediction,
+                        "probabilities": probabilities,
+                        "model_version": self._trainer.model_version,
+                    }
                 )
         return answers

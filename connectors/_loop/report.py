@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from stream_perceptron._core.scoring.quality import lifetime_quality, share
+from stream_perceptron._core.scoring.ranking import Ranking
 from stream_perceptron._core.scoring.tally import Tally, class_name
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import LABEL_OUTCOMES
@@ -47,6 +49,10 @@ class Report:
     late_labels: dict[str, int] | None
     skipped_offsets: int
     suggestion: str | None
+    auc: float | None = None
+    average_precision: float | None = None
+    baseline_log_loss: float | None = None
+    skipped: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as `--summary` writes it."""
@@ -68,8 +74,11 @@ def summarize(
     stopped: str | None,
     frozen: bool,
     waiting: int | None,
+    ranking: Ranking | None = None,
 ) -> Report:
     is_ours, labelled = isinstance(model, LinearModel), counts["labelled"]
+    quality = lifetime_quality(counts, ranking or Ranking())
+    has_baselines = "baseline/majority" in counts  # a model saved alone has none
     late = {outcome: counts[f"late/{outcome}"] for outcome in LABEL_OUTCOMES}
     return Report(
         events=counts["events"],
@@ -77,7 +86,7 @@ def summarize(
         mistakes=counts["mistakes"],
         updates=counts["updates"] if counts_updates else None,
         rejected=sum(count for key, count in counts.items() if key.startswith("rejected/")),
-        error_rate=_share(counts["mistakes"], labelled),
+        error_rate=quality.error_rate,
         passes=len(mistakes_per_pass),
         mistakes_per_pass=mistakes_per_pass,
         stopped=stopped,
@@ -85,15 +94,19 @@ def summarize(
         features=_count_features(model) if is_ours else None,
         margin_at_most=model.margin_at_most if is_ours else None,
         frozen=frozen,
-        log_loss=_share(counts["loss"], counts["with_loss"]),
+        log_loss=quality.log_loss,
         baselines={
-            name: _share(counts[f"baseline/{name}"], labelled)
-            for name in ("majority", "last_label")
+            "majority": quality.majority if has_baselines else None,
+            "last_label": quality.last_label if has_baselines else None,
         },
         per_class={name: _of_class(counts, name) for name in map(class_name, labels)},
         late_labels=None if waiting is None else late | {"waiting": waiting},
         skipped_offsets=counts["skipped_offsets"],
-        suggestion=_suggestion(model, counts, stopped),
+        suggestion=_suggestion(model, counts, stopped) if has_baselines else None,
+        auc=quality.auc,
+        average_precision=quality.average_precision,
+        baseline_log_loss=quality.baseline_log_loss,
+        skipped=counts["skipped"],
     )
 
 
@@ -119,7 +132,12 @@ def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
         stopped=run.stopped if run else None,
         frozen=frozen,
         waiting=len(run.waiting.events) if run and run.waiting else None,
+        ranking=saved_ranking(checkpoint, model),
     )
+
+
+def saved_ranking(checkpoint: Checkpoint, model: LinearModel) -> Ranking:
+    return saved_tally(checkpoint, model).ranking()
 
 
 def saved_tally(checkpoint: Checkpoint, model: LinearModel) -> Tally:
@@ -137,10 +155,6 @@ def _count_features(model: LinearModel) -> int:
     return facts.named_features + facts.hashed_features
 
 
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
-
-
 def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:
     labelled, predicted, correct = (
         counts[f"class_{kind}/{name}"] for kind in ("labelled", "predicted", "correct")
@@ -149,8 +163,8 @@ def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:
         "labelled": labelled,
         "predicted": predicted,
         "correct": correct,
-        "precision": _share(correct, predicted),
-        "recall": _share(correct, labelled),
+        "precision": share(correct, predicted),
+        "recall": share(correct, labelled),
     }
 
 

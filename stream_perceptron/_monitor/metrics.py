@@ -10,10 +10,12 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from stream_perceptron._core.scoring.quality import Quality, lifetime_quality
 from stream_perceptron._core.scoring.tally import class_name
 from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
 
 from .drift import Drift
+from .help import HELP
 from .status import LATENCY_BOUNDS, Gauge, Latencies, Status
 from .traffic import Traffic
 from .watched import Watchable, Watched
@@ -22,60 +24,6 @@ PREFIX = "stream_perceptron_"
 BASELINES = ("majority", "last_label")
 MOST_CLASSES = 100  # later ones are summed under OTHER_CLASSES
 OTHER_CLASSES = "(other)"
-
-HELP = {
-    "events_total": "Events accepted.",
-    "labelled_total": "Events whose prediction was scored against a label.",
-    "mistakes_total": "Predictions, made before learning, that differed from the label.",
-    "updates_total": "Events that moved the weights.",
-    "rejected_total": "Records rejected, by reason.",
-    "baseline_mistakes_total": "Mistakes of always answering the majority class or the last label.",
-    "class_labelled_total": "Labelled events, by their label.",
-    "class_predicted_total": "Labelled events, by their prediction.",
-    "class_correct_total": "Labelled events predicted correctly, by their label.",
-    "late_labels_total": "What became of late labels and of the events that waited for them.",
-    "drifts_total": "Rises in the error rate that ADWIN detected.",
-    "checkpoint_failures_total": "Checkpoints or group commits that failed.",
-    "skipped_offsets_total": "Offsets lost to retention and passed over with --accept-gaps.",
-    "mixes_total": "Times that this worker mixed its model with the group's.",
-    "mixed_bytes_total": "Bytes of state that this worker wrote to and read from its group.",
-    "error_rate": "Mistakes per labelled event.",
-    "baseline_error_rate": "The error rate of a baseline on the same events.",
-    "log_loss": "Mean negative log of the probability given to the label.",
-    "lifetime_events": "Events accepted, over all restarts and workers.",
-    "lifetime_labelled": "Labelled events, over all restarts and workers.",
-    "lifetime_mistakes": "Mistakes, over all restarts and workers.",
-    "lifetime_updates": "Updates, over all restarts and workers.",
-    "passes": "Passes begun.",
-    "budget_left": "Mistakes left in the budget.",
-    "budget_limit": "Mistakes that the budget allows.",
-    "frozen": "1 if the budget is spent and the weights are fixed.",
-    "weight_norm": "Euclidean norm of the weights and the bias.",
-    "margin_at_most": "No separator of the data has a wider margin.",
-    "features": "Features with a name.",
-    "hashed_features": "Shared slots in use by features past the limit on names.",
-    "classes": "Classes known.",
-    "leader": "1 for the member of AutoPerceptron that answers.",
-    "source_up": "1 if the sources are reachable.",
-    "consumer_lag": "Offsets not yet taken from a partition.",
-    "assigned_partitions": "Partitions that the group gave to this worker.",
-    "mixer": "1 on the one worker of a group that mixes the models.",
-    "waiting_events": "Events that wait for a label.",
-    "waiting_labels": "Labels that wait for their event.",
-    "last_event_age_seconds": "Time since the last event, or since the start.",
-    "checkpoint_age_seconds": "Time since the saved state was last up to date.",
-    "checkpoint_interval_seconds": "The time asked for between checkpoints.",
-    "batch_seconds": "Time to decode, predict, learn and write one batch.",
-    "requests_total": "HTTP requests answered.",
-    "request_seconds": "Time from the arrival of an HTTP request to its answer.",
-    "skipped_total": "Records passed over on purpose.",
-    "labels_missing": "1 if a trainer has found no label in a thousand records or more.",
-    "following": "1 while the followed state can be read, and 0 while the model is stale.",
-    "follow_failures_total": "Times that the followed state could not be read.",
-    "memory_bytes": "The size of the model's tables.",
-    "memory_limit_bytes": "The most that the model's tables may take.",
-    "memory_short_events": "Events learned only in part for lack of memory.",
-}
 
 
 def registry_for(watched: Watched, nothing_yet: Watchable, traffic: Traffic) -> CollectorRegistry:
@@ -157,14 +105,15 @@ def _histogram(name: str, labels: list[str], series: Mapping[Any, Latencies]) ->
 
 def _gauges(status: Status) -> Iterator[Gauge]:
     lifetime = status.lifetime
-    for window, counts in (("all", lifetime), ("recent", status.recent)):
-        if labelled := counts["labelled"]:
-            yield "error_rate", {"window": window}, counts["mistakes"] / labelled
-            for name in BASELINES:
-                labels = {"baseline": name, "window": window}
-                yield "baseline_error_rate", labels, counts[f"baseline/{name}"] / labelled
-        if counts["with_loss"]:
-            yield "log_loss", {"window": window}, counts["loss"] / counts["with_loss"]
+    yield from _quality_gauges("all", lifetime_quality(lifetime, status.ranking))
+    if status.recent_quality is not None:
+        yield from _quality_gauges("recent", status.recent_quality)
+    for field in status.fields:
+        yield from _known(
+            ("field_present_ratio", {"field": field.name}, field.present),
+            ("field_usual_present_ratio", {"field": field.name}, field.usually_present),
+            ("field_shift", {"field": field.name}, field.shift),
+        )
     for name in ("events", "labelled", "mistakes"):
         yield f"lifetime_{name}", {}, lifetime[name]
     yield "classes", {}, len(status.labels)
@@ -172,3 +121,20 @@ def _gauges(status: Status) -> Iterator[Gauge]:
     if status.counts_updates:
         yield "lifetime_updates", {}, lifetime["updates"]
     yield from status.gauges
+
+
+def _quality_gauges(name: str, quality: Quality) -> list[Gauge]:
+    window = {"window": name}
+    return _known(
+        ("error_rate", window, quality.error_rate),
+        ("baseline_error_rate", {"baseline": "majority"} | window, quality.majority),
+        ("baseline_error_rate", {"baseline": "last_label"} | window, quality.last_label),
+        ("log_loss", window, quality.log_loss),
+        ("baseline_log_loss", window, quality.baseline_log_loss),
+        ("auc", window, quality.auc),
+        ("average_precision", window, quality.average_precision),
+    )
+
+
+def _known(*gauges: tuple[str, dict[str, str], float | None]) -> list[Gauge]:
+    return [(name, labels, value) for name, labels, value in gauges if value is not None]

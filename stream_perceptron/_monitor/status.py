@@ -2,12 +2,14 @@
 
 import bisect
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from stream_perceptron._core.scoring.fields import FieldHealth
+from stream_perceptron._core.scoring.quality import Moment, Quality
+from stream_perceptron._core.scoring.ranking import Ranking
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._model import AutoPerceptron, LinearModel, internals
-from stream_perceptron._model.auto import MEMBERS
 
 LATENCY_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 LATEST_OUTCOMES = 2000
@@ -38,7 +40,6 @@ class Status:
     lifetime: Counter[str]  # over all restarts and workers
     recent: Counter[str]
     scored: int  # labelled events in this loop's tally, of which `latest_mistakes` are the last
-    latest_mistakes: list[int]
     curve: list[list[int]]
     labels: list[Any]
     counts_updates: bool
@@ -49,36 +50,55 @@ class Status:
     pass_number: int | None = None  # if there are several passes
     share_read: float | None = None  # of this pass, if its length is known
 
+    # Only `with_model`, since they take a while to gather:
+    latest_mistakes: list[int] = field(default_factory=list)
+    ranking: Ranking = field(default_factory=Ranking)  # over all restarts and workers
+    recent_quality: Quality | None = None
+    moments: list[Moment] = field(default_factory=list)
+    fields: list[FieldHealth] = field(default_factory=list)
+
 
 def status_of(trainer: Trainer, last_event_at: float, with_model: bool) -> Status:
     """What a trainer alone can tell. The caller holds the lock under which it learns."""
     tally = trainer.tally
     counts = tally.counts()
-    return Status(
+    status = Status(
         own=counts,
         lifetime=counts,
         recent=tally.recent(),
         scored=tally.labelled,
-        latest_mistakes=tally.latest_mistakes(LATEST_OUTCOMES),
         curve=list(tally.curve),
         labels=trainer.labels,
         counts_updates=trainer.counts_updates,
         last_event_at=last_event_at,
-        gauges=_model_gauges(trainer.model) if with_model else [],
+    )
+    if not with_model:
+        return status
+    return replace(
+        status,
+        gauges=[("model_version", {}, trainer.model_version), *_model_gauges(trainer.model)],
+        latest_mistakes=tally.latest_mistakes(LATEST_OUTCOMES),
+        ranking=tally.ranking(),
+        recent_quality=tally.recent_quality(),
+        moments=list(tally.moments),
+        fields=tally.fields.health(),
     )
 
 
 def _model_gauges(model: Any) -> list[Gauge]:
     if not isinstance(model, LinearModel):
         return []
-    facts = internals.facts(model)
+    facts = model._facts()
     gauges: list[Gauge] = [
         ("weight_norm", {}, internals.weight_norm(model)),
-        ("features", {}, facts.named_features),
-        ("hashed_features", {}, facts.hashed_features),
+        ("features", {}, facts["named"]),
+        ("hashed_features", {}, facts["hashed"]),
+        ("memory_bytes", {}, facts["memory"]),
+        ("memory_limit_bytes", {}, facts["max_memory"]),
+        ("memory_short_events", {}, facts["short_events"]),
     ]
     if (margin := model.margin_at_most) is not None:
         gauges.append(("margin_at_most", {}, margin))
     if isinstance(model, AutoPerceptron):
-        gauges += [("leader", {"member": name}, name == model.leader) for name in MEMBERS]
+        gauges += [("leader", {"member": name}, name == model.leader) for name in facts["members"]]
     return gauges

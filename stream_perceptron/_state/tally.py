@@ -1,12 +1,13 @@
 """A run's counters, as a state holds them. The compiled `Tally` writes and reads this."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 import msgspec
 
 from .positions import Count
 
 ClassIndex = Annotated[int, msgspec.Meta(ge=-1, le=2**20)]  # -1 for none
+PackedRanking = dict[str, list[Count]]  # by class; `sum_rankings` adds them
 
 
 class SavedClassCounts(TypedDict):
@@ -15,10 +16,24 @@ class SavedClassCounts(TypedDict):
     correct: Count
 
 
+class SavedFields(TypedDict):
+    names: list[str]
+    blocks: bytes
+    wait: Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+    samples: Count
+    stride: Count
+    past_size: Annotated[int, msgspec.Meta(ge=0, le=2**20)]
+
+
 class SavedTally(TypedDict):
+    """Format 1 lacks what is not required, and those measures then start from nothing."""
+
     counts: dict[str, Count | Annotated[float, msgspec.Meta(ge=0, le=1e19)]]
     classes: list[SavedClassCounts]
     outcomes: bytes
+    ranks: NotRequired[bytes]
+    ranking: NotRequired[PackedRanking]
+    fields: NotRequired[SavedFields]
     majority: ClassIndex
     last: ClassIndex
     curve: list[tuple[Count, Count, Count, Count]]

@@ -10,7 +10,8 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from deploy.producer import sites
-from stream_perceptron._monitor.metrics import HELP, PREFIX
+from stream_perceptron._monitor.help import HELP
+from stream_perceptron._monitor.metrics import PREFIX
 from tests.deploy.files import (
     ALERTS,
     DEPLOY,

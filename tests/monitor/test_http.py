@@ -59,7 +59,12 @@ def port(monitor, model):
 def test_an_event_or_a_list_is_answered_as_the_model_would_and_nothing_changes(port, model):
     events, before = [{"a": 2, "b": 70}, {"a": -2, "city": "new"}], learned(model)
     expected = [
-        {"id": n, "prediction": model.predict_one(x), "probabilities": model.predict_proba_one(x)}
+        {
+            "id": n,
+            "prediction": model.predict_one(x),
+            "probabilities": model.predict_proba_one(x),
+            "model_version": 300,
+        }
         for n, x in enumerate(events, 1)
     ]
     assert ask(port, "/predict", json.dumps(events[0])) == (200, expected[0])
@@ -73,7 +78,12 @@ def test_the_id_is_echoed_and_neither_it_nor_the_label_is_a_feature(monitor, tmp
     path = write(tmp_path / "events.jsonl", [{"key": 1, "a": 1, "y": True}])
     feed(Perceptron(), open_source(path, label="y", id="key"), monitor=monitor)
     _, answer = ask(monitor.serve(0), "/predict", '{"key": 1e200, "y": 1e200, "a": 1}')
-    assert answer == {"id": 1e200, "prediction": True, "probabilities": {"true": 1}}
+    assert answer == {
+        "id": 1e200,
+        "prediction": True,
+        "probabilities": {"true": 1},
+        "model_version": 1,
+    }
 
 
 @pytest.mark.parametrize(
@@ -136,7 +146,7 @@ class Stubborn(base.Classifier):
 def test_any_classifier_is_served_and_its_failure_is_a_json_error(monitor):
     monitor.watch(preprocessing.Binarizer() | Stubborn())
     port = monitor.serve(0)
-    answer = {"id": 1, "prediction": True, "probabilities": {}}
+    answer = {"id": 1, "prediction": True, "probabilities": {}, "model_version": 0}
     assert ask(port, "/predict", '{"a": 1}') == (200, answer)
     status, answer = ask(port, "/predict", "{}")
     assert (status, list(answer)) == (500, ["error"])

@@ -5,10 +5,21 @@ from libc.math cimport log
 
 from stream_perceptron._core.learning.classes cimport NO_CLASS
 from stream_perceptron._core.learning.learner cimport Learner
+from .ranking cimport bin_of
+from .window cimport UNRANKED, Outcome, Rank
 
+import time
 from collections import Counter, deque
 
-from stream_perceptron._core.learning.classes import class_key
+from .quality import Moment, loss_of_shares, quality, share
+
+cdef Py_ssize_t MOST_MOMENTS = 120
+cdef Py_ssize_t EVENTS_IN_A_MOMENT = 5000  # at most, however wide the window
+cdef double DAY = 86400
+cdef set OWN_COUNTS = {
+    "events", "labelled", "mistakes", "updates", "charged", "baseline/majority",
+    "baseline/last_label", "loss", "with_loss",
+}
 
 
 def class_name(label):
@@ -25,34 +36,38 @@ cdef class Tally:
         if not 1 <= window <= 1000000:
             raise ValueError(f"the window is from 1 to 1,000,000 events, not {window}")
         self.known, self.window = learner.known, window
-        self.outcomes, self.classes = Table(sizeof(Outcome)), Table(sizeof(ClassCounts))
-        self.outcomes.reserve(window)
+        self.latest, self.ranked, self.fields = Window(window), Ranking(), FieldWatch()
+        self.classes = Table(sizeof(ClassCounts))
+        self.moments = []  # of this process only
+        self.next_moment = self.moment_gap = 100
         self.majority = self.last = NO_CLASS
         self.curve, self.next_point = [], 1
         self.others = Counter()  # rare things, by keys such as "rejected/label"
         self.charges = deque()
 
-    cdef int score(self, int predicted, int label, double probability) except -1:
-        """Takes the probability that was given to the label, or a negative number.
-
-        The label is NO_CLASS when a model that is not learning has never met it.
-        """
+    cdef int score(self, int predicted, int label, Given given) except -1:
+        """The label is NO_CLASS when a model that is not learning has never met it."""
         if self.known.size() > self.classes.capacity:
             self.classes.reserve(self.known.size())
         cdef ClassCounts* classes = <ClassCounts*>self.classes.data
-        cdef Outcome* outcome = <Outcome*>self.outcomes.data + self.cursor
-        self.cursor = self.cursor + 1 if self.cursor + 1 < self.window else 0
-        self.filled += self.filled < self.window
-        outcome.mistake = predicted != label or label == NO_CLASS
-        outcome.majority_mistake = self.majority != label or label == NO_CLASS
-        outcome.repeat_mistake = self.last != label or label == NO_CLASS
-        outcome.loss = -1
-        if probability >= 0:
+        cdef Outcome outcome = Outcome(
+            loss=-1,
+            mistake=predicted != label or label == NO_CLASS,
+            majority_mistake=self.majority != label or label == NO_CLASS,
+            repeat_mistake=self.last != label or label == NO_CLASS,
+            unused=0,
+        )
+        cdef Rank rank = Rank(label, UNRANKED)
+        cdef double loss
+        if given.to_label >= 0:
             # The floor is for a class not seen before, whose loss would be infinite.
-            probability = -log(min(max(probability, 1e-6), 1.0))
-            outcome.loss = probability
-            self.loss += probability
+            outcome.loss = loss = -log(min(max(given.to_label, 1e-6), 1.0))
+            self.loss += loss
             self.with_loss += 1
+        if given.to_positive >= 0 and label != NO_CLASS and self.known.seen <= 2:
+            rank.bin = bin_of(given.to_positive)
+            self.ranked.count(rank.bin, label == 1, 1)
+        self.latest.add(outcome, rank)
         self.labelled += 1
         self.mistakes += outcome.mistake
         self.majority_mistakes += outcome.majority_mistake
@@ -71,6 +86,20 @@ cdef class Tally:
             )
             # Eight points to each doubling.
             self.next_point += <int64_t>1 << <int>max(int(self.labelled).bit_length() - 4, 0)
+        if self.labelled >= self.next_moment:
+            self.keep_moment()
+        return 0
+
+    cdef int keep_moment(self) except -1:
+        """Moments grow sparser until they span a day, and from then on the oldest is dropped."""
+        now, window = time.time(), self.latest.latest(EVENTS_IN_A_MOMENT)
+        self.moments.append(Moment(now, self.labelled, window, self.known.seen <= 2))
+        if len(self.moments) > MOST_MOMENTS:
+            if now - self.moments[0].time < DAY:
+                self.moments, self.moment_gap = self.moments[::2], 2 * self.moment_gap
+            else:
+                del self.moments[0]
+        self.next_moment = self.labelled + self.moment_gap
         return 0
 
     cdef int charge(self, bint mistake) except -1:
@@ -117,31 +146,35 @@ cdef class Tally:
                     counts[f"class_{kind}/{class_name(label)}"] += count
         return counts
 
+    def class_names(self):
+        """By index, with None for a side not yet taken."""
+        return [None if label is None else class_name(label) for label in self.known.labels]
+
+    def ranking(self):
+        """A copy. It is empty past two classes."""
+        return self.ranked.copy() if self.known.seen <= 2 else Ranking()
+
+    def packed_ranking(self):
+        """As it is saved, and added up over workers."""
+        return self.ranked.pack(self.class_names()) if self.known.seen <= 2 else {}
+
     def recent(self):
         """The counts that rates need, over the window."""
-        cdef Outcome* outcomes = <Outcome*>self.outcomes.data
-        cdef Py_ssize_t i, mistakes = 0, majority = 0, repeat = 0, with_loss = 0
-        cdef double loss = 0
-        for i in range(self.filled):
-            mistakes += outcomes[i].mistake
-            majority += outcomes[i].majority_mistake
-            repeat += outcomes[i].repeat_mistake
-            if outcomes[i].loss >= 0:
-                loss += outcomes[i].loss
-                with_loss += 1
-        return Counter({
-            "labelled": self.filled, "mistakes": mistakes, "baseline/majority": majority,
-            "baseline/last_label": repeat, "loss": loss, "with_loss": with_loss,
-        })
+        return self.latest.counts()
+
+    def recent_quality(self):
+        cdef int i, size = self.known.size()
+        self.classes.reserve(size)
+        now = [(<ClassCounts*>self.classes.data)[i].labelled for i in range(size)]
+        recent = self.latest.class_counts(size)
+        before = [max(total - count, 0) for total, count in zip(now, recent) if total]
+        loss = loss_of_shares([total for total in now if total]) - loss_of_shares(before)
+        ranking = self.latest.ranking() if self.known.seen <= 2 else Ranking()
+        return quality(self.recent(), ranking, share(loss, sum(recent)))
 
     def latest_mistakes(self, Py_ssize_t count):
         """0 or 1 for up to `count` of the latest labelled events, oldest first."""
-        cdef Outcome* outcomes = <Outcome*>self.outcomes.data
-        cdef Py_ssize_t age
-        return [
-            outcomes[(self.cursor + self.window - age) % self.window].mistake
-            for age in range(min(count, self.filled), 0, -1)
-        ]
+        return self.latest.mistakes(count)
 
     def relabel(self, Learner learner not None, list old_labels not None):
         """Follows the learner's classes after they were replaced, perhaps in another order."""
@@ -152,22 +185,28 @@ cdef class Tally:
         self.classes = Table(sizeof(ClassCounts))
         self.classes.reserve(self.known.size())
         self.majority = self.last = NO_CLASS
-        for i, label in enumerate(old_labels):
-            index = self.known.by_key.get(class_key(label), NO_CLASS)
+        indices = [
+            NO_CLASS if label is None else self.known.by_key.get(self.known.key(label), NO_CLASS)
+            for label in old_labels
+        ]
+        for i, index in enumerate(indices):
             if index != NO_CLASS:
                 (<ClassCounts*>self.classes.data)[index] = (<ClassCounts*>old.data)[i]
                 self.majority = index if i == majority else self.majority
                 self.last = index if i == last else self.last
+        if any([label is not None and indices[i] != i for i, label in enumerate(old_labels)]):
+            self.latest.relabel(indices)
+            self.ranked = Ranking.unpack(self.ranked.pack(indices), list(range(self.known.size())))
 
     def dump(self):
         self.classes.reserve(self.known.size())
-        ring = bytes(self.outcomes.dump(self.filled))
-        cdef Py_ssize_t oldest = self.cursor * sizeof(Outcome)
         self.budget_left()
         return {
             "counts": {key: n for key, n in self.counts().items() if not key.startswith("class_")},
             "classes": [(<ClassCounts*>self.classes.data)[i] for i in range(self.known.size())],
-            "outcomes": ring[oldest:] + ring[:oldest],
+            **self.latest.dump(),
+            "ranking": self.packed_ranking(),
+            "fields": self.fields.dump(),
             "majority": self.majority,
             "last": self.last,
             "curve": self.curve,
@@ -182,6 +221,8 @@ cdef class Tally:
         if not all([-1 <= saved[key] < size for key in ("majority", "last")]):
             raise ValueError("the counters name a class that does not exist")
         counts = Counter(saved["counts"])
+        if len(saved["classes"]) > size or not counts.keys() >= OWN_COUNTS:
+            raise ValueError("the counters are incomplete, or do not match the classes")
         self.events, self.labelled = counts.pop("events"), counts.pop("labelled")
         self.mistakes, self.updates = counts.pop("mistakes"), counts.pop("updates")
         self.majority_mistakes = counts.pop("baseline/majority")
@@ -190,11 +231,12 @@ cdef class Tally:
         self.charged = counts.pop("charged")
         self.others = Counter({str(key): int(count) for key, count in counts.items()})
         self.classes.reserve(size)
-        for i in range(size):
-            (<ClassCounts*>self.classes.data)[i] = saved["classes"][i]
-        cdef Py_ssize_t kept = self.window * sizeof(Outcome)
-        self.filled = self.outcomes.restore(saved["outcomes"][-kept:])
-        self.cursor = self.filled % self.window
+        for i, of_class in enumerate(saved["classes"]):
+            (<ClassCounts*>self.classes.data)[i] = of_class
+        self.latest.restore(saved, size)
+        self.ranked = Ranking.unpack(saved.get("ranking", {}), self.class_names())
+        if "fields" in saved:
+            self.fields.restore(saved["fields"])
         self.majority, self.last = saved["majority"], saved["last"]
         self.curve = [[int(n), int(a), int(b), int(c)] for n, a, b, c in saved["curve"]]
         self.next_point = saved["next_point"]

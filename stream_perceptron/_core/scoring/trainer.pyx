@@ -1,16 +1,23 @@
 """The step for each event: predict, score, learn."""
 
 cimport cython
+from libc.stdint cimport int64_t
 
 from stream_perceptron._core.learning.classes cimport MAX_CLASSES, NO_CLASS, Classes, is_missing
 from stream_perceptron._core.learning.learner cimport Learner, checked_weight
 from stream_perceptron._core.learning.model cimport Model
 from stream_perceptron._events.event cimport Event
-from .tally cimport Tally
+from .tally cimport Given, Tally
+
+import heapq
+from operator import itemgetter
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._core.learning.learner import Foreign
+from stream_perceptron._text import option
 from .tally import class_name
+
+cdef Given NOTHING = Given(-1, -1)
 
 
 def is_missing_label(label):
@@ -24,19 +31,24 @@ cdef class Trainer:
     cdef Learner learner
     cdef Classes known
     cdef double[MAX_CLASSES] probabilities
-    cdef bint has_probabilities, refuses_weights
+    cdef bint has_probabilities, refuses_weights, is_compiled
     cdef list names
     cdef int named_classes
     cdef readonly Tally tally
     cdef readonly object model
     cdef readonly bint learns
     cdef public bint stops_when_spent
+    cdef readonly Py_ssize_t top_k  # how many classes a prediction shows; 0 for all
     cdef list predictions  # None if nobody wants them
 
-    def __cinit__(self, model, Py_ssize_t window, bint learns=True, bint keeps_predictions=False):
+    def __cinit__(self, model, Py_ssize_t window, bint learns=True, bint keeps_predictions=False,
+                  top_k=None):
+        if top_k is not None and top_k < 1:
+            raise ValueError(f"{option('top_k')} is 1 or more, not {top_k}")
         self.drive(model)
         self.tally = Tally(self.learner, window)
-        self.learns = learns
+        self.follow_ignored()
+        self.learns, self.top_k = learns, top_k or 0
         self.predictions = [] if keeps_predictions else None
 
     cdef int drive(self, model) except -1:
@@ -45,7 +57,7 @@ cdef class Trainer:
             getattr(type(model), name) is getattr(Model, name)
             for name in ("learn_one", "predict_one", "predict_proba_one")
         ])
-        self.model = model
+        self.model, self.is_compiled = model, compiled
         self.learner = model if compiled else Foreign(model)
         self.refuses_weights = not (compiled or self.learner.takes_weight)
         self.known = self.learner.known
@@ -58,6 +70,12 @@ cdef class Trainer:
         """Goes on with another model, or with the same one after it was overwritten."""
         self.drive(model)
         self.tally.relabel(self.learner, old_labels)
+        self.follow_ignored()
+
+    cdef int follow_ignored(self) except -1:
+        if isinstance(self.model, Model):
+            self.tally.fields.ignore((<Model>self.model).settings.ignore)
+        return 0
 
     def hand_over_predictions(self):
         """Those made since the last call."""
@@ -73,6 +91,16 @@ cdef class Trainer:
     @property
     def labels(self):
         return [label for label in self.known.labels if label is not None]
+
+    @property
+    def model_version(self):
+        return self.version()
+
+    cdef inline int64_t version(self) noexcept:
+        """The labelled events that the model has learned; of another's, those that we taught."""
+        if self.is_compiled or isinstance(self.model, Model):
+            return (<Model>self.model).events
+        return self.tally.learned
 
     @property
     def halted(self):
@@ -111,10 +139,17 @@ cdef class Trainer:
         cdef int predicted = self.predict(id_, x, y, True)
         if index == NO_CLASS:
             index = self.known.find(y)  # a foreign model's prediction may have just named it
-        cdef double probability = -1
+        cdef Given given = NOTHING
         if self.has_probabilities:
-            probability = 0 if index == NO_CLASS else self.probabilities[index]
-        self.conclude(predicted, index, y, weight, probability)
+            given.to_label = 0 if index == NO_CLASS else self.probabilities[index]
+            given.to_positive = self.probabilities[1]
+            if self.known.labels[1] is None:
+                given.to_positive = max(1 - self.probabilities[0], 0)
+        self.conclude(predicted, index, y, weight, given)
+
+    def pass_over(self, id_, x, y):
+        """Predicts, and neither scores nor learns."""
+        self.predict(id_, x, None if is_missing(y) else y, False)
 
     def check(self, y, w):
         """Raises what `settle` would about this label and weight."""
@@ -124,32 +159,38 @@ cdef class Trainer:
             self.weight(w)
 
     def ask(self, x):
-        """The answer and the probabilities by name. Nothing is counted or written."""
+        """The answer and the probabilities to show. Nothing is counted or written."""
         cdef int predicted = self.learner.see(x)
         self.has_probabilities = self.learner.estimate(self.probabilities)
-        return None if predicted == NO_CLASS else self.known.labels[predicted], self.by_name()
+        return None if predicted == NO_CLASS else self.known.labels[predicted], self.shown()
 
     def serve(self, id_, x, y):
         """Predicts, and returns the answer and the probabilities by name, for `settle`."""
         cdef int predicted = self.predict(id_, x, y, True)
         return None if predicted == NO_CLASS else self.known.labels[predicted], self.by_name()
 
-    def settle(self, x, y, w, answer, dict probabilities not None):
+    def served(self):
+        """Right after `serve`: what else the model wants back at `settle`, as bytes or None."""
+        return self.learner.served()
+
+    def settle(self, x, y, w, answer, dict probabilities not None, served=None):
         """Scores the answer that was served, and learns."""
         cdef double weight = 1 if w is None else self.weight(w)
         self.learner.see(x)
+        self.learner.recall(served)
         cdef int index = self.known.find(y)
         cdef int predicted = NO_CLASS if answer is None else self.known.find(answer)
         name = class_name(y if index == NO_CLASS else self.known.labels[index])
-        cdef double probability = probabilities.get(name, 0) if probabilities else -1
-        self.conclude(predicted, index, y, weight, probability)
+        if self.named_classes != self.known.seen:
+            self.rename()
+        self.conclude(predicted, index, y, weight, given_by(probabilities, name, self.names))
 
     def observe(self, y, answer, probabilities):
         """Scores an answer that was made elsewhere."""
         cdef int index = self.index_of(y)
         cdef int predicted = NO_CLASS if answer is None else self.index_of(answer)
         self.tally.events += 1
-        self.tally.score(predicted, index, probabilities.get(y, 0) if probabilities else -1)
+        self.tally.score(predicted, index, given_by(probabilities, y, self.known.labels))
 
     cdef int index_of(self, label) except -1:
         cdef int index = self.known.find(label)
@@ -169,13 +210,21 @@ cdef class Trainer:
             prediction = {
                 "id": id_,
                 "prediction": None if predicted == NO_CLASS else self.known.labels[predicted],
-                "probabilities": self.by_name(),
+                "probabilities": self.shown(),
+                "model_version": self.version(),
             }
             if y is not None:
                 prediction["label"] = y
             self.predictions.append(prediction)
         self.tally.events += 1
+        self.tally.fields.see(x)
         return predicted
+
+    cdef dict shown(self):
+        cdef dict probabilities = self.by_name()
+        if not self.top_k:
+            return probabilities
+        return dict(heapq.nlargest(self.top_k, probabilities.items(), key=itemgetter(1)))
 
     cdef dict by_name(self):
         cdef int i
@@ -188,17 +237,28 @@ cdef class Trainer:
         }
 
     cdef int rename(self) except -1:
-        self.names = [None if label is None else class_name(label) for label in self.known.labels]
+        self.names = self.tally.class_names()
         self.named_classes = self.known.seen
         return 0
 
-    cdef int conclude(self, int predicted, int index, y, double weight,
-                      double probability) except -1:
+    cdef int conclude(self, int predicted, int index, y, double weight, Given given) except -1:
         cdef Tally tally = self.tally
         if self.learns and not tally.spent:
             tally.updates += self.learner.teach(index, y, weight)
             if index == NO_CLASS:
                 index = self.known.find(y)
             tally.charge(predicted != index)
-        tally.score(predicted, index, probability)
+        tally.score(predicted, index, given)
         return 0
+
+
+cdef Given given_by(probabilities, label, list classes) except *:
+    """`label` and `classes` are spelled as the keys of the probabilities are."""
+    if not probabilities:
+        return NOTHING
+    cdef double to_label = probabilities.get(label, 0)
+    if classes[1] in probabilities:
+        return Given(to_label, probabilities[classes[1]])
+    # No positive label had come yet, or it is not listed.
+    others = [probability for key, probability in probabilities.items() if key != classes[0]]
+    return Given(to_label, sum(others) if others else max(1 - probabilities[classes[0]], 0))

@@ -1,0 +1,206 @@
+"""Samples the events as they come, to tell when a field vanishes or its values move."""
+
+cimport cython
+from libc.stdint cimport uint64_t
+from libc.string cimport memmove, memset
+
+from stream_perceptron._core.features.row cimport Row
+from .blocks cimport BLOCK, Block, distance, present, put_in_order, record
+
+from collections import namedtuple
+
+cdef enum:
+    MOST_FIELDS = 100
+    LONGEST_NAME = 128
+    DEEPEST = 8
+    MOST_PAST = 12  # blocks, evenly spaced
+    FEWEST_PAST = 3
+    WIDEST_STRIDE = 4096  # in blocks; from here on the oldest is dropped instead
+    SHORTEST_GAP = 8  # the mean number of events from one sample to the next, once under way
+    UNWATCHED = -1
+
+
+cdef struct Field:
+    Block filling, recent
+    Block[MOST_PAST] past
+
+# `present` and `usually_present` are shares of the events. The last two are None while too little
+# is known.
+FieldHealth = namedtuple("FieldHealth", "name present usually_present shift")
+
+
+cdef inline uint64_t scrambled(uint64_t number) noexcept:
+    number *= 0x9E3779B97F4A7C15ULL
+    return (number ^ number >> 32) * 0xD6E8FEB86659FD93ULL >> 32
+
+
+cdef double quantile(list values, double share):
+    return sorted(values)[<int>(share * len(values))]
+
+
+@cython.final
+cdef class FieldWatch:
+    """Keeps, for each field, its latest whole block of samples and some from all over its past.
+
+    Which events are sampled depends only on the stream, so a replay ends with the same blocks.
+    """
+
+    def __cinit__(self):
+        self.fields, self.names, self.places = Table(sizeof(Field)), [], {}
+        self.ignored, self.stride = frozenset(), 1
+
+    def ignore(self, names):
+        """Stops watching these fields and those within them, and forgets their values."""
+        self.ignored = frozenset(names)
+        within = tuple([f"{name}." for name in self.ignored])
+        cdef Field* fields = <Field*>self.fields.data
+        cdef Py_ssize_t place, kept = 0
+        for place, name in enumerate(self.names):
+            if name not in self.ignored and not name.startswith(within):
+                fields[kept], self.names[kept] = fields[place], name
+                kept += 1
+        del self.names[kept:]
+        self.places = {name: place for place, name in enumerate(self.names)}
+
+    cdef int sample(self, object x) except -1:
+        cdef Py_ssize_t i, width = 0
+        cdef Row row
+        if type(x) is Row:
+            row, width = <Row>x, len((<Row>x).keys)
+            for i in range(width):
+                if row.keys[i] is not None:
+                    self.take(row.keys[i], row.values[i], 1)
+        elif hasattr(x, "items"):
+            for key, value in x.items():
+                self.take(key, value, 1)
+                width += 1
+        self.samples += 1
+        if self.samples % BLOCK == 0:
+            self.end_block()
+        # Wider events are sampled less often, so that the cost per event stays the same. The gaps
+        # are uneven, or they could fall in step with a stream that repeats.
+        cdef int64_t mean_gap = min(self.samples // BLOCK + 1, max(SHORTEST_GAP, width))
+        self.wait = 1 + scrambled(self.samples) % (2 * mean_gap - 1)
+        return 0
+
+    cdef int take(self, object key, object value, int depth) except -1:
+        if type(value) is dict:
+            if depth < DEEPEST and str(key) not in self.ignored:
+                for inner, item in (<dict>value).items():
+                    self.take(f"{key}.{inner}", item, depth + 1)
+            return 0
+        known = self.places.get(key)
+        cdef int place = self.new_place(key) if known is None else known
+        if place != UNWATCHED:
+            record(&(<Field*>self.fields.data)[place].filling, self.samples % BLOCK, value)
+        return 0
+
+    cdef int new_place(self, object key) except -2:
+        if type(key) is str and len(self.names) == MOST_FIELDS:
+            return UNWATCHED
+        name = str(key)
+        if name not in self.places:
+            if len(self.names) == MOST_FIELDS or len(name) > LONGEST_NAME or name in self.ignored:
+                return UNWATCHED
+            if name.encode(errors="replace").decode() != name:  # it could not be saved
+                return UNWATCHED
+            self.fields.reserve(len(self.names) + 1)
+            memset(<Field*>self.fields.data + len(self.names), 0, sizeof(Field))
+            self.places[name] = len(self.names)
+            self.names.append(name)
+        return self.places[name]
+
+    cdef int end_block(self) except -1:
+        cdef int64_t retiring = self.samples // BLOCK - 2  # the number of the recent block
+        cdef bint is_kept = retiring >= 0 and retiring % self.stride == 0
+        cdef bint is_full = is_kept and self.past_size == MOST_PAST
+        cdef bint halves = is_full and self.stride < WIDEST_STRIDE
+        cdef Field* field
+        cdef int place, i
+        if halves:
+            self.past_size, self.stride = MOST_PAST // 2, 2 * self.stride
+        elif is_full:
+            self.past_size -= 1
+        for place in range(len(self.names)):
+            field = <Field*>self.fields.data + place
+            if halves:
+                for i in range(self.past_size):
+                    field.past[i] = field.past[2 * i]
+            elif is_full:
+                memmove(field.past, field.past + 1, self.past_size * sizeof(Block))
+            if is_kept:
+                field.past[self.past_size] = field.recent
+            field.recent = field.filling
+            memset(&field.filling, 0, sizeof(Block))
+        if is_kept:
+            self.past_size += 1
+        return 0
+
+    def health(self):
+        """A FieldHealth for each field that is watched."""
+        cdef Field* field
+        cdef int place, i
+        found = []
+        for place, name in enumerate(self.names):
+            field = sorted_field(self, place)
+            if self.samples < BLOCK:
+                share = present(&field.filling) / <double>max(self.samples, 1)
+            else:
+                share = present(&field.recent) / <double>BLOCK
+            usual = shift = None
+            if self.past_size >= FEWEST_PAST:
+                # The upper quartile, so that a change shows until it is most of the past.
+                counts = [present(field.past + i) for i in range(self.past_size)]
+                usual, shift = quantile(counts, 0.75) / BLOCK, shift_of(field, self.past_size)
+            found.append(FieldHealth(name, share, usual, shift))
+        return found
+
+    cdef dict dump(self):
+        for place in range(len(self.names)):
+            sorted_field(self, place)
+        return {
+            "names": list(self.names),
+            "blocks": bytes(self.fields.dump(len(self.names))),
+            "wait": self.wait,
+            "samples": self.samples,
+            "stride": self.stride,
+            "past_size": self.past_size,
+        }
+
+    cdef int restore(self, dict saved) except -1:
+        self.names = []
+        if not len(saved["names"]) == self.fields.restore(saved["blocks"]) <= MOST_FIELDS:
+            raise ValueError("the watched fields do not match their samples")
+        if not (0 <= saved["past_size"] <= MOST_PAST and 1 <= saved["stride"] <= WIDEST_STRIDE):
+            raise ValueError("the past of the watched fields is out of range")
+        self.wait, self.samples = saved["wait"], saved["samples"]
+        self.stride, self.past_size = saved["stride"], saved["past_size"]
+        self.names = list(saved["names"])
+        self.ignore(self.ignored)
+        return 0
+
+
+cdef Field* sorted_field(FieldWatch watch, int place) noexcept:
+    """Sorting is left to whoever looks, since the loop would pay for blocks that nobody reads."""
+    cdef Field* field = <Field*>watch.fields.data + place
+    cdef int i
+    put_in_order(&field.filling, watch.samples % BLOCK)
+    put_in_order(&field.recent, BLOCK)
+    for i in range(MOST_PAST):
+        put_in_order(field.past + i, BLOCK)
+    return field
+
+
+cdef object shift_of(Field* field, int past_size):
+    """How much further the recent block is from the past than past blocks are from each other.
+
+    That discounts the noise of sampling, and a field that always moves, such as a counter.
+    """
+    cdef int i
+    now = [distance(&field.recent, field.past + i) for i in range(past_size)]
+    steps = [distance(field.past + i - 1, field.past + i) for i in range(1, past_size)]
+    now, steps = [d for d in now if d >= 0], [d for d in steps if d >= 0]
+    if not now or len(steps) < FEWEST_PAST - 1:
+        return None
+    cdef double usual = quantile(steps, 0.5)
+    return min(max(quantile(now, 0.75) - usual, 0) / max(1 - usual, 0.5), 1.0)

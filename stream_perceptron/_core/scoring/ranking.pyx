@@ -1,0 +1,138 @@
+"""How well probabilities put the positive class above the negative, in fixed memory."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport ldexp
+
+import itertools
+from collections import Counter
+
+
+cdef double probability_of(int index) noexcept:
+    """The edge of the bin that is nearer to 0 or 1."""
+    cdef int from_end = min(index, BINS - 1 - index), fine = from_end - FINE_FROM
+    cdef double distance = 0
+    if fine >= 0:
+        distance = ldexp(1 + fine % 256 / 256.0, FINE_FROM + fine // 256 - 1023)
+    elif from_end:
+        distance = ldexp(1, from_end - 1023)
+    return distance if index <= MIDDLE else 1 - distance
+
+
+@cython.final
+cdef class Ranking:
+    """The events of each class, counted by the probability that they were given of being positive.
+
+    Its packed form has, for each class by name, the bins of the probability given to that class.
+    It therefore adds up over models that disagree about which class is the positive one.
+    """
+
+    def __cinit__(self):
+        self.bins = <Bin*>PyMem_Calloc(BINS, sizeof(Bin))
+        if self.bins == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.bins)
+
+    def copy(self):
+        cdef Ranking twin = Ranking()
+        memcpy(twin.bins, self.bins, BINS * sizeof(Bin))
+        twin.negatives, twin.positives = self.negatives, self.positives
+        return twin
+
+    def auc(self):
+        """The chance that a positive is ranked above a negative; None without one of each."""
+        if not (self.negatives and self.positives):
+            return None
+        cdef double below = 0, right_pairs = 0
+        cdef Bin here
+        for here in self.bins[:BINS]:
+            right_pairs += here.positives * (below + here.negatives / 2.0)
+            below += here.negatives
+        return right_pairs / self.negatives / self.positives
+
+    def average_precision(self):
+        """The mean, over the positives, of the precision of flagging all down to that one."""
+        if not (self.negatives and self.positives):
+            return None
+        cdef double caught = 0, flagged = 0, total = 0
+        cdef Bin here
+        cdef int index
+        for index in range(BINS - 1, -1, -1):
+            here = self.bins[index]
+            caught += here.positives
+            flagged += here.positives + here.negatives
+            if here.positives:
+                total += here.positives * caught / flagged
+        return total / self.positives
+
+    def at_or_above(self, double threshold):
+        """(negatives, positives) from the threshold's bin up."""
+        cdef int64_t negatives = 0, positives = 0
+        cdef int index
+        for index in range(bin_of(threshold), BINS):
+            negatives += self.bins[index].negatives
+            positives += self.bins[index].positives
+        return negatives, positives
+
+    def steps(self):
+        """(probability, negatives, positives) for each bin in use, the highest first."""
+        cdef int index
+        return [
+            (probability_of(index), self.bins[index].negatives, self.bins[index].positives)
+            for index in range(BINS - 1, -1, -1)
+            if self.bins[index].negatives or self.bins[index].positives
+        ]
+
+    def pack(self, list names not None):
+        """`names` are those of the negative and the positive class."""
+        cdef dict negatives = {}, positives = {}
+        cdef int index
+        for index in range(BINS):
+            if self.bins[BINS - 1 - index].negatives:
+                negatives[index] = self.bins[BINS - 1 - index].negatives
+            if self.bins[index].positives:
+                positives[index] = self.bins[index].positives
+        return {name: _packed(bins) for name, bins in zip(names, (negatives, positives)) if bins}
+
+    @staticmethod
+    def unpack(dict packed not None, list names not None):
+        """Empty unless there are just two `names`."""
+        cdef Ranking ranking = Ranking()
+        cdef int index
+        if len(names) == 2:
+            for index, events in _unpacked(packed.get(names[0], [])).items():
+                ranking.count(BINS - 1 - index, False, events)
+            for index, events in _unpacked(packed.get(names[1], [])).items():
+                ranking.count(index, True, events)
+        return ranking
+
+
+def sum_rankings(parts, minus=None):
+    """Adds packed rankings."""
+    totals = {}
+    for part in parts:
+        for name, packed in part.items():
+            totals.setdefault(name, Counter()).update(_unpacked(packed))
+    for name, packed in (minus or {}).items():
+        totals.setdefault(name, Counter()).subtract(_unpacked(packed))
+    return {name: _packed(bins) for name, bins in totals.items()}
+
+
+cdef list _packed(bins):
+    """For each bin in use, its distance from the one before and its count. Both are small."""
+    cdef list packed = []
+    cdef int index, previous = 0
+    for index in sorted(bins):
+        if bins[index] > 0:
+            packed += index - previous, bins[index]
+            previous = index
+    return packed
+
+
+cdef dict _unpacked(list packed):
+    gaps, counts = packed[::2], packed[1::2]
+    if len(gaps) != len(counts) or min(packed, default=0) < 0 or sum(gaps) >= BINS:
+        raise ValueError("a ranking has a bin that does not exist")
+    return dict(zip(itertools.accumulate(gaps), counts))
