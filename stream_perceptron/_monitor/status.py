@@ -88,17 +88,17 @@ def status_of(trainer: Trainer, last_event_at: float, with_model: bool) -> Statu
 def _model_gauges(model: Any) -> list[Gauge]:
     if not isinstance(model, LinearModel):
         return []
-    facts = model._facts()
+    facts = internals.facts(model)
     gauges: list[Gauge] = [
         ("weight_norm", {}, internals.weight_norm(model)),
-        ("features", {}, facts["named"]),
-        ("hashed_features", {}, facts["hashed"]),
-        ("memory_bytes", {}, facts["memory"]),
-        ("memory_limit_bytes", {}, facts["max_memory"]),
-        ("memory_short_events", {}, facts["short_events"]),
+        ("features", {}, facts.named_features),
+        ("hashed_features", {}, facts.hashed_features),
+        ("memory_bytes", {}, facts.memory),
+        ("memory_limit_bytes", {}, facts.max_memory),
+        ("memory_short_events", {}, facts.short_events),
     ]
     if (margin := model.margin_at_most) is not None:
         gauges.append(("margin_at_most", {}, margin))
     if isinstance(model, AutoPerceptron):
-        gauges += [("leader", {"member": name}, name == model.leader) for name in facts["members"]]
+        gauges += [("leader", {"member": name}, name == model.leader) for name in model._facts()["members"]]
     return gauges

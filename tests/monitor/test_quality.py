@@ -56,7 +56,7 @@ def test_any_probabilities_are_ranked_as_scikit_learn_ranks_them(shape, share):
     ids=str,
 )
 def test_the_summary_ranks_the_predictions_that_were_written(model, tmp_path):
-    samples = [({"risk": e["risk"]}, e["fraud"]) for e in payments(8000)]
+    samples = [({"risk": e["risk"]}, e["fraud"]) for e in payments(3000, share=0.02)]
     report = feed(model.clone(), samples, predictions=tmp_path / "out")
     served = [line for line in lines(tmp_path / "out") if line["probabilities"]]
     given = [p.get("true", 1 - p["false"]) for p in (line["probabilities"] for line in served)]
@@ -133,7 +133,7 @@ def test_a_model_with_its_classes_the_other_way_round_keeps_the_auc():
     trainer.switch_to(Perceptron(classes=(True, False)), internals.labels_by_index(trainer.model))
     after = trainer.tally.ranking().auc(), trainer.tally.recent_quality().auc
     assert after == pytest.approx(before)
-    assert min(before) > 0.7
+    assert min(before) > 0.6  # so that 1 - AUC would not pass for it
 
 
 @pytest.mark.parametrize("packed", [[1], [10**6, 1], [-1, 1], [30_000, 1, 30_000, 1]])

@@ -63,14 +63,10 @@ cdef class FieldWatch:
         self.places = {name: place for place, name in enumerate(self.names)}
 
     cdef int sample(self, object x) except -1:
-        cdef Py_ssize_t i, width = 0
-        cdef Row row
         if type(x) is Row:
-            row, width = <Row>x, len((<Row>x).keys)
-            for i in range(width):
-                if row.keys[i] is not None:
-                    self.take(row.keys[i], row.values[i], 1)
-        elif hasattr(x, "items"):
+            x = (<Row>x).as_dict()
+        cdef Py_ssize_t width = 0
+        if hasattr(x, "items"):  # another's classifier may take plain text
             for key, value in x.items():
                 self.take(key, value, 1)
                 width += 1

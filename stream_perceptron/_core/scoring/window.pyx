@@ -104,7 +104,7 @@ cdef class Window:
         cdef Py_ssize_t i, outcome_size = sizeof(Outcome), rank_size = sizeof(Rank)
         self.filled = self.outcomes.restore(saved["outcomes"][-self.size * outcome_size:])
         self.cursor = self.filled % self.size
-        cdef Py_ssize_t ranked = self.ranks.restore(saved.get("ranks", b"")[-self.size * rank_size:])
+        ranked = self.ranks.restore(saved.get("ranks", b"")[-self.size * rank_size:])
         cdef Rank* ranks = <Rank*>self.ranks.data
         for i in range(self.filled):
             if ranked != self.filled:

@@ -2,14 +2,11 @@
 
 import click
 
-from .declaring import (
-    option,
-    section,
-)
+from .declaring import option, section
 
 listen_options = section(
     "Watching",
-    option("--listen", "Serve /metrics, /healthz, /readyz and /predict.", metavar="[HOST:]PORT"),
+    option("--listen", "Serve the status page, /metrics and /predict.", metavar="[HOST:]PORT"),
     option(
         "--window",
         "How many labelled events count as recent. Default: 1000.",
