@@ -5,7 +5,6 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint64_t
 from libc.string cimport memchr
 
-import functools
 import logging
 import re
 
@@ -19,9 +18,9 @@ cdef extern from "Python.h":
 
 
 cdef enum Kind:
-    FEATURE, VERBATIM, LABEL, ID, SKIPPED
+    FEATURE, NUMERIC, VERBATIM, LABEL, ID, SKIPPED
 
-cdef list KINDS = ["feature", "verbatim", "label", "id", "skipped"]
+cdef list KINDS = ["feature", "numeric", "verbatim", "label", "id", "skipped"]
 
 
 cdef object INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
@@ -29,7 +28,12 @@ cdef object COMMA_DECIMAL = re.compile(
     r"[+-]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?"
 )
 cdef object DOT_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+")
-cdef object COMMA_THOUSANDS = re.compile(r"[+-]?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
+cdef object WHOLE_ID = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
+cdef object COMMA_THOUSANDS = re.compile(
+    r"[+-]?[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]+)?"
+)
+cdef object HAS_DECIMAL_COMMA = re.compile(r"[^,]*,[^,.]*")
+cdef dict SWAP_SEPARATORS = str.maketrans(",.", ".,")
 cdef object HAS_DOT_THOUSANDS = re.compile(rb"(^|;) *[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+ *(;|$)")
 # As spreadsheets write numbers in some locales: a minus sign, and no-break spaces for thousands.
 cdef object TYPESET = re.compile("[+\u2212-]?[0-9]+([\u00a0\u202f][0-9]{3})*([.,][0-9]+)?")
@@ -87,11 +91,62 @@ def label_value(str text not None):
     return WORDS[text.lower()] if text.lower() in ("true", "false", "nan") else text
 
 
-cdef object cached_label_value = functools.lru_cache(4096)(label_value)
+def id_value(str text not None):
+    """A whole number, also as pandas writes it in a column with a gap; any other id is text."""
+    whole = WHOLE_ID.fullmatch(text)
+    return int(whole[1]) if whole else text
 
 
-cdef object label_of(str text):
-    return cached_label_value(text) if len(text) <= 100 else label_value(text)
+def number_value(str text not None):
+    """None for NaN, and ValueError for what is no number."""
+    cdef double number
+    cdef bytes data = text.encode()
+    if parse_number(data, <const char*>data + len(data), &number):
+        return number
+    word = WORDS.get(text.lower(), text)
+    if isinstance(word, (str, bool)):
+        raise ValueError(text)
+    return word
+
+
+def split_quoted(bytes row not None, str delimiter not None, bint strict):
+    """The cells without their quotes. If `strict`, None unless each quote closes its cell."""
+    cdef const char* data = row
+    cdef char separator = ord(delimiter)
+    cdef bint is_spaced = separator == b" "
+    cdef Py_ssize_t at = 0, start, end = len(row) - row.endswith(b"\n")
+    cdef list cells = []
+    cdef bytes quoted
+    while True:
+        while at < end and (data[at] == b" " or (is_spaced and data[at] == b"\t")):
+            at += 1
+        if is_spaced and at == end:
+            return cells
+        quoted = None
+        if at < end and data[at] == b'"':
+            start, at = at + 1, closing_quote(data, at + 1, end)
+            if strict and at == end:
+                return None
+            quoted, at = row[start:at].replace(b'""', b'"'), min(at + 1, end)
+        start = at
+        while at < end and data[at] != separator and not (is_spaced and data[at] == b"\t"):
+            at += 1
+        if strict and quoted is not None and at > start:
+            return None
+        cells.append(row[start:at] if quoted is None else quoted + row[start:at])
+        if at == end:
+            return cells
+        at += 1
+
+
+cdef Py_ssize_t closing_quote(const char* data, Py_ssize_t at, Py_ssize_t end) noexcept:
+    while at < end:
+        if data[at] == b'"':
+            if at + 1 == end or data[at + 1] != b'"':
+                return at
+            at += 1
+        at += 1
+    return end
 
 
 @cython.final
@@ -102,15 +157,17 @@ cdef class Columns:
     cdef bytes kinds, row
     cdef dict blank  # copying a dict is quicker than growing one
     cdef char delimiter
-    cdef bint decimal_comma, warned
+    cdef object labels
+    cdef bint decimal_comma, ends_in_semicolon, warned
 
     def __cinit__(self, list names not None, list kinds not None, str delimiter,
-                  bint decimal_comma):
+                  bint decimal_comma, bint ends_in_semicolon, labels):
         if len(names) != len(kinds):
             raise ValueError("each column has one kind")
         self.names, self.kinds = names, bytes(map(KINDS.index, kinds))
         self.blank = {name: None for name, kind in zip(names, kinds) if kind != "skipped"}
         self.delimiter, self.decimal_comma = ord(delimiter), decimal_comma
+        self.ends_in_semicolon, self.labels = ends_in_semicolon, labels
 
     def from_line(self, bytes line not None):
         """The event in a line that has no quotes."""
@@ -151,23 +208,53 @@ cdef class Columns:
             end -= 1
         if kind == SKIPPED:
             return 0
+        if at < end and end[-1] == b";" and column == len(self.names) - 1:
+            end = self.before_semicolons(kind, at, end)
         name = self.names[column]
         if at == end:
             del event[name]
             return 0
-        if kind == FEATURE and not self.decimal_comma and parse_number(at, end, &number):
+        if kind <= NUMERIC and not self.decimal_comma and parse_number(at, end, &number):
             event[name] = number
             return 0
         cdef str text = PyUnicode_DecodeUTF8(<char*>at, end - at, NULL)
         if kind == FEATURE:
             event[name] = self.feature_value(name, text, at, end)
+        elif kind == NUMERIC:
+            event[name] = self.numeric_value(name, text, at, end)
         elif kind == LABEL:
-            event[name] = label_of(text)
-        elif kind == ID and INTEGER.fullmatch(text) and str(int(text)) == text:
-            event[name] = int(text)
+            event[name] = self.labels[text]
+        elif kind == ID:
+            event[name] = id_value(text)
         else:
             event[name] = text
         return 0
+
+    cdef const char* before_semicolons(self, int kind, const char* at,
+                                       const char* end) except NULL:
+        """Some programs end each row with one. After text, it may be part of the text."""
+        cdef double number
+        cdef const char* cut = end
+        if self.delimiter == b";":
+            return end
+        while at < cut and (cut[-1] == b";" or is_space(cut[-1])):
+            cut -= 1
+        if self.ends_in_semicolon or parse_number(at, cut, &number):
+            return cut
+        if at == cut:
+            return cut if kind <= NUMERIC else end
+        return cut if kind in (LABEL, ID) else end
+
+    cdef object numeric_value(self, name, str text, const char* at, const char* end):
+        """The model reads what stays text here, such as $1,200, with commas for thousands."""
+        if not self.decimal_comma and self.delimiter != b";" and COMMA_THOUSANDS.fullmatch(text):
+            return float(text.replace(",", ""))
+        value = self.feature_value(name, text, at, end)
+        if type(value) is not str:
+            return value
+        if self.decimal_comma or (self.delimiter == b";" and HAS_DECIMAL_COMMA.fullmatch(value)):
+            return value.translate(SWAP_SEPARATORS)
+        return value
 
     cdef object feature_value(self, name, str text, const char* at, const char* end):
         cdef double number
@@ -183,6 +270,11 @@ cdef class Columns:
         if self.decimal_comma:
             if COMMA_DECIMAL.fullmatch(text) or DOT_THOUSANDS.fullmatch(text):
                 return float(text.replace(".", "").replace(",", "."))
+            if COMMA_THOUSANDS.fullmatch(text):
+                raise BadEvent(
+                    f"{name!r} is {text!r:.40}, which has no decimal comma: leave out "
+                    f"{option('decimal_comma')}"
+                )
             return number if parse_number(at, end, &number) else text
         if "," not in text:
             return text
@@ -199,15 +291,21 @@ cdef class Columns:
                     text, name, option("decimal_comma", True),
                 )
             return float(text.replace(".", "").replace(",", "."))
-        if COMMA_DECIMAL.fullmatch(text) or COMMA_THOUSANDS.fullmatch(text):
+        if not COMMA_DECIMAL.fullmatch(text):
+            return float(text.replace(",", "")) if COMMA_THOUSANDS.fullmatch(text) else text
+        if COMMA_THOUSANDS.fullmatch(text):
             raise BadEvent(
-                f"{name!r} is {text!r:.40}, with a decimal comma or a thousands separator: use "
-                f"{option('decimal_comma', True)} or {option('categorical')}, or save plain numbers"
+                f"{name!r} is {text!r}, which is ambiguous: it is {text.replace(',', '')} with "
+                f"{option('numeric', name)}, and {float(text.replace(',', '.'))} with "
+                f"{option('decimal_comma', True)}"
             )
-        return text
+        raise BadEvent(
+            f"{name!r} is {text!r:.40}, with a decimal comma: use "
+            f"{option('decimal_comma', True)} or {option('categorical')}, or save plain numbers"
+        )
 
 
-def parse_libsvm(bytes line not None, str label_field not None):
+def parse_libsvm(str label_field not None, labels, bytes line not None):
     cdef const char* at = line
     cdef const char* end = <const char*>memchr(at, b"#", len(line))
     cdef const char* word
@@ -238,7 +336,7 @@ def parse_libsvm(bytes line not None, str label_field not None):
         else:
             text = PyUnicode_DecodeUTF8(<char*>word, at - word, NULL)
             if first and ":" not in text and "," not in text:
-                event[label_field] = label_of(text)
+                event[label_field] = labels[text]
             elif not (text.startswith("qid:") or (colon > word and text.lower().endswith(":nan"))):
                 expected = "one label" if first else "INDEX:NUMBER"
                 raise BadEvent(f"{text!r:.40} is not {expected}", "malformed")

@@ -1,23 +1,57 @@
 """What every format does, and what those with a record to a line share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
 
 from .lines import LineSplitter
 
 
+@dataclass(frozen=True)
+class Expected:
+    """What the run makes of each field, for the formats whose values have no types."""
+
+    fields: Fields
+    needs_label: bool = False
+    verbatim: Collection[str] = ()  # fields that stay text even if they look like numbers
+    numeric: Collection[str] = ()
+    classes: Collection[Any] = ()  # those that the model declares
+
+
+class NotText(BadEvent):
+    """A record of a file that is in another encoding than the one it is read in."""
+
+
+class Chunks(ABC):
+    """The bytes that a format is given."""
+
+    share_read: float | None = None
+
+    @abstractmethod
+    def read(self, timeout: float) -> bytes | None:
+        """Some bytes; none at the end, and None if nothing came in time."""
+
+    def close(self) -> None:  # noqa: B027 - a pipe is closed by the thread that reads it
+        pass
+
+
 class Framed(NamedTuple):
     records: Sequence[bytes]
     lines: Sequence[int]  # where each record starts
-    is_torn: bool = False  # whether the last one ended with the input, and so may be half written
 
 
 class Format(ABC):
     """A file needs both steps. A topic has its records framed already, and needs only `decode`."""
+
+    is_of_file = False
+    encoding: str | None = None  # as given; chunks and records are in UTF-8 by now
 
     @abstractmethod
     def frame(self, chunk: bytes) -> Framed:
@@ -31,17 +65,31 @@ class Format(ABC):
         """Gives the same result as `decode`, or raises ValueError to leave the record to it."""
         return self.decode
 
+    def not_text(self) -> BadEvent:
+        """What a UnicodeDecodeError in a record means to the user."""
+        if not self.is_of_file:
+            return BadEvent("the record is not UTF-8 text", "malformed")
+        return NotText(f"the record is {not_text(self.encoding)}", "malformed")
+
+
+def not_text(encoding: str | None, likely: str = "cp1252") -> str:
+    if encoding is not None:
+        return f"not {encoding} text: give another {option('encoding')}"
+    return f"not UTF-8 text: give the file's encoding, such as {option('encoding', likely)}"
+
 
 class LineFormat(Format):
     def __init__(self, name: str) -> None:
         self.name = name
         self._splitter, self._next_line = LineSplitter(name), 1
+        self.ends_mid_line = False  # the input has ended, and its last line had no line feed
 
     def frame(self, chunk: bytes) -> Framed:
         lines = self._splitter.feed(chunk) if chunk else self._splitter.finish()
+        self.ends_mid_line = not chunk and bool(lines)
         framed = self.frame_lines(lines, self._next_line, last=not chunk)
         self._next_line += len(lines)
-        return Framed(framed.records, framed.lines, is_torn=not chunk and bool(lines))
+        return framed
 
     def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
         """The records that these lines complete. `first` is the number of the first line."""

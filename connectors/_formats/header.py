@@ -2,15 +2,18 @@
 
 import difflib
 import logging
+import itertools
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._errors import ConnectorError
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 
+from .format import not_text
+from .others import check_not_arff
 from .quoting import Quoting
 
 log = logging.getLogger("stream_perceptron")
@@ -29,15 +32,30 @@ class Header(NamedTuple):
 class Head:
     """The first lines of a file. Until they are `final`, None asks for more of them."""
 
-    def __init__(self, name: str, lines: list[bytes], final: bool) -> None:
-        self.name, self.lines, self.final = name, lines, final
+    def __init__(
+        self,
+        name: str,
+        lines: list[bytes],
+        final: bool,
+        delimiter: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self.name, self.lines, self.final, self.encoding = name, lines, final, encoding
+        self.quotings = QUOTINGS if delimiter is None else [Quoting(delimiter)]
+        check_not_arff(name, next((line for line in lines if line.strip()[:1] not in b"%"), b""))
         if lines[0].lstrip().startswith(b'{"'):
             raise ConnectorError(f"{name} is JSON, not CSV: give {option('format', 'jsonl')}")
 
     def with_label(self, label: str) -> Header | None:
         for row in self._rows():
             if label.casefold() in _folded(row.names) and len(row.names) > 1:
-                return self._checked(row)
+                is_event = self._is_event(row, label)
+                if is_event:
+                    raise ConnectorError(
+                        f"{self.name} has no header: {label!r} is a value in the row "
+                        f"{row.names!r:.200}. Name the columns with {option('columns')}"
+                    )
+                return None if is_event is None else self._checked(row)
         if not self.final:
             return None
         first = self._readings(0)[0]
@@ -46,6 +64,7 @@ class Head:
         readings = (self._readings(index)[0] for index in range(len(self.lines)))
         self._checked(first)
         names = max((row.names for row in readings), key=len)
+        self._check_delimiter(label)
         close = difflib.get_close_matches(label, names, 1)
         hint = (
             f"Did you mean {close[0]!r}?" if close else f"With no header, give {option('columns')}."
@@ -66,6 +85,8 @@ class Head:
             raise ConnectorError(
                 f"{self.name} starts with numbers, not a header: give {option('columns')}"
             )
+        if found and len(found.names) == 1 and not _folded(known) & _folded(found.names):
+            self._check_not_spaced()
         return found and self._checked(found)
 
     def with_names(self, names: list[str], fields: Fields, needs_label: bool) -> Header | None:
@@ -79,7 +100,7 @@ class Head:
             return own._replace(names=names) if renames and _fits(own.names, names) else own
         fitting = [
             max(
-                ((self._share_fitting(quoting, choice), quoting, choice) for quoting in QUOTINGS),
+                ((self._share_fitting(quoting, choice), quoting, choice) for quoting in self.quotings),
                 key=lambda fit: fit[0],
             )
             for choice in choices
@@ -90,18 +111,63 @@ class Head:
             if not self.final:
                 return None
             width = len(self._readings(0)[0].names)
+            if width == 1:
+                self._check_not_spaced()
             raise ConnectorError(
                 f"{option('columns')} has {len(names)} names, but {self.name} has {width}"
             )
         if choice is not names:
             log.info("%s: reading the columns as %.500s", self.name, ",".join(choice))
-        first, *below = (_cells(line, quoting) for line in self.lines[:2])
+        first, *below = (quoting.texts(line) for line in self.lines[:2])
         if below and not any(map(NUMBER.fullmatch, first)) and any(map(NUMBER.fullmatch, below[0])):
             log.warning(
                 "%s starts with %.200r, which looks like a header; with %s it is read as an event",
                 *(self.name, first, option("columns")),
             )
         return Header(quoting, choice)
+
+    def _is_event(self, row: Header, label: str) -> bool | None:
+        """Whether the row that has the label's name is an event, which has it as a value."""
+        numbers = [name for name in row.names if NUMBER.fullmatch(name)]
+        if not numbers or _count_up(numbers):
+            return False
+        below = [row.quoting.texts(line) for line in self.lines[row.stop :]]
+        below = [cells for cells in below if _fits(cells, row.names) and cells != row.names]
+        words = [i for i, name in enumerate(row.names) if name and name not in numbers]
+        if any(NUMBER.fullmatch(cells[i]) for cells in below[:1] for i in words):
+            return False  # a word above a number is a heading
+        if NUMBER.fullmatch(label):
+            return True if below or self.final else None
+        at = [name.casefold() for name in row.names].index(label.casefold())
+        if any(cells[at] == row.names[at] for cells in below):
+            return True
+        return False if self.final else None
+
+    def _check_delimiter(self, label: str) -> None:
+        """Names the mark that stands beside the label in a line that was not cut there."""
+        beside = re.compile(rf'(?:^|([^\w"]))"?{re.escape(label)}"?(?:([^\w"])|$)', re.IGNORECASE)
+        for line, below in itertools.pairwise([*self.lines, self.lines[-1]]):
+            found = beside.search(line.decode(errors="replace").strip())
+            mark = found and (found[1] or found[2])
+            if mark and mark.isascii() and mark not in ".-(" and mark.encode() in below:
+                quoting = Quoting(mark)
+                names = quoting.texts(line)
+                is_table = len(quoting.texts(below)) - len(names) in (0, 1)
+                if is_table and label.casefold() in _folded(names):
+                    raise ConnectorError(
+                        f"{self.name} has no column {label!r}, unless it is read with "
+                        + option("delimiter", {" ": "space", "\t": "tab"}.get(mark, mark))
+                    )
+
+    def _check_not_spaced(self) -> None:
+        """One column of prose is fine. One that is a table of numbers is not."""
+        rows = [line.decode(errors="replace").split() for line in self.lines if not line.isspace()]
+        below = rows[1:] or rows
+        is_table = len({len(row) for row in below}) == 1 and len(below[0]) > 1
+        if is_table and all(any(map(NUMBER.fullmatch, row)) for row in below):
+            raise ConnectorError(
+                f"{self.name} has spaces between its cells: give {option('delimiter', 'space')}"
+            )
 
     def _own_header(self, names: list[str], fields: Fields) -> Header | None:
         """A row that names the same features, in any order, above the first event."""
@@ -117,7 +183,7 @@ class Head:
 
     def _share_fitting(self, quoting: Quoting, names: list[str]) -> float:
         rows = quoting.rows(deque(enumerate(self.lines)), 0, self.final)
-        fits = [_fits(_cells(row, quoting), names) for _, row in rows if not row.isspace()]
+        fits = [_fits(quoting.texts(row), names) for _, row in rows if not row.isspace()]
         return sum(fits) / max(len(fits), 1)
 
     def _rows(self) -> Iterator[Header]:
@@ -134,16 +200,16 @@ class Head:
     def _readings(self, index: int) -> list[Header]:
         """The row that starts at this line under each delimiter, the likeliest first."""
         readings = []
-        for quoting in QUOTINGS:
+        for quoting in self.quotings:
             rest = deque(enumerate(self.lines[index:]))
             _, row = next(quoting.rows(rest, 0, last=True))
             stop = len(self.lines) - len(rest)
-            readings.append(Header(quoting, _cells(row, quoting), index, stop))
+            readings.append(Header(quoting, quoting.texts(row), index, stop))
 
         def merit(row: Header) -> tuple[int, int]:
             width = len(row.names)
             below = self.lines[row.stop :][:10] if width > 1 else []
-            return sum(len(_cells(line, row.quoting)) == width for line in below), width
+            return sum(len(row.quoting.texts(line)) == width for line in below), width
 
         return sorted(readings, key=merit, reverse=True)
 
@@ -152,7 +218,7 @@ class Head:
         below = next((line for line in self.lines[row.stop :] if not line.isspace()), None)
         if below is None or sum(map(bool, row.names)) < max(2, len(row.names) - 1):
             return False
-        cells = _cells(below, row.quoting)
+        cells = row.quoting.texts(below)
         is_open = bool(row.quoting.ends_open(below))
         return is_open or _fits(cells, row.names) or _fits(row.names, cells)
 
@@ -160,8 +226,15 @@ class Head:
         try:
             self._text(header).decode()
         except UnicodeDecodeError:
-            raise ConnectorError(f"{self.name} is not UTF-8 text: save it as UTF-8 CSV") from None
+            raise ConnectorError(f"{self.name} is {not_text(self.encoding)}") from None
         return header
+
+
+def _count_up(numbers: list[str]) -> bool:
+    """As headings do that are positions or years."""
+    if len(numbers) < 2 or not all(number.isdecimal() and len(number) < 10 for number in numbers):
+        return False
+    return all(int(a) + 1 == int(b) for a, b in itertools.pairwise(numbers))
 
 
 def _folded(names: Collection[str]) -> set[str]:
@@ -171,10 +244,3 @@ def _folded(names: Collection[str]) -> set[str]:
 def _fits(cells: Sequence[str], names: Sequence[str]) -> bool:
     """A delimiter may end the row."""
     return len(cells) == len(names) or (len(cells) == len(names) + 1 and not cells[-1])
-
-
-def _cells(row: bytes, quoting: Quoting) -> list[str]:
-    try:
-        return [cell.decode(errors="replace").strip() for cell in quoting.split(row)]
-    except BadEvent:
-        return [row.decode(errors="replace").strip()]

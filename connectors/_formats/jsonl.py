@@ -1,4 +1,4 @@
-"""JSON lines: one object to a line, or to a Kafka record."""
+"""JSON: one object to a line, to a Kafka record, or to an element of an array."""
 
 import codecs
 import re
@@ -12,12 +12,19 @@ from stream_perceptron._events.event import Event
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 
+from .elements import ElementSplitter
 from .format import Framed, LineFormat
 from .layout import LayoutDecoder
+from .others import VOWPAL_WABBIT, check_not_arff, is_vowpal_wabbit
 
 _decode = msgspec.json.Decoder(dict).decode
-NOT_JSON = re.compile(rb'"([^"]{0,100})"\s*:\s*(NaN|-?Infinity)')
-WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*$|\{\s*$|\[\s*\{)")
+INFINITY = re.compile(rb'"([^"]{0,100})"\s*:\s*(-?Infinity)')
+STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN', re.DOTALL)
+# A pair of surrogates, one alone, or any other escape.
+ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IGNORECASE)
+ARRAY = re.compile(rb"\s*\[\s*[{\]]")
+MAY_BE_ARRAY = re.compile(rb"\s*(\[\s*)?")
+LONGEST_OPENING = 4096  # bytes before an array's first element
 # Records decoded as dicts before a layout is taken from one.
 RELEARN_AFTER = 4096
 
@@ -27,6 +34,8 @@ class JsonLines(LineFormat):
         super().__init__(name)
         self.fields = fields
         self.at_start = True
+        self.opening: bytes | None = b""  # the first bytes, until they tell lines from an array
+        self.elements: ElementSplitter | None = None
 
     def quick_decoder(self) -> Callable[[bytes], dict[str, Any] | Event]:
         fields = self.fields
@@ -35,37 +44,82 @@ class JsonLines(LineFormat):
             return _decode
         return LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER).decode
 
+    def frame(self, chunk: bytes) -> Framed:
+        if self.opening is not None:
+            opening = self.opening + chunk
+            if len(opening) < LONGEST_OPENING and _may_be_array(opening):
+                self.opening = opening
+                return Framed([], [])
+            self.opening = None
+            chunk = opening.removeprefix(codecs.BOM_UTF8)
+            if ARRAY.match(chunk):
+                self.elements = ElementSplitter(self.name)
+        if self.elements is None:
+            return super().frame(chunk)
+        if not chunk:
+            self.elements.finish()
+        return Framed(*self.elements.feed(chunk))
+
     def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
         framed = super().frame_lines(lines, first, last)
-        if self.at_start and framed.records:
+        if self.at_start and framed.records and not self.ends_mid_line:
             self.at_start = False
+            check_not_arff(self.name, framed.records[0])
             # Some lines of an indented document are objects too, and would be misread as events.
-            if WHOLE_DOCUMENT.match(framed.records[0]):
+            if framed.records[0].strip() in (b"{", b"["):
                 raise ConnectorError(
-                    f"{self.name} is a JSON array or indented JSON, not one object per line: "
-                    "`jq -c '.[]'` converts an array, and `jq -c .` indented objects"
+                    f"{self.name} is indented JSON, and neither an array of objects nor one "
+                    "object per line: `jq -c .` converts objects, and `jq -c '.rows[]'` an array "
+                    "under the key rows"
                 )
         return framed
 
     def decode(self, record: bytes) -> dict[str, Any]:
         try:
-            return _decode(record.removeprefix(codecs.BOM_UTF8))
-        except RecursionError:
-            raise BadEvent("the event is nested more than 32 deep", "limit") from None
-        except msgspec.ValidationError as error:
-            if "out of range" in str(error):
+            return decode_json(record)
+        except BadEvent as error:
+            if error.reason != "malformed" or record.lstrip().startswith((b"{", b"[")):
+                raise
+            raise BadEvent(self._not_json(record, error), "malformed") from None
+
+    def _not_json(self, record: bytes, error: BadEvent) -> str:
+        if is_vowpal_wabbit(record):
+            return f"the line is in {VOWPAL_WABBIT}"
+        if self.is_of_file:
+            return f"{error} ({option('format', 'csv')} or libsvm?)"
+        return f"{error} ({option('format', 'csv')} with {option('columns')}, or libsvm?)"
+
+
+def _may_be_array(opening: bytes) -> bool:
+    text = opening.removeprefix(codecs.BOM_UTF8)
+    return codecs.BOM_UTF8.startswith(opening) or bool(MAY_BE_ARRAY.fullmatch(text))
+
+
+def decode_json(record: bytes) -> dict[str, Any]:
+    """An object, also as lax writers have it. Raises BadEvent or UnicodeDecodeError."""
+    record = record.removeprefix(codecs.BOM_UTF8)
+    try:
+        try:
+            return _decode(record)
+        except msgspec.DecodeError:
+            return _decode(STRING_OR_NAN.sub(_mended, record))
+    except RecursionError:
+        raise BadEvent("the event is nested more than 32 deep", "limit") from None
+    except msgspec.DecodeError as error:
+        cause = str(error)
+        if isinstance(error, msgspec.ValidationError):
+            if "out of range" in cause:
                 raise BadEvent("a number is beyond ±1e100") from None
-            raise _malformed(record, f"an event is a JSON object: {error}") from None
-        except msgspec.DecodeError as error:
-            if found := NOT_JSON.search(record):
-                field, word = found[1].decode(errors="replace"), found[2].decode()
-                raise BadEvent(f"{field!r} is {word}, which JSON does not allow") from None
-            raise _malformed(record, str(error)) from None
+            cause = f"an event is a JSON object: {cause}"
+        elif found := INFINITY.search(record):
+            field, word = found[1].decode(errors="replace"), found[2].decode()
+            raise BadEvent(f"{field!r} is {word}, which is beyond ±1e100") from None
+        record.decode()  # raises the better explanation, if there is one
+        raise BadEvent(cause, "malformed") from None
 
 
-def _malformed(record: bytes, cause: str) -> BadEvent:
-    """Raises UnicodeDecodeError if that is the better explanation."""
-    is_json = record.decode().lstrip().startswith(("{", "["))
-    return BadEvent(
-        cause if is_json else f"{cause} ({option('format', 'csv')} or libsvm?)", "malformed"
-    )
+def _mended(token: re.Match[bytes]) -> bytes:
+    """Python writes a missing number as NaN, and JavaScript cuts text in the middle of an emoji."""
+    if token[0] == b"NaN":
+        return b"null"
+    return ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], token[0])

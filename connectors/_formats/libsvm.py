@@ -1,21 +1,35 @@
 """libsvm: `LABEL INDEX:VALUE …`, with optional `qid:` and `#` comments."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+from stream_perceptron._errors import BadEvent
 
 from .cells import parse_libsvm
 from .format import Framed, LineFormat
+from .labels import Labels
+from .others import VOWPAL_WABBIT, is_vowpal_wabbit
 
 LABEL = "label"
 
 
 class Libsvm(LineFormat):
-    def __init__(self, name: str, label: str) -> None:
+    def __init__(self, name: str, label: str | None) -> None:
         super().__init__(name)
-        self.label = label
+        self._parse = partial(parse_libsvm, label or LABEL, Labels(name))
 
     def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
         lines = [b"\n" if line.lstrip().startswith(b"#") else line for line in lines]
         return super().frame_lines(lines, first, last)
 
+    def quick_decoder(self) -> Callable[[bytes], dict[str, Any]]:
+        return self._parse
+
     def decode(self, record: bytes) -> dict[str, Any]:
-        return parse_libsvm(record, self.label)
+        try:
+            return self._parse(record)
+        except BadEvent:
+            if is_vowpal_wabbit(record):
+                raise BadEvent(f"the line is in {VOWPAL_WABBIT}", "malformed") from None
+            raise

@@ -3,8 +3,9 @@
 import codecs
 import io
 
-from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
+
+from .others import check_first_line
 
 
 class LineSplitter:
@@ -38,15 +39,16 @@ class LineSplitter:
             self.skipping = True
         if lines and self.at_start:
             self.at_start = False
-            if lines[0].startswith(b"PK\x03\x04"):
-                raise ConnectorError(f"{self.name} is a zip archive or a workbook: save it as CSV")
+            check_first_line(self.name, lines[0])
             lines[0] = type(lines[0])(lines[0].removeprefix(codecs.BOM_UTF8))
         return lines
 
     def finish(self) -> list[bytes]:
         """The last line, if the input ended without a line feed."""
         self.after_return = False
-        return self.feed(b"\n") if self.partial else []
+        if not self.partial or (self.at_start and codecs.BOM_UTF8.startswith(self.partial)):
+            return []
+        return self.feed(b"\n")
 
     @staticmethod
     def _whole(line: bytes) -> bytes:

@@ -1,6 +1,5 @@
 """Quotes in CSV: where a row ends, and what its cells are."""
 
-import csv
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -8,9 +7,10 @@ from collections.abc import Iterator
 from stream_perceptron._errors import BadEvent
 from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
-MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
+from .cells import split_quoted
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
+ROW_NAME = re.compile(rb'"[0-9]+"')
 
 
 class Quoting:
@@ -18,27 +18,34 @@ class Quoting:
 
     def __init__(self, delimiter: str) -> None:
         self.delimiter, self.separator = delimiter, delimiter.encode()
-        d = re.escape(self.separator)
+        self.is_spaced = delimiter == " "  # and so cut at each run of spaces and tabs
         opened = rb' *+"(?:[^"]++|"")*+'
-        cell = rb'(?:%s"[^%s\n]*+|(?! *")[^%s\n]*+)' % (opened, d, d)
-        self.ends_open = re.compile(rb"(?:%s%s)*+%s" % (cell, d, opened)).fullmatch
+        if self.is_spaced:
+            cell = rb'(?:%s"\S*+|[^"\s]\S*+)' % opened
+            before = rb"[ \t]*+(?:%s[ \t]++)*+" % cell
+        else:
+            d = re.escape(self.separator)
+            cell = rb'(?:%s"[^%s\n]*+|(?! *")[^%s\n]*+)' % (opened, d, d)
+            before = rb"(?:%s%s)*+" % (cell, d)
+        self.ends_open = re.compile(before + opened).fullmatch
 
     def split(self, row: bytes) -> list[bytes]:
         if b'"' not in row:
-            return row.split(self.separator)
+            return row.split(None if self.is_spaced else self.separator)
         if self.delimiter != "\t" and self.ends_open(row):
             raise BadEvent("a quote is never closed", "malformed")
-        cells = self._parse(row, strict=self.delimiter == "\t")
+        cells = split_quoted(row, self.delimiter, strict=self.delimiter == "\t")
         return row.split(self.separator) if cells is None else cells
 
-    def _parse(self, row: bytes, strict: bool) -> list[bytes] | None:
-        # Latin-1 maps bytes to characters one to one; cells are decoded as UTF-8 later.
-        text = [row.decode("latin-1")]
+    def texts(self, row: bytes) -> list[str]:
+        """The cells of any row, even a bad one, to judge the file by."""
         try:
-            rows = csv.reader(text, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
-            return [cell.encode("latin-1") for cell in next(rows)]
-        except csv.Error:
-            return None
+            cells = self.split(row) or [b""]
+        except BadEvent:
+            cells = [row]
+        if self.delimiter != ";":
+            cells[-1] = cells[-1].rstrip().rstrip(b";")
+        return [cell.decode(errors="replace").strip() for cell in cells]
 
     def rows(
         self, pending: deque[tuple[int, bytes]], width: int, last: bool
@@ -68,6 +75,13 @@ class Quoting:
             if self.delimiter == "\t" and parts[0].count(b"\t") == line.count(b"\t") == width - 1:
                 return 1
             if b'"' in line and not self.ends_open(b'"' + line):
-                cells = self._parse(b"".join(parts), strict=True)
-                return len(parts) if cells is not None and width in (0, len(cells)) else 1
+                cells = split_quoted(b"".join(parts), self.delimiter, strict=True)
+                return len(parts) if cells is not None and _is_row(parts[0], cells, width) else 1
         return 1 if last else None
+
+
+def _is_row(start: bytes, cells: list[bytes], width: int) -> bool:
+    """It may have one cell more than the header: a name before it, or an empty one after."""
+    if len(cells) == width + 1 and (ROW_NAME.match(start) or not cells[-1]):
+        return True
+    return width in (0, len(cells))

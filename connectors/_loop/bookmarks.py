@@ -3,8 +3,6 @@
 from stream_perceptron._state.positions import Positions
 from stream_perceptron.connectors._batch import Records
 
-MOST_FILES = 1000  # whose positions are remembered
-
 
 class Bookmarks:
     """A position can cost a checksum, so it is worked out only when someone asks for it."""
@@ -14,16 +12,21 @@ class Bookmarks:
         self._reached: dict[str, tuple[Records, int]] = {}
 
     def move(self, records: Records, taken: int) -> None:
-        if records.position_after is not None:
-            self._reached[records.stream] = records, taken
+        if records.position_after is None:
+            return
+        last = self._reached.get(records.stream)
+        if last is not None and last[0].file != records.file:
+            self._settle(*last)
+        self._reached[records.stream] = records, taken
 
     def positions(self) -> Positions:
-        for stream, (records, taken) in self._reached.items():
-            assert records.position_after is not None
-            self._positions.pop(stream, None)  # so that the least recently read come first
-            self._positions[stream] = records.position_after(taken)
+        for records, taken in self._reached.values():
+            self._settle(records, taken)
         self._reached.clear()
-        files = [stream for stream in self._positions if stream.startswith("file:")]
-        for stream in files[:-MOST_FILES]:
-            del self._positions[stream]
         return dict(self._positions)
+
+    def _settle(self, records: Records, taken: int) -> None:
+        assert records.position_after is not None
+        key = records.stream + records.file
+        self._positions.pop(key, None)  # so that the least recently read come first
+        self._positions[key] = records.position_after(taken)

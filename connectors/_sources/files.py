@@ -1,201 +1,279 @@
-"""Files and pipes as sources."""
+"""Files as a source: one after another, each continued from its own position.
+
+A position is a count of records and their checksum, which is also the file's identity. So a file
+that grew, or was mended past the position, is continued, and any other is new.
+"""
 
 import contextlib
-import gzip
-import io
 import logging
 import os
-import queue
-import stat
-import threading
-import zlib
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
-
-from crc32c import crc32c
+from collections.abc import Collection, Generator, Iterator, Sequence
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron._state.positions import Position, Positions
+from stream_perceptron._events.event import Event
+from stream_perceptron._events.fields import Fields
+from stream_perceptron._state.positions import FILE, Position, Positions
 from stream_perceptron.connectors._batch import EventBatch, Records
+from stream_perceptron.connectors._formats.choice import Reading
 from stream_perceptron.connectors._formats.format import Framed
 
-from .source import NewDecoder, NewFormat, Plan, Source
+from .file import File, FileReader, extend
+from .listing import is_one_file, list_files
+from .source import NewDecoder, Plan, Source
 
 log = logging.getLogger("stream_perceptron")
 
-CHUNK = 2**16  # small enough for a batch's events to stay in the processor's cache
+MOST_VANISHED = 1000  # files that are gone, and whose positions are kept in case they come back
+START: Position = {"records": 0, "checksum": 0}
+
+
+def open_files(
+    locations: Sequence[str], reading: Reading, fields: Fields, new_decoder: NewDecoder
+) -> "FileSource":
+    """Each location is a file, a folder or a glob. A pipe, or "-" for stdin, comes alone."""
+    if not locations:
+        raise ValueError("no file was given")
+    if len(locations) > 1 and any("://" in location for location in locations):
+        raise ValueError("several sources must all be files; a topic is learned in a run of its own")
+    files = [File.at(path) for path in list_files(locations, reading.format)]
+    for file in files:
+        if file.real_path is None and not is_one_file(locations):
+            raise ConnectorError(f"{file.name} is a pipe, which cannot be one of several files")
+        reading.format_for(file.path)
+    return FileSource(locations, files, reading, fields, new_decoder)
 
 
 class FileSource(Source):
-    """A position is a count of records and their checksum, which is also the file's identity.
+    """Its files make one stream, whose records are numbered as if the files were joined."""
 
-    So a file that grew, or was mended past the position, is continued, and any other is new.
-    """
+    def __init__(
+        self,
+        locations: Sequence[str],
+        files: list[File],
+        reading: Reading,
+        fields: Fields,
+        new_decoder: NewDecoder,
+    ) -> None:
+        self._files, self._reading, self._fields = files, reading, fields
+        self._new_decoder, self._is_one_file = new_decoder, is_one_file(locations)
+        self.can_rewind = files[0].real_path is not None
+        self.name = files[0].name if self._is_one_file else _name(locations)
+        self.format = reading.format_for(files[0].path) if self._is_one_file else reading.format
+        self._stream = FILE if self.can_rewind else self.name
+        self._identity = FILE + os.pathsep.join(sorted(map(os.path.realpath, locations)))
+        self._plan = Plan()
+        self._reader: FileReader | None = None
+        self._finished = 0
 
-    def __init__(self, path: str, new_format: NewFormat, new_decoder: NewDecoder) -> None:
-        self.path, self.new_format, self.new_decoder = path, new_format, new_decoder
-        self.name = "stdin" if path == "-" else path
-        with self._failures():
-            mode = 0 if path == "-" else os.stat(path).st_mode
-        if stat.S_ISDIR(mode):
-            raise ConnectorError(f"cannot read {path}: it is a folder")
-        self.can_rewind = stat.S_ISREG(mode)
-        self.stream = f"file:{os.path.realpath(path)}" if self.can_rewind else self.name
-        self.reader: _Reader | None = None
+    def identity(self) -> str:
+        return self._identity if self.can_rewind else self.name
 
     def open(self, plan: Plan) -> bool:
-        self.plan = plan
-        self._restart()
-        if (position := plan.positions.get(self.stream)) is None:
-            return False
-        if self._skip_to(position):
-            return True
-        log.warning("%s is not the file that the state has read: taking it as new", self.name)
-        self.rewind(plan.positions, 1)
+        self._plan = plan
+        if not self._is_one_file:
+            own = {os.path.realpath(path) for path in plan.own_files}
+            self._files = [file for file in self._files if file.real_path not in own]
+        _forget_vanished(plan.positions)
+        self._start(dict(plan.positions))
+        is_continued = any(_key(file) in plan.positions for file in self._files)
+        if self._is_one_file:  # a file that turns out to be new begins a new pass
+            [file] = self._files
+            if not _complete(self._enter(file)) and is_continued:
+                plan.positions[_key(file)], is_continued = START, False
+        return is_continued
+
+    def must_take_again(self, plan: Plan) -> bool:
+        self._plan = plan
+        for file in self._files:
+            position = plan.positions.get(_key(file), START)
+            if "torn" not in position or _is_unchanged(file, position):
+                continue
+            with contextlib.closing(self._new_reader(file)) as reader:
+                _complete(reader.skip_to(position["records"]))
+                if reader.is_at(position):
+                    continue
+            with contextlib.closing(self._new_reader(file)) as reader:
+                if _complete(_skip_to_torn(reader, position)):
+                    return True
         return False
 
     def rewind(self, positions: Positions, pass_number: int) -> None:
-        self._restart()
-        positions[self.stream] = {"records": 0, "checksum": 0}
+        positions.update({_key(file): START for file in self._files})
+        self._start({})
 
-    def _restart(self) -> None:
+    def _start(self, positions: Positions) -> None:
         self.close()
-        with self._failures():
-            self.reader = (_Reader if self.can_rewind else _PipeReader)(self.path)
-        self.format = self.new_format(self.plan)
-        self.decoder = self.new_decoder(self.format, self.plan)
-        self.count = self.checksum = 0
-        self.ended = self.drained = False
-        self.skipped_to: EventBatch | None = None
-
-    def _skip_to(self, position: dict[str, int]) -> bool:
-        wanted = position["records"]
-        while wanted and not self.ended:
-            before, batch = self.count, self.read(0)
-            if batch is None or self.count < wanted:
-                continue
-            position_after = batch.records.position_after
-            assert position_after is not None
-            batch.start = wanted - before
-            if position_after(batch.start)["checksum"] != position["checksum"]:
-                # A last line with no line feed may have been half written: take it again.
-                batch.start -= 1
-                if position_after(batch.start)["checksum"] != position.get("before_torn"):
-                    return False
-            self.skipped_to = batch
-            return True
-        return not wanted
+        self._positions, self._finished, self.ended = positions, 0, False
+        self._batches = self._read_all()
 
     def read(self, timeout: float) -> EventBatch | None:
-        if self.skipped_to is not None:
-            batch, self.skipped_to = self.skipped_to, None
-            return batch
-        assert self.reader is not None
-        if self.drained:
-            self.ended = True
-            return None
-        with self._failures():
-            chunk = self.reader.read(timeout)
-        if chunk is None:
-            return None
-        self.drained = not chunk
-        return EventBatch.decode(self._records(self.format.frame(chunk)), self.decoder)
+        self._timeout = timeout
+        return next(self._batches, None)
 
-    def _records(self, framed: Framed) -> Records:
-        values, lines, is_torn = framed
-        count, checksum = self.count, self.checksum
+    def _read_all(self) -> Iterator[EventBatch | None]:
+        numbered = 0
+        for file in self._files:
+            position = self._positions.get(_key(file), START)
+            # A file keeps its numbers when those before it are deleted.
+            before = 0 if self._is_one_file else position.get("before", numbered)
+            if _is_unchanged(file, position):
+                count = position["records"]
+            else:
+                count = yield from self._read_one(file, before)
+            numbered = max(numbered, before + count)
+            self._finished += 1
+        self.ended = True
+
+    def _read_one(self, file: File, before: int) -> Generator[EventBatch | None, None, int]:
+        """Returns how many records the file has."""
+        stamp = None if self._is_one_file else file.stamp()
+        if self._reader is None:
+            yield from self._enter(file)
+        reader = self._reader
+        assert reader is not None
+        decoder = self._new_decoder(reader.format, self._plan)
+        while not reader.has_ended:
+            start = {"records": reader.count, "checksum": reader.checksum}
+            if (framed := reader.read(self._timeout)) is None:
+                yield None
+                continue
+            end: Position = {}  # what a position at the end of the input also says
+            batch = EventBatch.decode(self._records(reader, framed, start, before, end), decoder)
+            if reader.has_ended and self.can_rewind:
+                end.update(self._ending(reader, batch, stamp))
+            yield batch
+        self.close()
+        return reader.count
+
+    def _records(
+        self, reader: FileReader, framed: Framed, start: Position, before: int, end: Position
+    ) -> Records:
+        values, lines = framed
+        file, unit, first_id = reader.file, reader.unit, before + start["records"] + 1
 
         def position_after(taken: int) -> Position:
-            position = {"records": count + taken, "checksum": _extend(checksum, values[:taken])}
-            if is_torn and taken == len(values) > 0:
-                position["before_torn"] = _extend(checksum, values[:-1])
+            count = start["records"] + taken
+            position = {"records": count, "checksum": extend(start["checksum"], values[:taken])}
+            if not self._is_one_file:
+                position["before"] = before
+            if "torn" in end and count > end["torn"]["records"]:
+                position["torn"] = end["torn"]
+            if "stamp" in end and taken == len(values):
+                position["stamp"] = end["stamp"]
             return position
 
-        self.count += len(values)
-        if self.can_rewind:
-            self.checksum = _extend(checksum, values)
+        is_last = self.can_rewind and reader.has_ended and file is self._files[-1]
         return Records(
-            stream=self.stream,
+            stream=self._stream,
+            file=file.real_path or "",
             values=values,
-            id=lambda index: count + index + 1,
-            place=lambda index: f"{self.name} line {lines[index]}",
+            id=lambda index: first_id + index,
+            place=lambda index: f"{file.name} {unit} {lines[index]}",
             position_after=position_after if self.can_rewind else None,
+            is_provisional=is_last and bool(values) and not self._plan.replays,
         )
 
+    def _ending(self, reader: FileReader, batch: EventBatch, stamp: list[int] | None) -> Position:
+        """Records that only the end of the input completed are torn: they may be half written."""
+        ending: Position = {} if stamp is None else {"stamp": stamp}
+        assert reader.whole is not None
+        if reader.count == reader.whole["records"]:
+            return ending
+        saved = self._positions.get(_key(reader.file), START)
+        if not batch.stop and "torn" in saved:
+            return ending | {"torn": saved["torn"]}
+        events = [batch.events[index] for index in range(batch.stop)]
+        learned = any(isinstance(event, Event) and event.label is not None for event in events)
+        torn = reader.whole | {"learned": learned, "first_bytes": reader.file.first_bytes()}
+        return ending | {"torn": torn}
+
+    def _enter(self, file: File) -> Generator[None, None, bool]:
+        """Opens the file just after its position, and returns whether that applied."""
+        position = self._positions.get(_key(file), START)
+        reader = self._reopen(file)
+        yield from reader.skip_to(position["records"])
+        if reader.is_at(position):
+            return True
+        reader = self._reopen(file)
+        if (yield from _skip_to_torn(reader, position)):
+            if position.get("torn", {}).get("learned"):
+                log.warning(
+                    "%s had a half-written last line when it was learned: going on after that line",
+                    file.name,
+                )
+                yield from reader.skip_to(position["records"])
+            return True
+        log.warning("%s is not the file that the state has read: taking it as new", file.name)
+        self._reopen(file)
+        return False
+
+    def _reopen(self, file: File) -> FileReader:
+        self.close()
+        self._reader = self._new_reader(file)
+        return self._reader
+
+    def _new_reader(self, file: File) -> FileReader:
+        reading, expected = self._reading, self._plan.expected(self._fields)
+        return FileReader(file, reading.format_for(file.path), reading, expected)
+
     def close(self) -> None:
-        if self.reader is not None:
-            self.reader.close()
+        if self._reader is not None:
+            self._reader.close()
+        self._reader = None
 
     def share_read(self) -> float | None:
-        return self.reader.progress if self.reader else None
+        if not self.can_rewind:
+            return None
+        reader = self._reader  # other threads ask
+        within = (reader.chunks.share_read or 0) if reader else 0
+        return (self._finished + within) / max(len(self._files), 1)
 
     def streams(self) -> Collection[str]:
-        return (self.stream,)
+        return (self._stream,)
 
     def behind(self) -> Collection[str]:
-        return (self.stream,) if self.can_rewind and not self.ended else ()
+        return (self._stream,) if self.can_rewind and not self.ended else ()
 
-    @contextlib.contextmanager
-    def _failures(self) -> Iterator[None]:
+
+def _name(locations: Sequence[str]) -> str:
+    first, more = min(locations), len(locations) - 1
+    return f"{first} and {more:,} more" if more else first
+
+
+def _key(file: File) -> str:
+    return f"{FILE}{file.real_path}"
+
+
+def _is_unchanged(file: File, position: Position) -> bool:
+    """Since it was read to its end."""
+    return "stamp" in position and position["stamp"] == file.stamp()
+
+
+def _skip_to_torn(reader: FileReader, position: Position) -> Generator[None, None, bool]:
+    """Stops before the records that were torn, and returns whether the file is the same so far."""
+    whole = position.get("torn")
+    if whole is None and "before_torn" in position:  # as format 1 has it
+        whole = {"records": position["records"] - 1, "checksum": position["before_torn"]}
+    if whole is None:
+        return False
+    if not whole["records"] and "first_bytes" in whole:  # no record can tell it from another file
+        return bool(reader.file.first_bytes(whole["first_bytes"][0]) == whole["first_bytes"])
+    yield from reader.skip_to(whole["records"])
+    return reader.is_at(whole)
+
+
+def _complete(steps: Iterator[None]) -> bool:
+    """Takes all the steps at once, and gives what they return."""
+    while True:
         try:
-            yield
-        except (OSError, EOFError, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise ConnectorError(f"cannot read {self.name}: {cause}") from None
+            next(steps)
+        except StopIteration as stop:
+            return bool(stop.value)
 
 
-def _extend(checksum: int, records: Sequence[bytes]) -> int:
-    return crc32c(b"".join(records), checksum)
-
-
-def _open(path: str) -> tuple[io.BufferedReader, io.BufferedIOBase]:
-    # Not sys.stdin, whose lock a blocked thread would hold while the interpreter shuts down.
-    file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
-    return file, gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
-
-
-class _Reader:
-    progress: float | None = None
-
-    def __init__(self, path: str) -> None:
-        self.file, self.stream = _open(path)
-        self.size = os.fstat(self.file.fileno()).st_size
-
-    def read(self, timeout: float) -> bytes | None:
-        """Some bytes; none at the end, and None if nothing came in time."""
-        chunk = self.stream.read1(CHUNK)
-        self.progress = self.file.tell() / max(self.size, self.file.tell(), 1)
-        return chunk
-
-    def close(self) -> None:
-        self.file.close()
-
-
-class _PipeReader(_Reader):
-    """Reads in a thread, so that a silent pipe holds up neither checkpoints nor signals."""
-
-    def __init__(self, path: str) -> None:
-        self.chunks: queue.Queue[Any] = queue.Queue(maxsize=8)
-        threading.Thread(target=self._pump, args=(path,), name="pipe", daemon=True).start()
-
-    def _pump(self, path: str) -> None:
-        try:
-            file, stream = _open(path)
-            with file:
-                while chunk := stream.read1(CHUNK):
-                    self.chunks.put(chunk)
-            self.chunks.put(b"")
-        except Exception as error:
-            self.chunks.put(error)
-
-    def read(self, timeout: float) -> bytes | None:
-        try:
-            chunk: bytes | Exception = self.chunks.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        if isinstance(chunk, Exception):
-            raise chunk
-        return chunk
-
-    def close(self) -> None:
-        pass
+def _forget_vanished(positions: Positions) -> None:
+    files = [stream for stream in positions if stream.startswith(FILE)]
+    if len(files) > MOST_VANISHED:
+        vanished = [stream for stream in files if not os.path.exists(stream.removeprefix(FILE))]
+        for stream in vanished[:-MOST_VANISHED]:  # the least recently read come first
+            del positions[stream]

@@ -1,0 +1,103 @@
+"""The bytes of a file or a pipe, a chunk at a time: decompressed, and in UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import queue
+import re
+import sys
+import threading
+import zlib
+
+from stream_perceptron.connectors._formats.format import Chunks
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CHUNK = 2**16  # small enough for a batch's events to stay in the processor's cache
+FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+
+# What cannot be decoded becomes a lone surrogate, and so costs its record, not the file.
+MARK_UNDECODABLE = "stream_perceptron.mark"
+codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def _decompressed(file: io.BufferedReader) -> io.BufferedIOBase:
+    start = file.peek(10)
+    if start.startswith(b"\x1f"):
+        return gzip.GzipFile(fileobj=file)
+    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P\x90|$)", start):
+        return bz2.BZ2File(file)
+    if start.startswith(b"\xfd7zXZ"):
+        return lzma.LZMAFile(file)
+    if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", start):
+        return zstd.ZstdFile(file)
+    return file
+
+
+class FileChunks(Chunks):
+    def __init__(self, path: str) -> None:
+        self._file = open(path, "rb")  # noqa: SIM115 - closed with this
+        self._stream = _decompressed(self._file)
+        self._size = os.fstat(self._file.fileno()).st_size
+
+    def read(self, timeout: float) -> bytes:
+        chunk = self._stream.read1(CHUNK)
+        self.share_read = self._file.tell() / max(self._size, self._file.tell(), 1)
+        return chunk
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class PipeChunks(Chunks):
+    """Reads in a thread, so that a silent pipe holds up neither checkpoints nor signals."""
+
+    def __init__(self, path: str) -> None:
+        self._chunks: queue.Queue[bytes | Exception] = queue.Queue(maxsize=8)
+        threading.Thread(target=self._pump, args=(path,), name="pipe", daemon=True).start()
+
+    def _pump(self, path: str) -> None:
+        try:
+            # Not sys.stdin, whose lock a blocked thread would hold while the interpreter ends.
+            with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+                stream = _decompressed(file)
+                while chunk := stream.read1(CHUNK):
+                    self._chunks.put(chunk)
+            self._chunks.put(b"")
+        except Exception as error:
+            self._chunks.put(error)
+
+    def read(self, timeout: float) -> bytes | None:
+        try:
+            chunk = self._chunks.get(timeout=timeout)
+        except queue.Empty:
+            return None
+        if isinstance(chunk, Exception):
+            raise chunk
+        return chunk
+
+
+class Transcoded(Chunks):
+    def __init__(self, inner: Chunks, encoding: str) -> None:
+        self._inner = inner
+        self._decoder = codecs.getincrementaldecoder(encoding)(MARK_UNDECODABLE)
+        self._has_ended = False
+
+    def read(self, timeout: float) -> bytes | None:
+        if self._has_ended:
+            return b""
+        chunk = self._inner.read(timeout)
+        if chunk is None:
+            return None
+        self._has_ended, self.share_read = not chunk, self._inner.share_read
+        text = self._decoder.decode(chunk, final=self._has_ended)
+        return text.encode(errors="surrogatepass") or None
+
+    def close(self) -> None:
+        self._inner.close()
