@@ -4,7 +4,13 @@ from typing import Any, Self, final
 @final
 class Columns:
     def __new__(
-        cls, names: list[str], kinds: list[str], delimiter: str, decimal_comma: bool, ends_in_semicolon: bool, labels: Mapping[str, Any],
+        cls,
+        names: list[str],
+        kinds: list[str],
+        delimiter: str,
+        decimal_comma: bool,
+        ends_in_semicolon: bool,
+        labels: Mapping[str, Any],
     ) -> Self: ...
     def from_line(self, line: bytes) -> dict[str, Any]: ...
     def from_cells(self, cells: list[bytes]) -> dict[str, Any]: ...

@@ -94,7 +94,9 @@ class Delimited(LineFormat):
         except ConnectorError as error:
             if not (self.ends_mid_line and len(self.pending) == 1 and self.given_names is None):
                 raise
-            log.warning("%s has no rows yet, and its header may be half written: %s", self.name, error)
+            log.warning(
+                "%s has no rows yet, and its header may be half written: %s", self.name, error
+            )
             return False
         if header.start:
             log.info("%s: the header is on line %d", self.name, self.pending[header.start][0])

@@ -100,7 +100,10 @@ class Head:
             return own._replace(names=names) if renames and _fits(own.names, names) else own
         fitting = [
             max(
-                ((self._share_fitting(quoting, choice), quoting, choice) for quoting in self.quotings),
+                (
+                    (self._share_fitting(quoting, choice), quoting, choice)
+                    for quoting in self.quotings
+                ),
                 key=lambda fit: fit[0],
             )
             for choice in choices

@@ -34,7 +34,9 @@ def open_files(
     if not locations:
         raise ValueError("no file was given")
     if len(locations) > 1 and any("://" in location for location in locations):
-        raise ValueError("several sources must all be files; a topic is learned in a run of its own")
+        raise ValueError(
+            "several sources must all be files; a topic is learned in a run of its own"
+        )
     files = [File.at(path) for path in list_files(locations, reading.format)]
     for file in files:
         if file.real_path is None and not is_one_file(locations):
@@ -82,10 +84,10 @@ class FileSource(Source):
                 plan.positions[_key(file)], is_continued = START, False
         return is_continued
 
-    def must_take_again(self, plan: Plan) -> bool:
-        self._plan = plan
+    def must_take_again(self, positions: Positions, plan: Plan | None = None) -> bool:
+        self._plan = plan or self._plan
         for file in self._files:
-            position = plan.positions.get(_key(file), START)
+            position = positions.get(_key(file), START)
             if "torn" not in position or _is_unchanged(file, position):
                 continue
             with contextlib.closing(self._new_reader(file)) as reader:

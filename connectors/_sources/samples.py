@@ -17,6 +17,7 @@ class Samples(Source):
 
     def __init__(self, samples: Iterable[Any]) -> None:
         self.samples, self.count = samples, 0
+        self.decoder = SampleDecoder()
         self.can_rewind = not isinstance(samples, Iterator)
         # Anything but a list may be live: reading ahead would wait, and take what is not used.
         self.batch_size = 256 if isinstance(samples, Sequence) else 1
@@ -43,7 +44,7 @@ class Samples(Source):
             id=lambda index: first + index,
             place=lambda index: f"sample {first + index}",
         )
-        return EventBatch.decode(records, SampleDecoder())
+        return EventBatch.decode(records, self.decoder)
 
     def share_read(self) -> float | None:
         if isinstance(self.samples, Sequence) and self.samples:

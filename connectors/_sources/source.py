@@ -1,12 +1,15 @@
 """What every source gives the loop: batches, and a position after any record."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Any
 
+from stream_perceptron._events.fields import Fields
 from stream_perceptron._state.positions import Positions
 from stream_perceptron.connectors._batch import Decoder, EventBatch
-from stream_perceptron.connectors._formats.format import Format
+from stream_perceptron.connectors._formats.format import Expected, Format
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Plan:
     needs_id: bool = False
     needs_times: bool = False
     verbatim: Collection[str] = ()  # fields that stay text even if they look like numbers
+    numeric: Collection[str] = ()
+    classes: Collection[Any] = ()  # those that the model declares
+    own_files: Collection[str | os.PathLike[str]] = ()  # what the run writes, and must not read
+
+    def expected(self, fields: Fields) -> Expected:
+        return Expected(fields, self.needs_label, self.verbatim, self.numeric, self.classes)
 
 
 NewDecoder = Callable[[Format, Plan], Decoder]
@@ -40,7 +49,11 @@ class Source(ABC):
     def read(self, timeout: float) -> EventBatch | None:
         """The next batch; None if there was none in time, or if `ended` is now set."""
 
-    def must_take_again(self, positions: Positions) -> bool:
+    def identity(self) -> str:
+        """The same for each way of naming this source."""
+        return self.name
+
+    def must_take_again(self, positions: Positions, plan: Plan | None = None) -> bool:
         """Whether a position ends in a provisional record that has changed. Asked before `open`."""
         return False
 
