@@ -1,9 +1,8 @@
 """`open_source`: a source and its format, from what users call them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any, Literal
 
 from stream_perceptron._events.fields import Fields
@@ -13,21 +12,16 @@ from stream_perceptron._text import option
 
 from ._batch import Decoder
 from ._formats import libsvm
+from ._formats.choice import Reading, check_for_topics, topic_format
 from ._formats.decoder import Decode, Decoding, FormatDecoder
-from ._formats.delimited import Delimited
 from ._formats.format import Format
-from ._formats.jsonl import JsonLines
 from ._formats.registry import Registry
 from ._kafka.settings import KafkaOptions, is_kafka
-from ._sources.files import FileSource
+from ._sources import listing
+from ._sources.files import open_files
 from ._sources.source import Plan, Source
 
-FORMATS = ("jsonl", "csv", "libsvm")
-EXTENSIONS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".data"), "csv"),
-    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-}
+Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -40,15 +34,19 @@ class Input:
     transform: Transform | None = None
 
 
-def format_of(location: str) -> str | None:
-    """The format that a file's extension names."""
-    if is_kafka(location):
-        return "jsonl"
-    return EXTENSIONS.get(PurePath(location.lower().removesuffix(".gz")).suffix)
+def format_of(location: str | Sequence[str]) -> str | None:
+    """The format that the extension of a file names, or those of several files."""
+    locations = _as_list(location)
+    return "jsonl" if any(map(is_kafka, locations)) else listing.format_of(locations)
+
+
+def _as_list(location: Location | Iterable[Location]) -> list[str]:
+    several = [location] if isinstance(location, str | os.PathLike) else location
+    return [os.fspath(one) for one in several]
 
 
 def open_source(
-    location: str | os.PathLike[str] = "-",
+    location: Location | Iterable[Location] = "-",
     *,
     label: str | None = None,
     id: str | None = None,
@@ -58,9 +56,11 @@ def open_source(
     transform: Function | str | None = None,
     decode: Decode | None = None,
     schema_registry: str | None = None,
-    format: Literal["jsonl", "csv", "libsvm"] | None = None,
+    format: Literal["jsonl", "csv", "libsvm", "arff", "parquet"] | None = None,
     columns: Sequence[str] | None = None,
     decimal_comma: bool = False,
+    delimiter: str | None = None,
+    encoding: str | None = None,
     until_end: bool = False,
     start: Literal["earliest", "latest"] = "earliest",
     accept_gaps: bool = False,
@@ -68,6 +68,9 @@ def open_source(
     kafka_config: Mapping[str, Any] | None = None,
 ) -> Input:
     r"""A source for `feed`: "-" for stdin, a path, or "kafka://HOST:PORT/TOPIC[,TOPIC…]".
+
+    A path may be a folder or a glob, and several may be given in a list. Their files are read in
+    name order.
 
     Parameters
     ----------
@@ -85,8 +88,11 @@ def open_source(
         For Kafka: the URL from which Avro, Protobuf and JSON Schema records get their schemas.
     format
         By default it follows the file's extension, and is otherwise JSON lines.
-    columns, decimal_comma
-        For CSV: names for a file with no header, and whether 1.234,5 is a number.
+    columns, decimal_comma, delimiter
+        For CSV: names for a file with no header, whether 1.234,5 is a number, and the character
+        between cells, or "space" for any run of spaces and tabs.
+    encoding
+        That of the text in files and pipes, such as "cp1252". By default it is UTF-8.
     until_end
         For Kafka: stop at the end offsets taken at the start.
     start
@@ -106,58 +112,52 @@ def open_source(
     ['ok', 'fraud']
 
     """
-    path = os.fspath(location)
-    chosen = format or ("csv" if columns is not None else format_of(path)) or "jsonl"
-    if chosen not in FORMATS:
-        raise ValueError(f"the format is one of {', '.join(FORMATS)}, not {format!r}")
-    if chosen != "csv" and (columns is not None or decimal_comma):
-        raise ValueError(f"{option('columns')} and {option('decimal_comma')} apply only to CSV")
-    if columns is not None:
-        listed = columns.split(",") if isinstance(columns, str) else columns
-        columns = [name.strip() for name in listed]
+    paths = _as_list(location)
+    topics = paths[0] if len(paths) == 1 and is_kafka(paths[0]) else None
+    reading = Reading.checked(format, columns, decimal_comma, encoding, delimiter)
+    if not label and (reading.format or format_of(paths)) == "libsvm":
+        label = libsvm.LABEL
     named = [name for name in (label, id, weight, time) if name is not None]
     if len(set(named)) < len(named):
         raise ValueError("the label, id, weight and time must be different fields")
-    fields = Fields(label or (libsvm.LABEL if chosen == "libsvm" else None), id, weight, time)
+    fields = Fields(label or None, id, weight, time)
     options = KafkaOptions(kafka_client, dict(kafka_config or {}))
-    if schema_registry is not None and not is_kafka(path):
+    if schema_registry is not None and topics is None:
         raise ValueError(f"{option('schema_registry')} applies only to Kafka")
     decoding = Decoding(
         fields,
         unwrap=(unwrap or "").removeprefix(".") or None,
         transform=None if transform is None else Transform.of(transform),
         decode=decode,
-        registry=Registry(schema_registry, options.registry_settings()) if is_kafka(path) else None,
+        registry=Registry(schema_registry, options.registry_settings()) if topics else None,
     )
 
     def new_format(plan: Plan) -> Format:
-        if chosen == "csv":
-            needs_label = plan.needs_label and fields.label is not None
-            return Delimited(
-                source.name, fields, needs_label, plan.verbatim, columns, decimal_comma
-            )
-        if chosen == "libsvm":
-            return libsvm.Libsvm(source.name, label or libsvm.LABEL)
-        return JsonLines(source.name, fields)
+        return topic_format(reading, source.name, plan.expected(fields))
 
     def new_decoder(format: Format, plan: Plan) -> Decoder:
         return FormatDecoder(format, decoding, plan.needs_id, plan.needs_times)
 
     source: Source
-    if is_kafka(path):
-        if chosen != "jsonl":
-            raise ValueError("records from Kafka are JSON")
+    if topics is not None:
         from ._kafka.source import KafkaSource
 
-        source = KafkaSource(path, new_format, new_decoder, options, until_end, start, accept_gaps)
+        check_for_topics(reading)
+        source = KafkaSource(
+            topics, new_format, new_decoder, options, until_end, start, accept_gaps
+        )
+        chosen: str | None = reading.format or "jsonl"
     else:
-        source = FileSource(path, new_format, new_decoder)
+        files = open_files(paths, reading, fields, new_decoder)
+        source, chosen = files, files.format
     settings = InputSettings(
         source=source.name,
         **vars(fields),
         format=chosen,
-        columns=None if columns is None else list(columns),
+        columns=reading.columns,
         decimal_comma=decimal_comma,
+        encoding=reading.encoding,
+        delimiter=reading.delimiter,
         unwrap=decoding.unwrap,
         schema_registry=schema_registry,
         transform=name_of(decoding.transform),

@@ -111,7 +111,7 @@ class FormatDecoder(Decoder):
         try:
             return self._format.decode(record)
         except UnicodeDecodeError:
-            raise BadEvent("the record is not UTF-8 text", "malformed") from None
+            raise self._format.not_text() from None
 
 
 def _decode_with(decode: Decode, record: bytes) -> dict[str, Any] | None:

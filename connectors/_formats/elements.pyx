@@ -65,7 +65,7 @@ cdef class ElementSplitter:
     def finish(self):
         if self.depth:
             line = self.element_line if self.in_element else self.line
-            raise ConnectorError(f"{self.name} line {line}: the JSON array is cut off, or unbalanced")
+            raise ConnectorError(f"{self.name} line {line}: the JSON array is never closed")
 
     cdef int give(self, bytes rest, list elements, list lines) except -1:
         if self.partial:

@@ -1,8 +1,8 @@
 """Finds a CSV file's delimiter and column names in its first lines."""
 
 import difflib
-import logging
 import itertools
+import logging
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence

@@ -24,7 +24,7 @@ FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.Zs
 
 # What cannot be decoded becomes a lone surrogate, and so costs its record, not the file.
 MARK_UNDECODABLE = "stream_perceptron.mark"
-codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))
 
 
 def _decompressed(file: io.BufferedReader) -> io.BufferedIOBase:

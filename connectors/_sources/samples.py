@@ -7,7 +7,7 @@ from typing import Any
 from stream_perceptron._errors import BadEvent, ConnectorError
 from stream_perceptron._events.event import Event
 from stream_perceptron._state.positions import Positions
-from stream_perceptron.connectors._batch import EventBatch, Events, Records
+from stream_perceptron.connectors._batch import Decoder, EventBatch, Events, Records
 
 from .source import Plan, Source
 
@@ -52,7 +52,7 @@ class Samples(Source):
         return None
 
 
-class SampleDecoder:
+class SampleDecoder(Decoder):
     def events(self, records: Records) -> Events:
         return [_event(sample) for sample in records.values]
 

@@ -27,7 +27,8 @@ class Plan:
     own_files: Collection[str | os.PathLike[str]] = ()  # what the run writes, and must not read
 
     def expected(self, fields: Fields) -> Expected:
-        return Expected(fields, self.needs_label, self.verbatim, self.numeric, self.classes)
+        needs_label = self.needs_label and fields.label is not None
+        return Expected(fields, needs_label, self.verbatim, self.numeric, self.classes)
 
 
 NewDecoder = Callable[[Format, Plan], Decoder]

@@ -185,7 +185,7 @@ def _records(stream: str, rows: Sequence[Spooled]) -> Records:
     )
 
 
-class _Mixed:
+class _Mixed(Decoder):
     """Decodes one batch whose records come from several files, each by its own file's decoder."""
 
     def __init__(self, stream: str, rows: Sequence[Spooled], decoders: list[Decoder]) -> None:

@@ -14,7 +14,7 @@ from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._batch import MAX_RECORD
 from stream_perceptron.connectors._formats.lines import LineSplitter
-from stream_perceptron.connectors._sources import files as _files
+from stream_perceptron.connectors._sources import chunks
 from tests.formats.reading import read
 
 SMALL = {
@@ -89,7 +89,7 @@ def test_where_the_chunks_end_changes_neither_events_nor_line_numbers(suffix, le
         data = messy_file(rng, suffix)
         results = []
         for size in (2**16, 1, rng.randint(2, 9), rng.randint(10, 200)):
-            monkeypatch.setattr(_files, "CHUNK", size)
+            monkeypatch.setattr(chunks, "CHUNK", size)
             results.append(read(data, suffix, learns=learns))
         assert results[0], seed
         assert results[1:] == results[:1] * 3, seed

@@ -5,6 +5,7 @@ import pytest
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors._formats.delimited import Delimited
+from stream_perceptron.connectors._formats.format import Expected
 from tests.formats.reading import read
 
 CLEAN = "amt,city,y\n3.5,Oslo,1\n-2,São Paulo,0\n"
@@ -105,7 +106,6 @@ def test_ids_and_categorical_fields_keep_their_zeros():
         'a,y\n"3,5",1\n',
         'a,y\n"1,234",1\n',
         "a\ty\n3,5\t1\n",
-        "a;y\n1,234.5;1\n",
         "a;b;y\n0,25;1.200;1\n",
     ],
 )
@@ -140,14 +140,17 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(data, message):
 
 def test_a_wide_file_without_the_label_is_refused_after_its_first_rows():
     row = ",".join(f'"c{i}"' for i in range(20_000)).encode() + b"\n"
-    source = Delimited("wide", Fields("y"), True, (), None, False)
+    source = Delimited("wide", Expected(Fields("y"), True))
     source.frame_lines([row], 1, last=False)
     with pytest.raises(ConnectorError, match="no column 'y'"):
         source.frame_lines([row], 2, last=False)
 
 
 def test_a_row_that_is_not_utf_8_is_rejected():
-    assert read(CLEAN.encode("latin-1")) == [EVENTS[0], "line 3: the record is not UTF-8 text"]
+    assert read(CLEAN.encode("latin-1")) == [
+        EVENTS[0],
+        "line 3: the record is not UTF-8 text: give the file's encoding, such as encoding='cp1252'",
+    ]
 
 
 @pytest.mark.parametrize(

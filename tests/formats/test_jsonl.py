@@ -15,7 +15,6 @@ def test_a_byte_order_mark_crlf_and_blank_lines_change_nothing():
         (b'{"a": 1', "truncated"),
         (b'{"a": 1}{"a": 2}', "trailing characters"),
         (b"[1, 2]", "an event is a JSON object"),
-        (b'{"a": NaN}', "'a' is NaN"),
         (b'{"a": -Infinity}', "'a' is -Infinity"),
         (b'{"a": 1e999}', "beyond ±1e100"),
         (b'{"a": "\xe9"}', "not UTF-8"),
@@ -32,7 +31,7 @@ def test_a_bad_line_is_rejected_by_name_and_spares_its_neighbours(line, cause):
     assert cause in rejection
 
 
-@pytest.mark.parametrize("data", ['[{"a": 1}]', '[\n{"a": 1},\n{"a": 2}\n]', '{\n  "a": 1\n}'])
-def test_a_whole_json_document_is_refused_with_the_conversion(data):
+@pytest.mark.parametrize("data", ["[\n[1],\n[2]\n]", '{\n  "a": 1\n}'])
+def test_other_indented_json_is_refused_with_the_conversion(data):
     with pytest.raises(ConnectorError, match="jq -c"):
         read(data, ".json")

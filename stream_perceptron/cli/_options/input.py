@@ -11,9 +11,10 @@ from stream_perceptron._events.transform import Transform
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron.connectors import LateLabels, open_source
 from stream_perceptron.connectors._formats.cells import label_value
+from stream_perceptron.connectors._formats.choice import FORMATS
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._labels.settings import where_present
-from stream_perceptron.connectors._open import FORMATS, Input, format_of
+from stream_perceptron.connectors._open import Input, format_of
 
 from .declaring import (
     COUNT,
@@ -62,9 +63,17 @@ transform_option = option(
 )
 reading_options = section(
     "Reading",
-    option("--format", "Default: by extension, else jsonl.", type=click.Choice(FORMATS)),
+    option("--format", "Default: by extension, else jsonl.", type=click.Choice([*FORMATS])),
     option("--columns", "The columns of a CSV file with no header.", type=Names(), metavar="A,B,…"),
     option("--decimal-comma/--no-decimal-comma", "Whether CSV numbers are written as 1.234,5."),
+    option(
+        "--delimiter",
+        "What separates CSV cells. Default: whichever of , ; | and tab fits.",
+        metavar="CHAR|space|tab",
+    ),
+    option(
+        "--encoding", "That of files and stdin, such as cp1252. Default: UTF-8.", metavar="NAME"
+    ),
     option("--unwrap", "Where the event is in a record, such as payload.after.", metavar="PATH"),
     option("--schema-registry", "For Avro, Protobuf and JSON Schema on a topic.", metavar="URL"),
     transform_option,
@@ -85,8 +94,9 @@ late_label_options = section(
 )
 
 
-def source_from(location: str, options: Options) -> Input:
-    reading = pick(options, *ROLES, "format", "columns", "decimal_comma", "unwrap", "transform")
+def source_from(location: str | list[str], options: Options) -> Input:
+    reading = pick(options, *ROLES, "format", "encoding", "unwrap", "transform")
+    reading |= pick(options, "columns", "decimal_comma", "delimiter")
     if is_kafka(location) or not is_kafka(options.get("label_source")):
         reading |= pick(options, "schema_registry")
     if "transform" in options:
@@ -118,7 +128,7 @@ def inherit_for_learning(options: Options, inherited: dict[str, Any]) -> None:
         options.setdefault(name, inherited[name])
 
 
-def check_for_learning(source: str, options: Options) -> None:
+def check_for_learning(source: str | list[str], options: Options) -> None:
     for name in pick(options, *OF_THE_LABEL_SOURCE, "label_value"):
         if "label_source" not in options:
             raise click.UsageError(f"{spelled(name)} needs --label-source")
@@ -135,12 +145,14 @@ def check_for_learning(source: str, options: Options) -> None:
             raise click.UsageError(f"{spelled(name)} needs --id")
 
 
-def inherit_for_predicting(source: str, options: Options, saved: InputSettings) -> None:
+def inherit_for_predicting(source: str | list[str], options: Options, saved: InputSettings) -> None:
     """Records are read as in training, unless the source's name or an option says otherwise."""
     for role in ROLES:
         if getattr(saved, role) is not None:
             options.setdefault(role, getattr(saved, role))
-    kind = options.get("format") or ("csv" if "columns" in options else format_of(source))
+    kind = options.get("format") or (
+        "csv" if pick(options, "columns", "delimiter") else format_of(source)
+    )
     # Whatever file a model learned from, people pipe JSON into it.
     if kind is None and (source != "-" or saved.source == "stdin"):
         kind = options["format"] = saved.format
@@ -152,6 +164,10 @@ def inherit_for_predicting(source: str, options: Options, saved: InputSettings) 
     if kind == "csv":
         options.setdefault("columns", saved.columns)
         options.setdefault("decimal_comma", saved.decimal_comma)
+        options.setdefault("delimiter", saved.delimiter)
+    is_like_training = source != "-" if saved.format is None else kind == saved.format
+    if is_like_training and not is_kafka(source):
+        options.setdefault("encoding", saved.encoding)
 
 
 def late_labels_from(options: Options) -> LateLabels | None:
@@ -168,12 +184,14 @@ def late_labels_from(options: Options) -> LateLabels | None:
     return LateLabels(**settings)
 
 
-def _label_source_from(location: str, options: Options) -> Input:
+def _label_source_from(location: str | list[str], options: Options) -> Input:
     own = pick(options, *ROLES)
     own["format"] = format_of(location) or options.get("format")
     own["unwrap"] = where_present(options.get("unwrap"))
     if is_kafka(location):
         own |= pick(options, "schema_registry")
+    elif own["format"] == "csv":
+        own |= pick(options, "encoding", "delimiter")
     for name, stands_for in OF_THE_LABEL_SOURCE.items():
         if name in options:
             own[stands_for] = options[name]
