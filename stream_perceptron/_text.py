@@ -19,6 +19,12 @@ def option(name: str, value: object = None) -> str:
     return _speller(name, value)
 
 
+def missing_extra(what: str, extra: str, *packages: str) -> str:
+    """We are not on PyPI, where a package of our name would be a stranger's."""
+    named = " ".join(packages)
+    return f"{what} needs `pip install {named}`, or in the clone `pip install '.[{extra}]'`"
+
+
 @contextlib.contextmanager
 def spelling_options_with(speller: Speller) -> Iterator[None]:
     """For the whole process, since its threads log too."""

@@ -12,10 +12,14 @@ import msgspec
 from stream_perceptron._core.scoring.trainer import Trainer, is_missing_label
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
-from stream_perceptron._state.waiting import SavedWaiting, Waiting
-from stream_perceptron.connectors._batch import EventBatch
+from stream_perceptron._events.times import TimeRange, is_within
+from stream_perceptron._events.transform import Transform
+from stream_perceptron._state.waiting import SavedWaiting, Waiting, pack_features, unpack_features
+from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import EventBatch, Skipped
 
 from .settings import LateLabels
+from .shapes import Shapes
 
 log = logging.getLogger("stream_perceptron")
 
@@ -31,11 +35,19 @@ class Joiner:
     Until a record carries a time, it is how long the joiner has run, so downtime does not count.
     """
 
-    def __init__(self, trainer: Trainer, settings: LateLabels, label_field: str | None) -> None:
-        self.trainer, self.settings, self.label_field = trainer, settings, label_field
+    def __init__(
+        self,
+        trainer: Trainer,
+        settings: LateLabels,
+        transform: Transform | None,
+    ) -> None:
+        self.trainer, self.settings, self.transform = trainer, settings, transform
+        self.skip: list[TimeRange] = []
+        self.has_met_a_label = False  # in this process
         self.shards = 1  # in a group the limits are for each, or a takeover would evict events
         self.in_order = settings.default is not None
         trainer.check(settings.default, None)
+        trainer.check(settings.value, None)
         self.warned: set[str] = set()
         self.clear()
 
@@ -43,11 +55,13 @@ class Joiner:
         self.events: OrderedDict[str, Waiting] = OrderedDict()
         self.labels: OrderedDict[str, Waiting] = OrderedDict()  # those that came first
         self.joined: OrderedDict[str, Waiting] = OrderedDict()  # to know a duplicate by
-        self.size = 0
+        self.size, self.shapes = 0, Shapes()
         self.now, self.dated, self.ticked = 0.0, False, time.monotonic()
         self.interrupted = True  # whether the budget may have cut the last release short
 
-    def take(self, batch: EventBatch, start: int, stop: int) -> tuple[int, BadEvent | None]:
+    def take(
+        self, batch: EventBatch, start: int, stop: int
+    ) -> tuple[int, BadEvent | Skipped | None]:
         """As `Trainer.take`, which it stands in for."""
         trainer, events, times = self.trainer, batch.events, batch.times
         for index in range(start, stop):
@@ -85,48 +99,79 @@ class Joiner:
         self.now, self.dated = stamp, True
 
     def _take_record(self, event: Event, stamp: float | None, batch: EventBatch) -> None:
-        id_, x, w, partition = event.id, event.features, event.weight, batch.records.partition
+        id_, x, partition = event.id, event.features, batch.records.partition
         y = None if is_missing_label(event.label) else event.label
+        if batch.holds_labels and self.settings.value is not None:
+            y = self.settings.value
         # 7, 7.0 and "7" are one id.
         key = id_.strip() if type(id_) is str else str(id_).removesuffix(".0")
         if len(key) > MAX_ID:
             raise BadEvent(f"the id is longer than {MAX_ID:,} characters", "limit")
-        waiting = self.events.get(key)
-        is_known = waiting is not None or key in self.joined
-        if batch.holds_labels or (y is not None and (is_known or not x)):
+        is_known = key in self.events or key in self.joined
+        if y is not None:
+            self.has_met_a_label = True
+        if batch.holds_labels or (y is not None and (is_known or not x or self.shapes.is_label(x))):
             if y is None:
-                raise BadEvent(f"the record has no {self.label_field!r}", "label")
+                field = self.settings.source and self.settings.source.settings.label
+                raise BadEvent(f"the record has no {field!r}", "label")
             self.trainer.check(y, None)
             undated = self.dated and batch.holds_labels and stamp is None
             self._take_label(key, y, UNDATED if undated else self.now, partition)
-        elif y is not None and not self.in_order:
-            self.trainer.step(id_, x, y, w)
-            return
-        elif is_known:
-            self.trainer.serve(id_, x, None)
-            self._count("duplicate")
-            message = "the id %.60r came again with no %r; such records are not learned"
-            self._warn_once(message, id_, self.label_field)
         else:
-            self._take_event(key, id_, x, y, w, partition)
+            self._take_event(key, event, y, stamp, partition, is_known)
         if self.in_order or self._is_full():
             self._release(self.now - self.settings.timeout)
 
-    def _take_event(self, key: str, id_: Any, x: Any, y: Any, w: Any, partition: int) -> None:
-        self.trainer.check(y, w)
+    def _take_event(
+        self, key: str, event: Event, y: Any, stamp: float | None, partition: int, is_known: bool
+    ) -> None:
+        is_skipped = bool(self.skip) and is_within(stamp, self.skip)
+        if y is None and not is_skipped:
+            self.shapes.note_event(event.features)
+        x = event.features if self.transform is None else self.transform.apply(event.features)
+        if x is None or is_skipped:
+            if x is not None:
+                self.trainer.serve(event.id, x, y)
+            self.trainer.tally.others["skipped"] += 1
+            if y is None and not is_known:
+                self._remember(self.joined, key, Waiting(self.now, partition, is_skipped=True))
+                self._take_early_label(key)
+        elif y is not None and not self.in_order:
+            self.trainer.step(event.id, x, y, event.weight)
+        elif is_known:
+            self.trainer.serve(event.id, x, None)
+            self._count("duplicate")
+            message = "the id %.60r came again with no label; such records are not learned"
+            self._warn_once(message, event.id)
+        else:
+            self.events[key] = entry = self._served(event, x, y, stamp, partition)
+            self.size += entry.size
+            self._take_early_label(key)
+
+    def _served(self, event: Event, x: Any, y: Any, stamp: float | None, partition: int) -> Waiting:
+        self.trainer.check(y, event.weight)
         try:
-            event = bytes(memoryview(msgspec.json.encode(x)))  # a copy, without the spare room
+            packed = pack_features(x)
         except RecursionError:
             raise BadEvent("the event is nested too deep", "limit") from None
-        answer, probabilities = self.trainer.serve(id_, x, y)
-        self.events[key] = entry = Waiting(self.now, partition, event, w, answer, probabilities, y)
-        self.size += entry.size
+        except (TypeError, ValueError) as error:
+            raise BadEvent(f"the event cannot be kept for its label: {error}") from None
+        answer, probabilities = self.trainer.serve(event.id, x, y)
+        served = None
+        return Waiting(
+            self.now, partition, packed, event.weight, answer, probabilities, y, served, stamp
+        )
+
+    def _take_early_label(self, key: str) -> None:
         if (early := self.labels.pop(key, None)) is not None:
             self._take_label(key, early.label, early.since, early.partition)
 
     def _take_label(self, key: str, label: Any, since: float, partition: int) -> None:
         waiting = self.events.get(key)
-        if waiting is not None and waiting.label is None:
+        if (joined := self.joined.get(key)) is not None and joined.is_skipped:
+            joined.is_skipped = False  # a second label is a duplicate
+            self._count("joined")
+        elif waiting is not None and waiting.label is None:
             waiting.label = label
             self._count("joined")
             self._remember(self.joined, key, Waiting(self.now, waiting.partition))
@@ -171,7 +216,10 @@ class Joiner:
                     self._count("expired")
                 elif self._is_full():
                     self._count("evicted")
-                    self._warn_once("too many events wait for labels: the oldest time out early")
+                    self._warn_once(
+                        "too many events wait for labels, so the oldest time out early: raise %s",
+                        option("max_waiting"),
+                    )
                 else:
                     break
             self._settle(key)
@@ -184,10 +232,13 @@ class Joiner:
         waiting = self.events.pop(key)
         self.size -= waiting.size
         label = self.settings.default if waiting.label is None else waiting.label
+        if self.skip and is_within(waiting.time, self.skip):  # it came before the range was given
+            self.trainer.tally.others["skipped"] += 1
+            return
         if label is None:
             return
         try:
-            x = msgspec.json.decode(waiting.event)
+            x = unpack_features(waiting.event)
             self.trainer.settle(x, label, waiting.weight, waiting.answer, waiting.probabilities)
         except (BadEvent, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             # Mostly, the classes filled up while it waited.
@@ -204,8 +255,8 @@ class Joiner:
             log.warning(message, *arguments)
 
     def dump(self) -> SavedWaiting:
-        tables = (list(table.items()) for table in (self.events, self.labels, self.joined))
-        return SavedWaiting(self.now, self.dated, *tables)
+        events, labels, joined = (list(t.items()) for t in (self.events, self.labels, self.joined))
+        return SavedWaiting(self.now, self.dated, events, labels, joined, *self.shapes.dump())
 
     def restore(self, parts: list[SavedWaiting], shards: int = 1) -> None:
         """Takes what `dump` gave, for the whole or for each of several partitions."""
@@ -219,3 +270,7 @@ class Joiner:
                 entries.sort(key=lambda item: item[1].since)
             getattr(self, name).update(entries)
         self.size = sum(waiting.size for waiting in self.events.values())
+        self.shapes = Shapes(
+            [shape for part in parts for shape in part.event_shapes],
+            [shape for part in parts for shape in part.label_shapes],
+        )

@@ -4,12 +4,17 @@ import difflib
 import logging
 import re
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stream_perceptron._events.fields import Fields
+from stream_perceptron._core.learning.classes import class_key
+from stream_perceptron._core.scoring.trainer import is_missing_label
+from stream_perceptron._events import envelopes
+from stream_perceptron._events.fields import HEADER, Fields, is_beside_the_value
+from stream_perceptron._events.path import Path
 from stream_perceptron._model import LinearModel, field_names, internals
+from stream_perceptron._state.input import InputSettings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import EventBatch
 
@@ -18,107 +23,212 @@ log = logging.getLogger("stream_perceptron")
 SAMPLE = 1000
 PATIENCE = 10  # seconds after which a slow stream's missing fields are named
 MOST_FIELDS = 2000
-MOST_WEIGHTS = 200_000  # listing more would hold up the first prediction
+MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
 NUMBER = re.compile(r"\s*[+-]?\d*\.?\d+([eE][+-]?\d+)?\s*")
-# Such as $1,200, 15%, (3.5), 17- or 1 234.
-FORMATTED = re.compile(r"[\s(+−-]*[$€£¥₹]?[\s−-]*\d+([,' ]\d{3})*([.,]\d+)?\s?[$€£¥₹%)-]?\s*")
 MISSING = frozenset(["", "?", "na", "n/a", "nan", "null", "none", "-"])
 FIELD_END = re.compile(r"[=:.\[]")
+ABSENT = object()
 
 
-class Audit:
-    def __init__(self, model: Any, fields: Fields, learns: bool, joins_labels: bool) -> None:
-        self.model, self.learns = model, learns
-        self.is_ours = isinstance(model, LinearModel)
-        self.top_level = {name: role for role, name in vars(fields).items() if name}
-        self.roles = {
-            name: role
-            for role in ("text", "categorical", "ignore")
-            for name in field_names(getattr(model, role) if self.is_ours else None)
-        } | self.top_level
-        optional: tuple[str, ...] = ()  # the roles whose field this source need not have
-        if not learns:
-            optional = ("label", "weight", "time", "ignore")
-        elif joins_labels:
-            optional = ("label",)
-        self.label = fields.label
-        self.expected = [name for name, role in self.roles.items() if role not in optional]
-        self.warns_of_third = self.is_ours and len(model.labels) <= 2
-        self.strings: defaultdict[str, list[str]] = defaultdict(list)  # by field, for all seen
-        self.first_number: dict[str, int] = {}  # by field, how many strings came before it
-        self.examined = 0
+class Sample:
+    """The fields that the first records of one source have."""
+
+    def __init__(self, wanted: dict[str, str], paths: list[str]) -> None:
+        """`wanted` has the option that names each field. Those in `paths` cannot be in a list."""
+        self.wanted, self.paths = wanted, {name: Path(name) for name in paths}
+        self.size = 0
         self.first_at = 0.0
-        self.done = False
+        self.fields: dict[str, None] = {}  # in the order in which they came
+        self.headers: dict[str, None] = {}
+        self.envelope: tuple[str, str] | None = None
 
-    def examine(self, batch: EventBatch) -> None:
-        if self.done or batch.holds_labels:
-            return
-        for index in range(batch.start, batch.stop)[: SAMPLE - self.examined]:
-            if (document := batch.decoder.document(batch.records, index)) is not None:
-                self.examined += 1
-                self.first_at = self.first_at or time.monotonic()
-                self._note(document)
-        if self.examined == SAMPLE:
-            self.conclude()
-
-    def _note(self, x: dict[Any, Any]) -> None:
-        for name, value in _walk(x, "", 0):
-            if name in self.top_level and name not in x:
+    def take(self, batch: EventBatch) -> Iterator[dict[Any, Any]]:
+        """Notes and gives the documents for which there is room."""
+        for index in range(batch.start, batch.stop):
+            if self.size == SAMPLE:
+                return
+            if (document := batch.decoder.document(batch.records, index)) is None:
                 continue
-            if name in self.strings or name in self.roles or len(self.strings) < MOST_FIELDS:
-                values = self.strings[name]
-                if type(value) is not str:
-                    if type(value) in (int, float):
-                        self.first_number.setdefault(name, len(values))
-                elif value.strip().lower() not in MISSING:
-                    values.append(value[:200])
+            self.size += 1
+            self.first_at = self.first_at or time.monotonic()
+            self.envelope = self.envelope or envelopes.recognise(document)
+            if batch.records.headers is not None and len(self.headers) < MOST_FIELDS:
+                self.headers |= {HEADER + name: None for name, _ in batch.records.headers[index]}
+            for name, _ in _walk(document, "", 0):
+                if name in self.paths and self.paths[name].find(document, ABSENT) is ABSENT:
+                    continue
+                if name in self.wanted or len(self.fields) < MOST_FIELDS:
+                    self.fields[name] = None
+            yield document
 
-    def tick(self) -> None:
-        """Called while the source is idle."""
-        if self.expected and self.examined and time.monotonic() - self.first_at > PATIENCE:
-            self._check_expected()
-
-    def conclude(self) -> None:
-        if self.done or not self.examined:
-            return
-        self.done = True
-        self._check_expected()
-        if not self.is_ours:
-            return
-        plain = [
-            name
-            for name in self.strings
-            if not any(name == parent or name.startswith(f"{parent}.") for parent in self.roles)
-        ]
-        for name in plain:
-            _check_strings(name, self.strings[name], self.first_number.get(name))
-        if not self.learns:
-            _check_known(self.model, plain)
-        for values in self.strings.values():
-            values.clear()
-
-    def _check_expected(self) -> None:
-        for name in self.expected:
-            if name not in self.strings:
-                log.warning("%s: %s", option(self.roles[name]), self.missing(name))
-        self.expected = []
-
-    def why_no_labels(self, records: int) -> str:
-        if self.examined and self.label is not None and self.label not in self.strings:
-            return self.missing(self.label)
-        return f"all {records:,} records were rejected or have no label"
-
-    def missing(self, name: str) -> str:
-        seen = list(self.strings)
-        close = [other for other in seen if other.casefold() == name.casefold()]
-        close += difflib.get_close_matches(name, seen, 1)
+    def missing(self, name: str, unwrap_option: str) -> str:
+        seen = [*self.fields, *self.headers]
         listed = ", ".join(f"{other!r:.60}" for other in seen[:40])
         if len(seen) > 40:
             listed += ", …"
-        hint = f" Did you mean {close[0]!r}?" if close else ""
-        if name in self.top_level and "." in name and name.partition(".")[0] in seen:
-            hint = f" The {self.top_level[name]} cannot be a nested field."
-        return f"no field {name!r} in the first {self.examined:,} events, only {listed}.{hint}"
+        hint = self.hint(name, seen, unwrap_option)
+        return f"no field {name!r} in the first {self.size:,} events, only {listed}.{hint}"
+
+    def hint(self, name: str, seen: list[str], unwrap_option: str) -> str:
+        if self.envelope is not None and f"{self.envelope[1]}.{name}" in self.fields:
+            kind, path = self.envelope
+            return f" This is a {kind} envelope: try {option(unwrap_option, path)}."
+        close = [other for other in seen if other.casefold() == name.casefold()]
+        close += [other for other in seen if other.endswith(f".{name}")]
+        close += difflib.get_close_matches(name, seen, 1)
+        if close:
+            return f" Did you mean {close[0]!r}?"
+        return " Only a Kafka record has a key and headers." if is_beside_the_value(name) else ""
+
+
+class Audit:
+    def __init__(self, model: Any, inputs: InputSettings, learns: bool) -> None:
+        self.model, self.inputs, self.learns = model, inputs, learns
+        self.is_ours = isinstance(model, LinearModel)
+        self.warns_of_third = self.is_ours and len(model.labels) <= 2
+        parts = {name: role for role, name in inputs.fields.by_role().items()}
+        # The model's fields are those after the transform, which is not run a second time for this.
+        self.sees_features = self.is_ours and inputs.transform is None
+        self.events = Sample((_model_roles(model) if self.sees_features else {}) | parts, [*parts])
+        self.labels = Sample({}, [])
+        self.unchecked = [
+            name for name, role in self.events.wanted.items() if role not in self._optional_roles()
+        ]
+        self.first_text: dict[str, str] = {}  # by field, if it came before any number
+        self.numeric: set[str] = set()
+        self.text_after_number: set[str] = set()
+        self.given_labels: Counter[Any] = Counter()
+        self.done = self.has_checked_labels = False
+
+    def _optional_roles(self) -> tuple[str, ...]:
+        """Those whose field this source need not have."""
+        if not self.learns:
+            return "label", "weight", "time", "ignore"
+        return ("label",) if self.inputs.label_timeout is not None else ()
+
+    def examine(self, batch: EventBatch) -> None:
+        if batch.holds_labels:
+            if not self.labels.size and next(self.labels.take(batch), None) is not None:
+                self._check_label_source()
+            return
+        if self.done:
+            return
+        for document in self.events.take(batch):
+            self._note_values(document)
+        if self.events.size == SAMPLE:
+            self.conclude()
+
+    def _note_values(self, document: dict[Any, Any]) -> None:
+        for name, value in _walk(document, "", 0):
+            if name == self.inputs.label:
+                if type(value) in (str, int, float, bool) and not is_missing_label(value):
+                    self.given_labels[value] += 1
+            elif name not in self.events.fields:
+                continue
+            elif type(value) in (int, float):
+                self.numeric.add(name)
+            elif type(value) is str and value.strip().lower() not in MISSING:
+                if name in self.numeric:
+                    self.text_after_number.add(name)
+                else:
+                    self.first_text.setdefault(name, value[:200])
+
+    def tick(self) -> None:
+        """Called while the source is idle."""
+        if self.events.size and time.monotonic() - self.events.first_at > PATIENCE:
+            self._check_expected()
+
+    def conclude(self) -> None:
+        if self.done or not self.events.size:
+            return
+        self.done = True
+        self._check_expected()
+        if not self.sees_features:
+            return
+        roles = self.events.wanted
+        plain = [
+            name
+            for name in self.events.fields
+            if not any(name == parent or name.startswith(f"{parent}.") for parent in roles)
+        ]
+        for name in plain:
+            self._check_text_before_numbers(name)
+        if not self.learns:
+            _check_known_fields(self.model, plain)
+
+    def _check_expected(self) -> None:
+        """Says each thing once, and so is also right for a stream that is too slow to conclude."""
+        events, has_advised = self.events, False
+        for name in self.unchecked:
+            if name not in events.fields:
+                log.warning("%s: %s", option(events.wanted[name]), events.missing(name, "unwrap"))
+                has_advised = True
+        self.unchecked = []
+        if self.has_checked_labels:
+            return
+        self.has_checked_labels = True
+        if not self.learns:
+            if self.is_ours:
+                _check_known_labels(self.model, self.given_labels)
+        elif not self._check_joined_label() and not has_advised:
+            self._check_envelope()
+
+    def _check_joined_label(self) -> bool:
+        """Whether it warned. Late labels may not have come yet, but a default would hide a typo."""
+        inputs, events = self.inputs, self.events
+        label = inputs.label
+        if inputs.label_timeout is None or label is None or label in events.fields:
+            return False
+        has_source = self.labels.size or inputs.label_field or inputs.label_value is not None
+        if has_source:
+            return False
+        message = events.missing(label, "unwrap")
+        if inputs.default_label is not None:
+            message += f" Until labels come, every event is learned as {inputs.default_label!r}."
+        elif not message.endswith("?") and events.envelope is None:
+            return False
+        log.warning("%s: %s", option("label"), message)
+        return True
+
+    def _check_envelope(self) -> None:
+        if self.events.envelope is not None and self.inputs.transform is None:
+            kind, path = self.events.envelope
+            whole = f"{self.inputs.unwrap}.{path}" if self.inputs.unwrap else path
+            log.warning(
+                "the records are in a %s envelope, whose own fields are taken as features: try %s",
+                *(kind, option("unwrap", whole)),
+            )
+
+    def _check_label_source(self) -> None:
+        """By its first record, since labels can be too rare to wait for a sample."""
+        inputs = self.inputs
+        own = Fields(inputs.label_field or inputs.label, inputs.label_id or inputs.id)
+        for role, name in own.by_role().items():
+            if name not in self.labels.fields and (role == "id" or inputs.label_value is None):
+                flag = option("label_field" if role == "label" else "label_id")
+                hint = self.labels.hint(name, list(self.labels.fields), "label_unwrap")
+                if role == "label" and not hint:
+                    hint = f" If being there is the label, give {option('label_value')}."
+                log.warning(
+                    "the label source has no field %r, only %.300r: its own name goes in %s.%s",
+                    *(name, list(self.labels.fields), flag, hint),
+                )
+
+    def _check_text_before_numbers(self, name: str) -> None:
+        """The model itself warns of text that follows a number."""
+        text = self.first_text.get(name)
+        if text is None or name not in self.numeric or name in self.text_after_number:
+            return
+        if not NUMBER.fullmatch(text):
+            log.warning(
+                "%.60r holds numbers, but also text such as %.40r, taken as a category", name, text
+            )
+
+    def why_no_labels(self, records: int) -> str:
+        label = self.inputs.label
+        if self.events.size and label is not None and label not in self.events.fields:
+            return self.events.missing(label, "unwrap")
+        return f"all {records:,} records were rejected or have no label"
 
     def check_classes(self, labels: list[Any]) -> None:
         if self.warns_of_third and len(labels) > 2:
@@ -129,29 +239,40 @@ class Audit:
             )
 
 
-def _check_strings(name: str, values: list[str], first_number: int | None) -> None:
-    if first_number is not None:
-        # The model itself warns of text that follows a number.
-        if first_number == len(values) > 0 and not NUMBER.fullmatch(values[0]):
-            log.warning(
-                "%.60r holds numbers, but also text such as %.40r, taken as a category",
-                *(name, values[0]),
-            )
+def _model_roles(model: LinearModel) -> dict[Any, str]:
+    """By field, the option of the model that names it."""
+    roles = {name: "cross" for names in model.cross or () for name in names}
+    for role in ("text", "categorical", "numeric", "ignore"):
+        roles |= dict.fromkeys(field_names(getattr(model, role)), role)
+    return roles
 
 
-def _check_known(model: LinearModel, fields: list[str]) -> None:
-    """Fields under other names than in training would silently count for nothing."""
-    facts = internals.facts(model)
-    if facts.hashed_features or facts.named_features * max(len(model.labels), 2) > MOST_WEIGHTS:
-        return
-    known = {FIELD_END.split(str(name), 1)[0] for name in internals.feature_names(model)}
-    folded = {name.casefold() for name in known}
-    unknown = [name for name in fields if FIELD_END.split(name, 1)[0] not in known]
-    if 2 * len(unknown) > len(fields) or any(name.casefold() in folded for name in unknown):
+def _check_known_labels(model: LinearModel, given: Counter[Any]) -> None:
+    known = set(map(class_key, model.labels))
+    unknown = [label for label, _ in given.most_common() if class_key(label) not in known]
+    if unknown:
         log.warning(
-            "the model has learned nothing from %.300r; its fields are %.300r",
-            *(unknown, sorted(name for name in known if not name.startswith("@"))),
+            "the model does not know the labels %.300r, so they count as mistakes; "
+            "its classes are %.300r",
+            *(unknown, model.labels),
         )
+
+
+def _check_known_fields(model: LinearModel, fields: list[str]) -> None:
+    """Fields under other names than in training would silently count for nothing."""
+    unknown = [name for name in fields if not internals.has_field(model, name)]
+    is_miscased = any(
+        internals.has_field(model, spelling)
+        for name in unknown
+        for spelling in (name.lower(), name.upper(), name.title())
+    )
+    if not (is_miscased or 2 * len(unknown) > len(fields)):
+        return
+    known = ""
+    if internals.facts(model).named_features <= MOST_LISTED:
+        names = {FIELD_END.split(str(name), 1)[0] for name in internals.feature_names(model)}
+        known = f"; its fields are {sorted(name for name in names if name[:1] != '@')!r:.300}"
+    log.warning("the model has learned nothing from %.300r%s", unknown, known)
 
 
 def _walk(event: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

@@ -12,6 +12,7 @@ import msgspec
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._events.times import to_ranges
 from stream_perceptron._model import LinearModel, field_names
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._state.input import InputSettings
@@ -19,7 +20,7 @@ from stream_perceptron._state.settings import dump_settings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.settings import Group, KafkaOptions, is_kafka
 from stream_perceptron.connectors._labels.ordered import Ordered
-from stream_perceptron.connectors._labels.settings import LateLabels
+from stream_perceptron.connectors._labels.settings import LateLabels, with_late_labels
 from stream_perceptron.connectors._open import Input
 from stream_perceptron.connectors._places import open_sink, open_state, read_checkpoint
 from stream_perceptron.connectors._sinks.sink import Sink
@@ -61,6 +62,7 @@ def feed(
     predictions: Location | None = None,
     dead_letters: Location | None = None,
     late_labels: LateLabels | None = None,
+    skip: str | Iterable[str | tuple[Any, Any]] | None = None,
     group: Group | str | None = None,
     stop: threading.Event | None = None,
 ) -> Report:
@@ -91,6 +93,9 @@ def feed(
         Where to write them: "-", a path or "kafka://HOST:PORT/TOPIC".
     late_labels
         How to join labels that come later, if the source has an `id` field.
+    skip
+        Ranges of time, each "FROM..TO" or a pair, whose events are predicted and neither scored
+        nor learned. By default, those that the state holds.
     group
         The Kafka group in which this is one worker.
     stop
@@ -105,7 +110,11 @@ def feed(
     ('converged', [2, 3, 3, 2, 1, 0])
 
     """
-    given = _as_input(source, learn)
+    has_label_source = late_labels is not None and late_labels.source is not None
+    given = _as_input(source, needs_label=learn and not has_label_source)
+    skipped = to_ranges(skip or ())
+    if skipped and given.settings.time is None and not is_kafka(given.settings.source):
+        raise ValueError(f"{option('skip')} needs {option('time')}, or the timestamps of Kafka")
     if late_labels is not None and given.settings.id is None:
         raise ValueError(f"late labels need {option('id')}")
     if checkpoint_every is not None and not checkpoint_every > 0:
@@ -119,7 +128,8 @@ def feed(
     inputs = _input_settings(given, late, seed if shuffle else None)
     window = monitor.window if monitor else 1000
     trainer = Trainer(model, window, learn, predictions is not None)
-    run, heartbeat = Run(trainer, inputs, budget or Budget(), late), Heartbeat(stop)
+    run = Run(trainer, inputs, budget or Budget(), late, given.transform)
+    heartbeat = Heartbeat(stop)
     events, labels = given.source, late.source.source if late and late.source else None
     sinks: dict[str, Sink] = {}
     places = {"state": state, "predictions": predictions, "dead_letters": dead_letters}
@@ -149,13 +159,17 @@ def feed(
                 checkpoint = resuming.back_to_a_whole_line(checkpoint, events, labels)
                 checkpoint = resuming.resume(checkpoint, model, inputs, budget, late, window)
             run.restore(checkpoint)
+            if skip is None and learn:
+                skipped = checkpoint.input.skip or []
             del checkpoint  # a whole copy of the model
+        if skipped:
+            run.skip(skipped)
 
         loop = Loop(
             run=run,
             source=_arranged(events, labels, run, inputs.shuffle, late),
             store=store,
-            audit=Audit(model, inputs.fields, learn, late is not None),
+            audit=Audit(model, inputs, learn),
             heartbeat=heartbeat,
             learns=learn,
             joins_labels=late is not None,
@@ -164,7 +178,7 @@ def feed(
         if monitor is not None:
             watched_by(monitor).switch_to(loop)
         resources.callback(loop.source.close)
-        loop.open_source(_plan(model, run.budget, learn, late))
+        loop.open_source(_plan(model, run.budget, learn, late, bool(skipped)))
         for name in ("predictions", "dead_letters"):
             if (place := places[name]) is not None and name not in sinks:
                 sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)
@@ -173,7 +187,7 @@ def feed(
         return loop.run_to_the_end(outputs)
 
 
-def _as_input(source: Input | Iterable[Any], learns: bool) -> Input:
+def _as_input(source: Input | Iterable[Any], needs_label: bool) -> Input:
     if isinstance(source, str | os.PathLike):
         raise TypeError("pass open_source(location, label=…), not the location itself")
     if hasattr(source, "columns") or _is_matrix(source):
@@ -183,7 +197,7 @@ def _as_input(source: Input | Iterable[Any], learns: bool) -> Input:
         )
     if not isinstance(source, Input):
         return Input(Samples(source), InputSettings(source=Samples.name), KafkaOptions())
-    if learns and source.settings.label is None:
+    if needs_label and source.settings.label is None:
         raise ValueError("the source needs a label field: open_source(…, label=…)")
     return source
 
@@ -196,14 +210,7 @@ def _is_matrix(source: Any) -> bool:
 def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> InputSettings:
     """The settings that are saved beside the model's own."""
     settings = msgspec.structs.replace(given.settings, shuffle=seed)
-    if late is None:
-        return settings
-    return msgspec.structs.replace(
-        settings,
-        label_timeout=late.timeout,
-        default_label=late.default,
-        max_waiting=late.max_waiting,
-    )
+    return settings if late is None else with_late_labels(settings, late)
 
 
 def _open_store(
@@ -243,7 +250,7 @@ def _arranged(
     return Ordered(events, labels, slack)
 
 
-def _plan(model: Any, budget: Budget, learns: bool, late: LateLabels | None) -> Plan:
+def _plan(model: Any, budget: Budget, learns: bool, late: LateLabels | None, skips: bool) -> Plan:
     verbatim = []
     if isinstance(model, LinearModel):
         roles = model.text, model.categorical, model.ignore
@@ -252,6 +259,6 @@ def _plan(model: Any, budget: Budget, learns: bool, late: LateLabels | None) -> 
         replays=budget.max_passes > 1,
         needs_label=learns and late is None,
         needs_id=late is not None,
-        needs_times=late is not None,
+        needs_times=late is not None or skips,
         verbatim=verbatim,
     )

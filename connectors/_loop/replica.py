@@ -8,6 +8,7 @@ from typing import Any
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._events.transform import Transform, name_of
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._monitor.status import Health, Status
 from stream_perceptron._predictor import Predictor
@@ -33,10 +34,11 @@ def follow(
     own_settings: dict[str, Any],
     monitor: Monitor,
     stop: threading.Event,
+    transform: Transform | None,
 ) -> Report:
     """Has the monitor answer from the state, as it changes, until `stop` is set."""
     with contextlib.closing(Follower(open_state(state, kafka), own_settings)) as follower:
-        replica = _Replica(follower, monitor.window, Heartbeat(stop))
+        replica = _Replica(follower, monitor.window, Heartbeat(stop), transform)
         watched_by(monitor).switch_to(replica)
         # Not stop.wait(): a signal handler that sets the event could find its lock taken.
         while not stop.is_set():
@@ -46,14 +48,19 @@ def follow(
 
 
 class _Replica:
-    def __init__(self, follower: Follower, window: int, heartbeat: Heartbeat) -> None:
+    def __init__(
+        self, follower: Follower, window: int, heartbeat: Heartbeat, transform: Transform | None
+    ) -> None:
+        self.transform = transform
         self.follower, self.window, self.heartbeat = follower, window, heartbeat
         self.run = self._run_from(follower.load())
 
     def _run_from(self, checkpoint: Checkpoint) -> Run:
         """A new one each time, so that requests are answered from the old one while it loads."""
+        checkpoint.input.check_transform(name_of(self.transform), checkpoint.name)
         model = restore_model(checkpoint.model, checkpoint.name)
-        run = Run(Trainer(model, self.window, learns=False), checkpoint.input, Budget())
+        trainer = Trainer(model, self.window, learns=False)
+        run = Run(trainer, checkpoint.input, Budget(), transform=self.transform)
         run.start_at({}, is_continued=False)
         return run
 

@@ -14,7 +14,7 @@ from stream_perceptron._events.fields import ROLES, Fields
 from stream_perceptron._model import internals
 from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, unpack_checkpoint
 from stream_perceptron._state.envelope import refusing_damage
-from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.input import FOR_ANY_SOURCE, FOR_THE_SAME_SOURCE, InputSettings
 from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron._state.settings import adopt_settings, check_same
 from stream_perceptron._state.tally import labelled_events
@@ -26,8 +26,6 @@ from stream_perceptron.connectors._sources.source import Source
 log = logging.getLogger("stream_perceptron")
 
 LIMITS = ("max_mistakes", "per", "on_budget", "label_timeout", "default_label", "max_waiting")
-FOR_ANY_SOURCE = (*ROLES, "label_timeout", "default_label", "max_waiting")
-FOR_THE_SAME_SOURCE = ("format", "columns", "decimal_comma", "shuffle")
 
 
 def inherited_input(checkpoint: Checkpoint, source: str) -> dict[str, Any]:
@@ -57,8 +55,9 @@ def check_fields(checkpoint: Checkpoint, fields: Fields, source: object) -> None
     is_same = _is_same_source(checkpoint.input, source)
     for role in ROLES:
         saved, given = getattr(checkpoint.input, role), getattr(fields, role)
-        # Another source may lack a field. In the same one, it would become a feature.
-        if saved and (given or is_same):
+        # Another source may lack a field, or have its id and time elsewhere, as a topic has.
+        # In the same one, the field would become a feature.
+        if saved and (is_same or (given and role in ("label", "weight"))):
             check_same({role: saved}, {role: given}, checkpoint.name)
 
 
@@ -94,6 +93,10 @@ def resume(
     # Tried on a spare, so that a damaged state leaves the caller's model alone.
     spare = restore_model(checkpoint.model, name, heir=model)
     saved = _run_worth_continuing(checkpoint, inputs.fields)
+    if saved is not None and _was_misread(checkpoint, saved, inputs):
+        saved = None
+    if spare.labels or saved is not None:
+        checkpoint.input.check_transform(inputs.transform, name)
     trainer, old_labels = Trainer(spare, window), internals.labels_by_index(spare)
     if saved is not None:
         with refusing_damage(name):
@@ -102,7 +105,8 @@ def resume(
     if saved is not None:
         check_fields(checkpoint, inputs.fields, inputs.source)
         if _is_same_source(checkpoint.input, inputs.source):
-            check_same({"shuffle": checkpoint.input.shuffle}, {"shuffle": inputs.shuffle}, name)
+            for key in ("shuffle", "unwrap"):
+                check_same(checkpoint.input.as_dict(), {key: getattr(inputs, key)}, name)
         _check_late_labels(saved, late_labels, name)
         budget = budget or saved.budget
         changes += _changed_limits(asdict(saved.budget), asdict(budget))
@@ -130,6 +134,15 @@ def _run_worth_continuing(checkpoint: Checkpoint, fields: Fields) -> SavedRun | 
     if not labelled_events(saved.tally) and checkpoint.input.label != fields.label:
         return None
     return saved
+
+
+def _was_misread(checkpoint: Checkpoint, saved: SavedRun, inputs: InputSettings) -> bool:
+    """Nothing was learned for want of an envelope's path or a registry, which is now given."""
+    before = checkpoint.input
+    has_new_registry = before.schema_registry is None and inputs.schema_registry is not None
+    is_mended = has_new_registry or before.unwrap != inputs.unwrap
+    is_same = _is_same_source(before, inputs.source)
+    return is_mended and is_same and not labelled_events(saved.tally)
 
 
 def _check_late_labels(saved: SavedRun, late_labels: LateLabels | None, name: str) -> None:

@@ -8,10 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._events.times import TimeRange
+from stream_perceptron._events.transform import Transform
 from stream_perceptron._model import internals
 from stream_perceptron._monitor.status import Gauge, Status, status_of
 from stream_perceptron._predictor import Predictor
@@ -26,15 +29,17 @@ from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
 from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import dump_settings
-from stream_perceptron.connectors._batch import EventBatch, Records
+from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records
 from stream_perceptron.connectors._labels.joiner import Joiner
 from stream_perceptron.connectors._labels.settings import LateLabels
+from stream_perceptron.connectors._labels.skipping import Skipper
 
 from .bookmarks import Bookmarks
 from .last_line import LastLine
 from .report import Report, mistakes_per_pass, summarize
 
 SLICE = 256  # events learned under the lock, between chances for a request to take it
+LABEL_EXPECTED_WITHIN = 1000  # records
 
 OnRejection = Callable[[Records, int, BadEvent], None]
 
@@ -48,10 +53,14 @@ class Run:
         inputs: InputSettings,
         budget: Budget,
         late_labels: LateLabels | None = None,
+        transform: Transform | None = None,
     ) -> None:
         self._trainer, self._tally, self._inputs = trainer, trainer.tally, inputs
         self._lock = threading.RLock()  # held while the model or the tally changes
-        self._joiner = Joiner(trainer, late_labels, inputs.label) if late_labels else None
+        self._joiner = Joiner(trainer, late_labels, transform) if late_labels else None
+        self._taker: Trainer | Joiner | Skipper = self._joiner or trainer
+        self._extractor = inputs.extractor(transform)
+        self._records_taken = 0  # by this process
         self._bookmarks = Bookmarks({})
         self._pass_starts: list[Totals] = []
         self._pass_number = 0  # within the present source
@@ -111,14 +120,25 @@ class Run:
 
     # Learning
 
+    def skip(self, ranges: list[TimeRange]) -> None:
+        """From now on, events whose time lies in one of these are only predicted."""
+        self._inputs = msgspec.structs.replace(self._inputs, skip=ranges)
+        if self._joiner is not None:
+            self._joiner.skip = ranges
+        else:
+            self._taker = Skipper(self._trainer, ranges)
+
     def take(self, batch: EventBatch, on_rejection: OnRejection) -> int:
         """Learns the batch, up to the event that spends the budget. Returns where it got to."""
-        taker, at = self._joiner or self._trainer, batch.start
+        taker, at = self._taker, batch.start
         self._last_line.note(batch)
         try:
             while at < batch.stop and not self.is_halted:
                 with self._changing():
                     at, error = taker.take(batch, at, min(at + SLICE, batch.stop))
+                    if error is SKIPPED:
+                        self._tally.others["skipped"] += 1
+                        at, error = at + 1, None
                 if error is not None:
                     on_rejection(batch.records, at, error)
                     with self._changing():
@@ -127,6 +147,7 @@ class Run:
         finally:
             self._bookmarks.move(batch.records, at)
             self._has_moved = True
+            self._records_taken += at - batch.start
         if at > batch.start:
             self._last_event_at = time.monotonic()
         return at
@@ -275,7 +296,7 @@ class Run:
     # For watchers
 
     def predictor(self) -> Predictor:
-        return Predictor(self._trainer, Extractor(self._inputs.fields), self._lock)
+        return Predictor(self._trainer, self._extractor, self._lock)
 
     def status(self, with_model: bool) -> Status:
         with self._lock:
@@ -295,6 +316,9 @@ class Run:
             ("passes", {}, self.passes),
             ("frozen", {}, self.is_frozen),
         ]
+        if self._trainer.learns:
+            is_overdue = self._records_taken >= LABEL_EXPECTED_WITHIN
+            gauges.append(("labels_missing", {}, is_overdue and not self._has_met_a_label()))
         if (limit := self._budget.max_mistakes) is not None:
             left = self._tally.budget_left() or 0
             if self._group is not None:
@@ -304,6 +328,12 @@ class Run:
             gauges.append(("waiting_events", {}, len(self._joiner.events)))
             gauges.append(("waiting_labels", {}, len(self._joiner.labels)))
         return gauges
+
+    def _has_met_a_label(self) -> bool:
+        """In this process, and not counting a default label."""
+        if self._joiner is not None:
+            return self._joiner.has_met_a_label
+        return self._tally.labelled > self._inherited["labelled"]
 
     def report(self, stopped: str | None) -> Report:
         with self._lock:

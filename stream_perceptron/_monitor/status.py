@@ -100,5 +100,7 @@ def _model_gauges(model: Any) -> list[Gauge]:
     if (margin := model.margin_at_most) is not None:
         gauges.append(("margin_at_most", {}, margin))
     if isinstance(model, AutoPerceptron):
-        gauges += [("leader", {"member": name}, name == model.leader) for name in model._facts()["members"]]
+        gauges += [
+            ("leader", {"member": name}, name == model.leader) for name in model._facts()["members"]
+        ]
     return gauges

@@ -8,7 +8,6 @@ import click
 import msgspec
 
 from stream_perceptron._core.scoring.tally import class_name
-from stream_perceptron._events.extractor import Extractor
 from stream_perceptron._model import AutoPerceptron, LinearModel, internals
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._text import printable
@@ -19,6 +18,7 @@ from stream_perceptron.connectors._sinks.sink import ENCODER, for_terminal
 
 from . import _running, _terminal
 from ._options.declaring import Command, flag, given, option
+from ._options.input import transform_from, transform_option
 from ._options.kafka import kafka_config, kafka_from
 from ._options.outputs import saved_state
 
@@ -44,6 +44,7 @@ def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float
 @option("--top", "Weights to show for a class. Default: 10.", type=click.IntRange(0), metavar="N")
 @option("--event", "Instead, show what drives the prediction for this event.", metavar="JSON")
 @flag("--json", "Write one JSON object.")
+@transform_option
 @kafka_config
 def inspect(**raw: Any) -> None:
     """Show a state's settings, counters, classes and strongest weights."""
@@ -57,7 +58,9 @@ def inspect(**raw: Any) -> None:
                 event = msgspec.json.decode(options["event"], type=dict[str, Any])
             except ValueError as error:
                 raise click.UsageError(f"--event is a JSON object: {error}") from None
-            click.echo(model.debug_one(Extractor(checkpoint.input.fields).split(event).features))
+            checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
+            extractor = checkpoint.input.extractor(transform_from(options))
+            click.echo(model.debug_one(extractor.split(event).features))
             return
         bias = model.bias
         facts = {

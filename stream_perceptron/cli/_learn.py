@@ -23,6 +23,7 @@ from ._options.declaring import Command, Options, given, pick, spelled
 from ._options.input import (
     check_for_learning,
     field_options,
+    inherit_for_learning,
     late_label_options,
     late_labels_from,
     reading_options,
@@ -76,7 +77,8 @@ def learn(source: str, **raw: Any) -> None:
             budget=budget_from(options, saved_budget),
             late_labels=late_labels_from(options),
             group=group,
-            **pick(options, "shuffle", "seed", "state", "checkpoint_every", "keep", "keep_every"),
+            **pick(options, "shuffle", "seed", "skip"),
+            **pick(options, "state", "checkpoint_every", "keep", "keep_every"),
         )
     _check_class_weights(model, report)
     if report.stopped == "budget":
@@ -105,8 +107,7 @@ def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[st
     inherited = resuming.inherited_input(checkpoint, name)
     if "shuffle" in inherited:
         inherited["shuffle"], inherited["seed"] = True, inherited["shuffle"]
-    for key, value in inherited.items():
-        options.setdefault(key, value)
+    inherit_for_learning(options, inherited)
     try:
         resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), name)
     except StateError as conflict:

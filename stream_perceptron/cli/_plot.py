@@ -27,7 +27,16 @@ from ._steps import Recorder, example
 SUFFIXES = (".png", ".svg", ".pdf")
 FOR_A_STATE = {"state", "out", "top", "kafka_config"}
 # With these the weights are not a line over the two features as they came.
-NOT_FOR_STEPS = ("scale", "averaged", "threshold", "max_features", "cross", "forget_after", "top", *FIELD_LISTS)
+NOT_FOR_STEPS = (
+    "scale",
+    "averaged",
+    "threshold",
+    "max_features",
+    "cross",
+    "forget_after",
+    "top",
+    *FIELD_LISTS,
+)
 
 
 @click.command(cls=Command)

@@ -12,7 +12,14 @@ from stream_perceptron.connectors._places import read_checkpoint
 
 from . import _running, _terminal
 from ._options.declaring import Command, given, option, pick
-from ._options.input import inherit_for_predicting, reading_options, source_argument, source_from
+from ._options.input import (
+    inherit_for_predicting,
+    reading_options,
+    source_argument,
+    source_from,
+    transform_from,
+    transform_option,
+)
 from ._options.kafka import kafka_config, kafka_from, kafka_options
 from ._options.monitor import listen_options
 from ._options.outputs import output_options, saved_state
@@ -44,6 +51,7 @@ def predict(source: str, **raw: Any) -> None:
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
         model = restore_model(checkpoint.model, checkpoint.name)
         internals.change_settings(model, pick(options, "threshold"))
+        checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
         inherit_for_predicting(source, options, checkpoint.input)
         del checkpoint  # a whole copy of the model
         follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
@@ -60,13 +68,17 @@ def predict(source: str, **raw: Any) -> None:
 @click.command(cls=Command)
 @saved_state
 @threshold
+@transform_option
 @kafka_config
 @listen_options
 def serve(**raw: Any) -> None:
     """Answer POST /predict from a state, and follow it as it changes. Learns nothing."""
     with _running.one_line_errors():
         options = {"listen": "9464"} | given(raw)
+        transform = transform_from(options)
         with _running.surroundings(options) as (monitor, stop):
             own_settings = pick(options, "threshold")
-            report = follow(options["state"], kafka_from(options), own_settings, monitor, stop)
+            report = follow(
+                options["state"], kafka_from(options), own_settings, monitor, stop, transform
+            )
         _terminal.say(_terminal.describe(report))

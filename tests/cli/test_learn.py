@@ -189,7 +189,7 @@ def test_a_slow_streams_misspelt_label_is_named_while_it_is_idle(caplog, monkeyp
     given = open_source(path, label="lable")
     source = given.source
     source.open(Plan())
-    audit = _audit.Audit(Perceptron(), given.settings.fields, learns=True, joins_labels=False)
+    audit = _audit.Audit(Perceptron(), given.settings, learns=True)
     audit.examine(source.read(0))
     source.close()
     monkeypatch.setattr(_audit, "PATIENCE", -1)
@@ -198,12 +198,9 @@ def test_a_slow_streams_misspelt_label_is_named_while_it_is_idle(caplog, monkeyp
     assert caplog.text.count("no field 'lable'") == 1
 
 
-def test_a_nested_weight_is_named_and_a_nested_text_field_is_not(cli):
+def test_a_nested_weight_and_a_nested_text_field_are_found(cli):
     write([{"meta": {"w": 5, "body": "hi"}, "y": 1}])
-    [warning] = cli(
-        "learn e.jsonl --label y --weight meta.w --text meta.body --quiet"
-    ).stderr.splitlines()
-    assert "The weight cannot be a nested field" in warning
+    assert cli("learn e.jsonl --label y --weight meta.w --text meta.body --quiet").stderr == ""
 
 
 def test_a_misspelt_class_weight_draws_a_warning(cli):

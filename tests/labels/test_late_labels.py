@@ -137,7 +137,9 @@ def test_a_duplicate_is_counted_and_not_learned(join, records, default):
 
 def test_a_misspelt_label_field_is_named(join, caplog, tmp_path):
     join([event(1), {"id": 1, "Y": "spam"}], state=tmp_path / "state", model=Perceptron())
-    assert "came again with no 'y'" in caplog.text
+    assert "came again with no label" in caplog.text
+    assert "no field 'y'" in caplog.text
+    assert "Did you mean 'Y'?" in caplog.text
 
 
 @pytest.mark.parametrize("default", [None, "ham"])
