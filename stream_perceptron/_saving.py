@@ -1,11 +1,14 @@
 """`save` and `load`, for a model on its own."""
 
+import logging
 from pathlib import Path
 
 from ._model import LinearModel
 from ._state.checkpoint import Checkpoint, pack_checkpoint
 from ._state.file import StatePath, WriterLock, write_atomically
 from ._state.model import dump_model, restore_model
+
+log = logging.getLogger("stream_perceptron")
 
 
 def save(model: LinearModel, path: StatePath) -> None:
@@ -38,4 +41,6 @@ def load(path: StatePath) -> LinearModel:
     from .connectors._places import read_checkpoint
 
     checkpoint = read_checkpoint(path)
+    if (transform := checkpoint.input.transform) is not None:
+        log.warning("%s learned from what %.200r gives: apply it to each event", path, transform)
     return restore_model(checkpoint.model, checkpoint.name)

@@ -13,20 +13,16 @@ import msgspec
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._events.times import to_ranges
-from stream_perceptron._model import LinearModel, field_names
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.settings import Group, KafkaOptions, is_kafka
-from stream_perceptron.connectors._labels.ordered import Ordered
 from stream_perceptron.connectors._labels.settings import LateLabels, with_late_labels
 from stream_perceptron.connectors._open import Input
 from stream_perceptron.connectors._places import open_sink, open_state, read_checkpoint
 from stream_perceptron.connectors._sinks.sink import Sink
 from stream_perceptron.connectors._sources.samples import Samples
-from stream_perceptron.connectors._sources.source import Plan, Source
-from stream_perceptron.connectors._sources.spool import Spool
 from stream_perceptron.connectors._stores.file import FileStore, Keeping
 from stream_perceptron.connectors._stores.follower import Follower
 from stream_perceptron.connectors._stores.store import Store
@@ -36,6 +32,7 @@ from .audit import Audit
 from .heartbeat import Heartbeat
 from .loop import Loop
 from .outputs import Outputs
+from .reading import arranged, plan_for
 from .report import Report
 from .run import Run
 
@@ -61,6 +58,7 @@ def feed(
     keep_every: float = 3600.0,
     predictions: Location | None = None,
     dead_letters: Location | None = None,
+    top_k: int | None = None,
     late_labels: LateLabels | None = None,
     skip: str | Iterable[str | tuple[Any, Any]] | None = None,
     group: Group | str | None = None,
@@ -91,6 +89,8 @@ def feed(
         kept at every exit.
     predictions, dead_letters
         Where to write them: "-", a path or "kafka://HOST:PORT/TOPIC".
+    top_k
+        Show only this many of the likeliest classes in a prediction.
     late_labels
         How to join labels that come later, if the source has an `id` field.
     skip
@@ -119,15 +119,11 @@ def feed(
         raise ValueError(f"late labels need {option('id')}")
     if checkpoint_every is not None and not checkpoint_every > 0:
         raise ValueError("checkpoint_every must be above 0")
-    if keep is not None and (state is None or group is not None or not learn):
-        raise ValueError(f"{option('keep')} needs a single trainer with a {option('state')}")
-    if (keep is not None and keep < 1) or not keep_every > 0:
-        raise ValueError("keep and keep_every must be above 0")
-    keeping = None if keep is None else Keeping(keep, keep_every)
+    keeping = _keeping(keep, keep_every, writes_a_file=bool(learn and state and not group))
     late = late_labels or (LateLabels() if given.settings.id and learn else None)
     inputs = _input_settings(given, late, seed if shuffle else None)
     window = monitor.window if monitor else 1000
-    trainer = Trainer(model, window, learn, predictions is not None)
+    trainer = Trainer(model, window, learn, predictions is not None, top_k)
     run = Run(trainer, inputs, budget or Budget(), late, given.transform)
     heartbeat = Heartbeat(stop)
     events, labels = given.source, late.source.source if late and late.source else None
@@ -138,7 +134,7 @@ def feed(
         store: Store
         if group is None:
             every = checkpoint_every or INTERVAL
-            store = _open_store(state, given.kafka, learn, every, keeping, model)
+            store = _open_store(state, given, learn, every, keeping, model)
         else:
             from stream_perceptron.connectors._kafka.group.admission import Worker
             from stream_perceptron.connectors._kafka.group.store import GroupStore
@@ -167,7 +163,7 @@ def feed(
 
         loop = Loop(
             run=run,
-            source=_arranged(events, labels, run, inputs.shuffle, late),
+            source=arranged(events, labels, run, inputs.shuffle, late),
             store=store,
             audit=Audit(model, inputs, learn),
             heartbeat=heartbeat,
@@ -178,7 +174,15 @@ def feed(
         if monitor is not None:
             watched_by(monitor).switch_to(loop)
         resources.callback(loop.source.close)
-        loop.open_source(_plan(model, run.budget, learn, late, bool(skipped)))
+        plan = plan_for(
+            model,
+            run.budget,
+            learns=learn,
+            joins_labels=late is not None,
+            skips=bool(skipped),
+            own_files=[place for place in places.values() if place is not None],
+        )
+        loop.open_source(plan)
         for name in ("predictions", "dead_letters"):
             if (place := places[name]) is not None and name not in sinks:
                 sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)
@@ -207,6 +211,16 @@ def _is_matrix(source: Any) -> bool:
     return hasattr(source, "ndim") and getattr(source, "dtype", None) != "object"
 
 
+def _keeping(keep: int | None, every: float, writes_a_file: bool) -> Keeping | None:
+    if keep is None:
+        return None
+    if not writes_a_file:
+        raise ValueError(f"{option('keep')} needs a single trainer with a {option('state')}")
+    if keep < 1 or not every > 0:
+        raise ValueError("keep and keep_every must be above 0")
+    return Keeping(keep, every)
+
+
 def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> InputSettings:
     """The settings that are saved beside the model's own."""
     settings = msgspec.structs.replace(given.settings, shuffle=seed)
@@ -215,7 +229,7 @@ def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> 
 
 def _open_store(
     state: Location | None,
-    kafka: KafkaOptions,
+    given: Input,
     learns: bool,
     every: float,
     keeping: Keeping | None,
@@ -224,41 +238,8 @@ def _open_store(
     if state is None:
         return Store()
     if not learns:
-        return Follower(open_state(state, kafka), like=model)
+        return Follower(open_state(state, given.kafka), given.settings.transform, like=model)
     if is_kafka(state):
         raise ValueError(f"a {option('state')} in Kafka needs {option('group')}")
     dump_settings(model)  # refuses a model that could never be saved, before it learns anything
     return FileStore(Path(state), every, keeping)
-
-
-def _arranged(
-    events: Source, labels: Source | None, run: Run, seed: int | None, late: LateLabels | None
-) -> Source:
-    """The source, in the order that the run wants its records."""
-    replays = run.budget.max_passes > 1
-    if labels is not None and (replays or seed is not None):
-        raise ValueError(
-            f"{option('label_source')} goes with neither {option('max_passes')} "
-            f"nor {option('shuffle')}"
-        )
-    if seed is not None or (replays and not events.can_rewind):
-        events = Spool(events, seed, lambda: run.pass_number)
-    if late is None:
-        return events
-    # How far one stream may run ahead in time. Without a label source, longer batches win.
-    slack = 0 if late.source else late.timeout / 100
-    return Ordered(events, labels, slack)
-
-
-def _plan(model: Any, budget: Budget, learns: bool, late: LateLabels | None, skips: bool) -> Plan:
-    verbatim = []
-    if isinstance(model, LinearModel):
-        roles = model.text, model.categorical, model.ignore
-        verbatim = [name for role in roles for name in field_names(role)]
-    return Plan(
-        replays=budget.max_passes > 1,
-        needs_label=learns and late is None,
-        needs_id=late is not None,
-        needs_times=late is not None or skips,
-        verbatim=verbatim,
-    )

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -31,14 +32,25 @@ IDLE = Progress(False, 0, False, False, False)
 def follow(
     state: StatePath,
     kafka: KafkaOptions,
-    own_settings: dict[str, Any],
     monitor: Monitor,
     stop: threading.Event,
+    *,
+    own_settings: dict[str, Any],
     transform: Transform | None,
+    top_k: int | None,
 ) -> Report:
     """Has the monitor answer from the state, as it changes, until `stop` is set."""
-    with contextlib.closing(Follower(open_state(state, kafka), own_settings)) as follower:
-        replica = _Replica(follower, monitor.window, Heartbeat(stop), transform)
+
+    def new_run(checkpoint: Checkpoint) -> Run:
+        model = restore_model(checkpoint.model, checkpoint.name)
+        trainer = Trainer(model, monitor.window, learns=False, top_k=top_k)
+        run = Run(trainer, checkpoint.input, Budget(), transform=transform)
+        run.start_at({}, is_continued=False)
+        return run
+
+    follower = Follower(open_state(state, kafka), name_of(transform), own_settings)
+    with contextlib.closing(follower):
+        replica = _Replica(follower, new_run, Heartbeat(stop))
         watched_by(monitor).switch_to(replica)
         # Not stop.wait(): a signal handler that sets the event could find its lock taken.
         while not stop.is_set():
@@ -48,26 +60,18 @@ def follow(
 
 
 class _Replica:
-    def __init__(
-        self, follower: Follower, window: int, heartbeat: Heartbeat, transform: Transform | None
-    ) -> None:
-        self.transform = transform
-        self.follower, self.window, self.heartbeat = follower, window, heartbeat
-        self.run = self._run_from(follower.load())
+    """Each state gets a new run, so that requests are answered from the old one while it loads."""
 
-    def _run_from(self, checkpoint: Checkpoint) -> Run:
-        """A new one each time, so that requests are answered from the old one while it loads."""
-        checkpoint.input.check_transform(name_of(self.transform), checkpoint.name)
-        model = restore_model(checkpoint.model, checkpoint.name)
-        trainer = Trainer(model, self.window, learns=False)
-        run = Run(trainer, checkpoint.input, Budget(), transform=self.transform)
-        run.start_at({}, is_continued=False)
-        return run
+    def __init__(
+        self, follower: Follower, new_run: Callable[[Checkpoint], Run], heartbeat: Heartbeat
+    ) -> None:
+        self.follower, self.new_run, self.heartbeat = follower, new_run, heartbeat
+        self.run = new_run(follower.load())
 
     def refresh(self) -> None:
         self.heartbeat.beat()
         if (checkpoint := self.follower.poll(IDLE)) is not None:
-            self.run = self._run_from(checkpoint)
+            self.run = self.new_run(checkpoint)
 
     def health(self) -> Health:
         return Health(self.heartbeat.is_alive(), ready=True)

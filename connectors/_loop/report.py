@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from stream_perceptron._core.scoring.quality import lifetime_quality, share
-from stream_perceptron._core.scoring.ranking import Ranking
+from stream_perceptron._core.scoring.ranking import Ranking, sum_rankings
 from stream_perceptron._core.scoring.tally import Tally, class_name
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import LABEL_OUTCOMES
 from stream_perceptron._model import LinearModel, Perceptron, internals
-from stream_perceptron._state.checkpoint import Checkpoint, Totals
+from stream_perceptron._state.checkpoint import Checkpoint, GroupState, Totals
 from stream_perceptron._state.envelope import refusing_damage
 
 
@@ -136,8 +136,14 @@ def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
     )
 
 
+def lifetime_ranking(tally: Tally, group: GroupState | None) -> Ranking:
+    if group is None:
+        return tally.ranking()
+    return Ranking.unpack(sum_rankings(group.rankings), tally.class_names())
+
+
 def saved_ranking(checkpoint: Checkpoint, model: LinearModel) -> Ranking:
-    return saved_tally(checkpoint, model).ranking()
+    return lifetime_ranking(saved_tally(checkpoint, model), checkpoint.group)
 
 
 def saved_tally(checkpoint: Checkpoint, model: LinearModel) -> Tally:

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from stream_perceptron._budget import Budget
+from stream_perceptron._core.scoring.ranking import sum_rankings
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import TimeRange
@@ -30,13 +31,14 @@ from stream_perceptron._state.model import SavedModel, blank_model, dump_model, 
 from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records
+from stream_perceptron.connectors._formats.format import NotText
 from stream_perceptron.connectors._labels.joiner import Joiner
 from stream_perceptron.connectors._labels.settings import LateLabels
 from stream_perceptron.connectors._labels.skipping import Skipper
 
 from .bookmarks import Bookmarks
 from .last_line import LastLine
-from .report import Report, mistakes_per_pass, summarize
+from .report import Report, lifetime_ranking, mistakes_per_pass, summarize
 
 SLICE = 256  # events learned under the lock, between chances for a request to take it
 LABEL_EXPECTED_WITHIN = 1000  # records
@@ -143,6 +145,8 @@ class Run:
                     on_rejection(batch.records, at, error)
                     with self._changing():
                         self._tally.others[f"rejected/{error.reason}"] += 1
+                        if isinstance(error, NotText):
+                            self._tally.others["not_text"] += 1
                         at += 1
         finally:
             self._bookmarks.move(batch.records, at)
@@ -225,6 +229,7 @@ class Run:
 
     def _mark_as_saved(self) -> None:
         self._counts_when_saved = self._tally.counts()
+        self._ranking_when_saved = self._tally.packed_ranking()
         self._others_when_saved, self._has_moved = self._tally.others.total(), False
 
     @contextlib.contextmanager
@@ -233,6 +238,9 @@ class Run:
         with self._lock:
             checkpoint = self._checkpoint(stopped, self._last_line.checkpoint)
             new_counts = self._tally.counts() - self._counts_when_saved
+            if self._group is not None:
+                new = sum_rankings([self._tally.packed_ranking()], minus=self._ranking_when_saved)
+                checkpoint = replace(checkpoint, new_ranking=new)
             self._mark_as_saved()
             yield checkpoint, new_counts
 
@@ -306,6 +314,7 @@ class Run:
                 status,
                 own=status.own - self._inherited if group is None else group.committed,
                 lifetime=status.lifetime if group is None else group.totals,
+                ranking=lifetime_ranking(self._tally, group) if with_model else status.ranking,
                 gauges=status.gauges + self._gauges(),
                 joins_labels=self._joiner is not None,
                 pass_number=self._pass_number if self._budget.max_passes > 1 else None,
@@ -347,4 +356,5 @@ class Run:
                 stopped=stopped,
                 frozen=self.is_frozen,
                 waiting=counts.get("waiting", len(self._joiner.events)) if self._joiner else None,
+                ranking=lifetime_ranking(self._tally, self._group),
             )

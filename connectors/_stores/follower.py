@@ -59,16 +59,19 @@ class Follower(Store):
     def __init__(
         self,
         reader: StateReader,
+        transform: str | None,
         own_settings: Mapping[str, Any] | None = None,
         like: LinearModel | None = None,
     ) -> None:
         self.reader, self.own_settings, self.like = reader, own_settings, like
+        self.transform = transform  # the name of the one that this process applies
         self.version, self.looked_at = reader.version(), time.monotonic()
         self.is_stale, self.failures = False, 0
 
     def load(self) -> Checkpoint:
         checkpoint = self.reader.read()
         name = checkpoint.name
+        checkpoint.input.check_transform(self.transform, name)
         model = restore_model(checkpoint.model, name, heir=self.like)
         if self.own_settings is None and self.like is not None:
             saved, wanted = dump_settings(model), dump_settings(self.like)

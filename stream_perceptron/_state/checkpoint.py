@@ -12,7 +12,7 @@ from . import envelope
 from .input import InputSettings
 from .model import SavedModel
 from .positions import Count, Positions, check_positions
-from .tally import SavedTally
+from .tally import PackedRanking, SavedTally
 from .waiting import SavedWaiting
 
 
@@ -50,6 +50,7 @@ class GroupState:
     totals: Counter[str]  # of all workers, as committed
     budget: Budget
     committed: Counter[str] = field(default_factory=Counter)  # by this process
+    rankings: list[PackedRanking] = field(default_factory=list)  # of all workers, as committed
     has_new_model: bool = True  # or the worker's own is still the newest
     allowed_mistakes: int | None = None  # before this worker must commit and look again
     assignment: Assignment | None = None
@@ -62,6 +63,7 @@ class Checkpoint:
     input: InputSettings = field(default_factory=InputSettings)
     run: SavedRun | None = None
     group: GroupState | None = None
+    new_ranking: PackedRanking = field(default_factory=dict)  # a worker's, since its last snapshot
     # By output, the JSON lines that it did not take before the exit. The next run writes them.
     unsent: dict[str, bytes] = field(default_factory=dict)
 

@@ -16,6 +16,7 @@ from stream_perceptron._text import printable
 from stream_perceptron.connectors import Group, Report
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop import resuming
+from stream_perceptron.connectors._sources.files import _name as name_of_several
 
 from . import _running, _terminal
 from ._options.budget import budget_from, budget_options
@@ -27,13 +28,13 @@ from ._options.input import (
     late_label_options,
     late_labels_from,
     reading_options,
-    source_argument,
     source_from,
 )
 from ._options.kafka import group_options, kafka_options
 from ._options.model import model_from, model_options
 from ._options.monitor import listen_options
 from ._options.outputs import output_options, state_options
+from ._options.sources import one_or_many, source_argument
 
 BUDGET_SPENT = 3
 
@@ -50,8 +51,8 @@ BUDGET_SPENT = 3
 @group_options
 @output_options
 @listen_options
-def learn(source: str, **raw: Any) -> None:
-    """Learn from SOURCE: - (stdin), a file, or kafka://HOST:PORT/TOPIC.
+def learn(sources: tuple[str, ...], **raw: Any) -> None:
+    """Learn from SOURCE: - (stdin), files, a folder, a glob, or kafka://HOST:PORT/TOPIC.
 
     Each event is predicted, scored, and then learned. Exits with 3 if the mistake budget is spent.
 
@@ -61,7 +62,7 @@ def learn(source: str, **raw: Any) -> None:
       stream-perceptron learn kafka://localhost:9092/orders --state orders.state --listen 9464
     """
     with _running.one_line_errors():
-        options = given(raw)
+        source, options = one_or_many(sources), given(raw)
         _running.refuse_overwriting(source, options)
         saved_model, saved_budget = _inherit(source, options)
         _check(source, options)
@@ -94,7 +95,9 @@ def _check_class_weights(model: LinearModel, report: Report) -> None:
             )
 
 
-def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[str, Any]]:
+def _inherit(
+    source: str | list[str], options: Options
+) -> tuple[LinearModel | None, dict[str, Any]]:
     """Fills in the options left out from the state, and returns its blank model and budget."""
     path = options.get("start_from" if "group" in options else "state")
     if path is None or ("group" not in options and not os.path.exists(path)):
@@ -104,6 +107,8 @@ def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[st
     if "group" in options:
         return model, {}
     name = "stdin" if source == "-" else source
+    if not isinstance(name, str):
+        name = name_of_several(name)
     inherited = resuming.inherited_input(checkpoint, name)
     if "shuffle" in inherited:
         inherited["shuffle"], inherited["seed"] = True, inherited["shuffle"]
@@ -115,7 +120,7 @@ def _inherit(source: str, options: Options) -> tuple[LinearModel | None, dict[st
     return model, resuming.inherited_budget(checkpoint, name)
 
 
-def _check(source: str, options: Options) -> None:
+def _check(source: str | list[str], options: Options) -> None:
     check_for_learning(source, options)
     if "start_from" in options and "group" not in options:
         raise click.UsageError("--start-from needs --group; a single trainer takes --state")

@@ -15,14 +15,14 @@ from ._options.declaring import Command, given, option, pick
 from ._options.input import (
     inherit_for_predicting,
     reading_options,
-    source_argument,
     source_from,
     transform_from,
     transform_option,
 )
 from ._options.kafka import kafka_config, kafka_from, kafka_options
 from ._options.monitor import listen_options
-from ._options.outputs import output_options, saved_state
+from ._options.outputs import output_options, saved_state, top_k
+from ._options.sources import one_or_many, source_argument
 
 threshold = option(
     "--threshold", "The probability from which POS is predicted. Default: the state's.", type=float
@@ -43,9 +43,10 @@ threshold = option(
 @kafka_options
 @output_options
 @listen_options
-def predict(source: str, **raw: Any) -> None:
+def predict(sources: tuple[str, ...], **raw: Any) -> None:
     """Write a prediction for each event in SOURCE to stdout. Learns nothing."""
     with _running.one_line_errors():
+        source = one_or_many(sources)
         options = {"predictions": "-"} | given(raw)
         _running.refuse_overwriting(source, options)
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
@@ -69,16 +70,22 @@ def predict(source: str, **raw: Any) -> None:
 @saved_state
 @threshold
 @transform_option
+@top_k
 @kafka_config
 @listen_options
 def serve(**raw: Any) -> None:
     """Answer POST /predict from a state, and follow it as it changes. Learns nothing."""
     with _running.one_line_errors():
-        options = {"listen": "9464"} | given(raw)
+        options: dict[str, Any] = {"listen": "9464"} | given(raw)
         transform = transform_from(options)
         with _running.surroundings(options) as (monitor, stop):
-            own_settings = pick(options, "threshold")
             report = follow(
-                options["state"], kafka_from(options), own_settings, monitor, stop, transform
+                options["state"],
+                kafka_from(options),
+                monitor,
+                stop,
+                own_settings=pick(options, "threshold"),
+                transform=transform,
+                top_k=options.get("top_k"),
             )
         _terminal.say(_terminal.describe(report))

@@ -45,15 +45,16 @@ def one_line_errors() -> Iterator[None]:
         raise click.UsageError(printable(str(error))) from None
 
 
-def refuse_overwriting(source: str, options: Options) -> None:
-    inputs = {"SOURCE": source, "--label-source": options.get("label_source")}
+def refuse_overwriting(source: str | list[str], options: Options) -> None:
+    inputs = [("SOURCE", one) for one in ([source] if isinstance(source, str) else source)]
+    inputs.append(("--label-source", options.get("label_source", "")))
     outputs = {
         spelled(name): options.get(name)
         for name in ("state", "predictions", "dead_letters", "summary")
     }
     users: dict[str, str] = {}
-    for name, location in (inputs | outputs).items():
-        if location is None or (location == "-" and name in outputs):
+    for name, location in [*inputs, *outputs.items()]:
+        if not location or (location == "-" and name in outputs):
             continue
         if is_kafka(location):
             servers, _, topics = location.rpartition("/")
@@ -75,7 +76,7 @@ def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report
     """Runs `feed` to its end, or to a signal, and gives the summary."""
     with surroundings(options) as (monitor, stop):
         with _progress(monitor, source, options):
-            outputs = pick(options, "strict", "predictions", "dead_letters")
+            outputs = pick(options, "strict", "predictions", "dead_letters", "top_k")
             report = feed(model, source, monitor=monitor, stop=stop, **outputs, **arguments)
         if not options.get("quiet"):
             _terminal.say(_terminal.describe(report))

@@ -273,7 +273,13 @@ def test_predictions_are_made_before_learning_and_unlabelled_events_get_one(cli)
     first, second, third = cli("learn e.jsonl --label y --predictions -").lines
     assert first.pop("key").startswith("1-1-")
     first.pop("model_version", None)
-    assert first == {"id": 1, "prediction": None, "probabilities": {}, "label": "ham"}
+    assert first == {
+        "id": 1,
+        "prediction": None,
+        "probabilities": {},
+        "model_version": 0,
+        "label": "ham",
+    }
     assert (second["prediction"], second["label"]) == ("ham", "spam")
     assert (third["id"], third["prediction"], "label" in third) == (3, "spam", False)
     assert sum(third["probabilities"].values()) == pytest.approx(1)

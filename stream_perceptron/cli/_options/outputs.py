@@ -12,9 +12,13 @@ state_options = section(
     option("--keep", "Keep this many earlier versions of the state, for rollback.", **COUNT),
     option("--keep-every", "The time between those versions. Default: 1h.", type=Duration()),
 )
+top_k = option(
+    "--top-k", "Show only the K likeliest classes in a prediction.", **COUNT | {"metavar": "K"}
+)
 output_options = section(
     "Outputs",
     option("--predictions", "Where to write predictions.", metavar="SINK"),
+    top_k,
     option("--dead-letters", "Where to write rejected records.", metavar="SINK"),
     flag("--strict", "Stop at a bad record instead of skipping it."),
     option("--summary", "Where to write the summary as JSON.", metavar="FILE|-"),

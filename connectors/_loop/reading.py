@@ -1,0 +1,61 @@
+"""How a run reads its source: in what order, and what it asks of each record."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from stream_perceptron._budget import Budget
+from stream_perceptron._model import LinearModel, field_names
+from stream_perceptron._text import option
+from stream_perceptron.connectors._labels.ordered import Ordered
+from stream_perceptron.connectors._labels.settings import LateLabels
+from stream_perceptron.connectors._sources.source import Plan, Source
+from stream_perceptron.connectors._sources.spool import Spool
+
+from .run import Run
+
+
+def arranged(
+    events: Source, labels: Source | None, run: Run, seed: int | None, late: LateLabels | None
+) -> Source:
+    """The source, in the order that the run wants its records."""
+    replays = run.budget.max_passes > 1
+    if labels is not None and (replays or seed is not None):
+        raise ValueError(
+            f"{option('label_source')} goes with neither {option('max_passes')} "
+            f"nor {option('shuffle')}"
+        )
+    if seed is not None or (replays and not events.can_rewind):
+        events = Spool(events, seed, lambda: run.pass_number)
+    if late is None:
+        return events
+    # How far one stream may run ahead in time. Without a label source, longer batches win.
+    slack = 0 if late.source else late.timeout / 100
+    return Ordered(events, labels, slack)
+
+
+def plan_for(
+    model: Any,
+    budget: Budget,
+    *,
+    learns: bool,
+    joins_labels: bool,
+    skips: bool,
+    own_files: list[str | os.PathLike[str]],
+) -> Plan:
+    plan = Plan(
+        replays=budget.max_passes > 1,
+        needs_label=learns and not joins_labels,
+        needs_id=joins_labels,
+        needs_times=joins_labels or skips,
+        own_files=own_files,
+    )
+    if not isinstance(model, LinearModel):
+        return plan
+    roles = model.text, model.categorical, model.ignore
+    return replace(
+        plan,
+        verbatim=[name for role in roles for name in field_names(role)],
+        numeric=field_names(model.numeric),
+        classes=model.classes or (),
+    )
