@@ -4,6 +4,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -129,6 +130,8 @@ def feed(
     events, labels = given.source, late.source.source if late and late.source else None
     sinks: dict[str, Sink] = {}
     places = {"state": state, "predictions": predictions, "dead_letters": dead_letters}
+    own_files = [place for place in places.values() if place is not None]
+    plan = plan_for(model, own_files, learns=learn, joins_labels=late is not None)
 
     with contextlib.ExitStack() as resources:
         store: Store
@@ -152,7 +155,7 @@ def feed(
         if (checkpoint := store.load()) is not None:
             if isinstance(store, FileStore):
                 unsent = checkpoint.unsent
-                checkpoint = resuming.back_to_a_whole_line(checkpoint, events, labels)
+                checkpoint = resuming.back_to_a_whole_line(checkpoint, events, labels, plan)
                 checkpoint = resuming.resume(checkpoint, model, inputs, budget, late, window)
             run.restore(checkpoint)
             if skip is None and learn:
@@ -174,15 +177,8 @@ def feed(
         if monitor is not None:
             watched_by(monitor).switch_to(loop)
         resources.callback(loop.source.close)
-        plan = plan_for(
-            model,
-            run.budget,
-            learns=learn,
-            joins_labels=late is not None,
-            skips=bool(skipped),
-            own_files=[place for place in places.values() if place is not None],
-        )
-        loop.open_source(plan)
+        replays, needs_times = run.budget.max_passes > 1, late is not None or bool(skipped)
+        loop.open_source(replace(plan, replays=replays, needs_times=needs_times))
         for name in ("predictions", "dead_letters"):
             if (place := places[name]) is not None and name not in sinks:
                 sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from stream_perceptron._budget import Budget
 from stream_perceptron._model import LinearModel, field_names
 from stream_perceptron._text import option
 from stream_perceptron.connectors._labels.ordered import Ordered
@@ -35,21 +34,10 @@ def arranged(
 
 
 def plan_for(
-    model: Any,
-    budget: Budget,
-    *,
-    learns: bool,
-    joins_labels: bool,
-    skips: bool,
-    own_files: list[str | os.PathLike[str]],
+    model: Any, own_files: list[str | os.PathLike[str]], *, learns: bool, joins_labels: bool
 ) -> Plan:
-    plan = Plan(
-        replays=budget.max_passes > 1,
-        needs_label=learns and not joins_labels,
-        needs_id=joins_labels,
-        needs_times=joins_labels or skips,
-        own_files=own_files,
-    )
+    """As far as it is known before the state is read."""
+    plan = Plan(needs_label=learns and not joins_labels, needs_id=joins_labels, own_files=own_files)
     if not isinstance(model, LinearModel):
         return plan
     roles = model.text, model.categorical, model.ignore

@@ -21,7 +21,7 @@ from stream_perceptron._state.tally import labelled_events
 from stream_perceptron._text import option
 from stream_perceptron.connectors._labels.ordered import LABELS
 from stream_perceptron.connectors._labels.settings import LateLabels
-from stream_perceptron.connectors._sources.source import Source
+from stream_perceptron.connectors._sources.source import Plan, Source
 
 log = logging.getLogger("stream_perceptron")
 
@@ -62,7 +62,7 @@ def check_fields(checkpoint: Checkpoint, fields: Fields, source: object) -> None
 
 
 def back_to_a_whole_line(
-    checkpoint: Checkpoint, events: Source, labels: Source | None
+    checkpoint: Checkpoint, events: Source, labels: Source | None, plan: Plan
 ) -> Checkpoint:
     """The checkpoint from before a file's last line, if that file has changed since."""
     saved = checkpoint.run
@@ -73,7 +73,10 @@ def back_to_a_whole_line(
         for stream, position in saved.positions.items()
         if stream.startswith(LABELS)
     }
-    if events.must_take_again(saved.positions) or (labels and labels.must_take_again(of_labels)):
+    has_changed = events.must_take_again(saved.positions, plan)
+    if labels is not None and not has_changed:
+        has_changed = labels.must_take_again(of_labels, replace(plan, needs_label=True))
+    if has_changed:
         earlier = unpack_checkpoint(saved.before_last_line, checkpoint.name)
         if earlier.run is not None:  # the budget may have been raised meanwhile
             return replace(earlier, run=msgspec.structs.replace(earlier.run, budget=saved.budget))
