@@ -1,0 +1,56 @@
+"""The scores of the peers and of an earlier release. They take long, so they are kept on disk."""
+
+import hashlib
+import json
+import pickle
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ..datasets import Dataset
+from . import scores
+from .peers import PEERS
+from .scores import Score
+
+DEFAULT_CACHE = Path(__file__).parents[2] / "build" / "accuracy"
+
+
+def settings_for(dataset: Dataset) -> dict[str, Any]:
+    """All that `AutoPerceptron` is told about a set."""
+    return {"text": dataset.text_fields, "categorical": dataset.categorical}
+
+
+@dataclass(frozen=True)
+class Rivals:
+    cache: Path = DEFAULT_CACHE
+    released_python: Path | None = None
+
+    def peer(self, name: str, dataset: Dataset, delay: int = 0) -> Score:
+        package = "vowpalwabbit" if name.startswith("VW") else "river"
+        learner = f"{name} {package} {version(package)}"
+        return self._cached(learner, dataset, delay, lambda: PEERS[name](dataset, delay))
+
+    def released(self, dataset: Dataset, delay: int = 0) -> Score:
+        """The `AutoPerceptron` that is installed for `released_python`."""
+
+        def measure() -> Score:
+            job = pickle.dumps((settings_for(dataset), dataset.samples, delay))
+            command = [str(self.released_python), "-I", scores.__file__]
+            answer = subprocess.run(command, input=job, stdout=subprocess.PIPE, check=True)
+            return Score(*json.loads(answer.stdout))
+
+        return self._cached(f"released {self.released_python}", dataset, delay, measure)
+
+    def _cached(
+        self, learner: str, dataset: Dataset, delay: int, measure: Callable[[], Score]
+    ) -> Score:
+        key = hashlib.sha256(f"{learner} {delay} {dataset.digest}".encode()).hexdigest()
+        path = self.cache / f"{dataset.name}-{key[:16]}.json"
+        if not path.exists():
+            saved = {"learner": learner, "delay": delay, "score": measure()}
+            self.cache.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(saved))
+        return Score(*json.loads(path.read_text())["score"])
