@@ -7,9 +7,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/venv UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy
 WORKDIR /src
 # The dependencies get a layer of their own, which a change to the code leaves cached.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --extra librdkafka --no-install-project
+RUN uv sync --frozen --extra librdkafka --extra registry --no-install-project
 COPY . .
-RUN uv sync --frozen --extra librdkafka --no-editable
+RUN uv sync --frozen --extra librdkafka --extra registry --no-editable
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --no-create-home perceptron && install -d -o perceptron /state

@@ -6,6 +6,8 @@ import sys
 import pytest
 import yaml
 
+from stream_perceptron import AutoPerceptron
+from stream_perceptron._model import internals
 from stream_perceptron.cli import main
 from tests.deploy.files import (
     DEPLOY,
@@ -35,6 +37,24 @@ def test_the_live_tests_read_the_files_as_their_own_tools_do():
     assert compose_trainer() == (trainer["command"], given)
     for name, (_, container, environment) in workloads("scaled").items():
         assert scaled_pod(name) == (container["args"], environment)
+
+
+def test_every_memory_limit_has_room_for_the_models_budget():
+    budget = internals.facts(AutoPerceptron()).max_memory
+    for variant in VARIANTS:
+        for _, container, environment in workloads(variant).values():
+            assert "STREAM_PERCEPTRON_MAX_MEMORY" not in environment
+            assert (
+                int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30
+                > 4 * budget
+            )
+
+
+def test_every_single_trainer_keeps_versions():
+    ((*_, pod),) = workloads("single").values()
+    for environment in (pod, compose_trainer()[1]):
+        assert int(environment["STREAM_PERCEPTRON_KEEP"]) > 1
+    assert "\nEnvironment=STREAM_PERCEPTRON_KEEP=24\n" in UNIT.read_text()
 
 
 def test_compose_publishes_on_loopback_only():

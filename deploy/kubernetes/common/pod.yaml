@@ -32,7 +32,8 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 250m, memory: 256Mi}
-            limits: {memory: 2Gi}
+            # Four times --max-memory, which is 1 GiB unless set, and room for waiting events.
+            limits: {memory: 5Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

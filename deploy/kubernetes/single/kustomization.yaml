@@ -13,5 +13,7 @@ configMapGenerator:
       - STREAM_PERCEPTRON_RULE=auto
       # With "stop", Kubernetes would restart the pod for ever.
       - STREAM_PERCEPTRON_ON_BUDGET=freeze
+      # Hourly versions, for rollback. The volume has to hold two states more than this.
+      - STREAM_PERCEPTRON_KEEP=12
       # - STREAM_PERCEPTRON_MAX_MISTAKES=300
       # - STREAM_PERCEPTRON_PER=1000
