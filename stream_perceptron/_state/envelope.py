@@ -56,7 +56,7 @@ def refusing_damage(name: str) -> Iterator[None]:
     """
     try:
         yield
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+    except ValueError as error:
         raise StateError(f"{name} is damaged: {error!s:.200}") from None
     except RecursionError:
         raise StateError(f"{name} is damaged: it is nested too deep") from None

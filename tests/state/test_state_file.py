@@ -194,3 +194,13 @@ def test_a_saved_model_can_be_trained_further_by_the_command(tmp_path):
     source = write(tmp_path / "events.jsonl", records[100:])
     assert learn(source, "--label", "y", "--state", tmp_path / "state")["events"] == 200
     assert learned(load(tmp_path / "state")) == learned(teach(AutoPerceptron(), records))
+
+
+@pytest.mark.parametrize("bug", [KeyError, TypeError, AttributeError, ZeroDivisionError])
+def test_a_bug_of_ours_while_a_state_is_read_is_not_called_damage(trained, bug, monkeypatch):
+    def restore(model, learned):
+        raise bug
+
+    monkeypatch.setattr("stream_perceptron._model.internals.restore", restore)
+    with pytest.raises(bug):
+        load(trained[1])
