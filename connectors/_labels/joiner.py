@@ -131,7 +131,7 @@ class Joiner:
         x = event.features if self.transform is None else self.transform.apply(event.features)
         if x is None or is_skipped:
             if x is not None:
-                self.trainer.serve(event.id, x, y)
+                self.trainer.pass_over(event.id, x, y)
             self.trainer.tally.others["skipped"] += 1
             if y is None and not is_known:
                 self._remember(self.joined, key, Waiting(self.now, partition, is_skipped=True))
@@ -157,7 +157,7 @@ class Joiner:
         except (TypeError, ValueError) as error:
             raise BadEvent(f"the event cannot be kept for its label: {error}") from None
         answer, probabilities = self.trainer.serve(event.id, x, y)
-        served = None
+        served = self.trainer.served()
         return Waiting(
             self.now, partition, packed, event.weight, answer, probabilities, y, served, stamp
         )
@@ -238,8 +238,10 @@ class Joiner:
         if label is None:
             return
         try:
-            x = unpack_features(waiting.event)
-            self.trainer.settle(x, label, waiting.weight, waiting.answer, waiting.probabilities)
+            x, served = unpack_features(waiting.event), waiting.served
+            self.trainer.settle(
+                x, label, waiting.weight, waiting.answer, waiting.probabilities, served
+            )
         except (BadEvent, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             # Mostly, the classes filled up while it waited.
             reason = error.reason if isinstance(error, BadEvent) else "malformed"

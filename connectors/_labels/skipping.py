@@ -31,7 +31,7 @@ class Skipper:
                 return end, event
             try:
                 id_ = batch.records.id(end) if event.id is None else event.id
-                self._trainer.serve(id_, event.features, event.label)
+                self._trainer.pass_over(id_, event.features, event.label)
             except BadEvent as error:
                 return end, error
             self._trainer.tally.others["skipped"] += 1

@@ -97,7 +97,9 @@ def test_every_command_takes_an_event_with_or_without_its_envelope(cli, learn):
     chances = [line["probabilities"] for line in predicted]
     assert chances[0] != chances[6]
     assert [line["probabilities"] for line in cli("predict bare.jsonl --state s").lines] == chances
-    shown = [cli("inspect --state s --event", json.dumps(e)).stdout for e in (wrapped[0], EVENTS[0])]
+    shown = [
+        cli("inspect --state s --event", json.dumps(e)).stdout for e in (wrapped[0], EVENTS[0])
+    ]
     assert shown[0] == shown[1]
     with Service("serve", "--state", "s") as service:
         service.wait_for("source_up", 1)

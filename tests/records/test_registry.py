@@ -200,7 +200,9 @@ def test_a_protobuf_record_beyond_the_limits_is_refused(registry, decode, paymen
 
 
 def test_a_damaged_record_is_a_value_or_a_bad_event(registry, decode, payment):
-    schema = avro_record("Mixed", a=array(["null", "string"]), at=logical("long", "timestamp-millis"))
+    schema = avro_record(
+        "Mixed", a=array(["null", "string"]), at=logical("long", "timestamp-millis")
+    )
     records = [
         avro_writer(registry, schema)({"a": ["x", None], "at": NOON}),
         protobuf_writer(registry)(payment(**FULL, at=NOON)),
@@ -222,7 +224,11 @@ def test_a_structured_key_gives_its_fields_and_itself(registry):
     one, two = avro_record("Key", id="long"), avro_record("Key", shop="string", id="long")
     keys = [
         avro_writer(registry, schema, field=MessageField.KEY)(value)
-        for schema, value in ((one, {"id": 7}), (two, {"shop": "a", "id": 8}), ({"type": "string"}, "p9"))
+        for schema, value in (
+            (one, {"id": 7}),
+            (two, {"shop": "a", "id": 8}),
+            ({"type": "string"}, "p9"),
+        )
     ]
     assert ours.fetch_schemas(keys)
     records = Records(stream="", values=keys, keys=keys, id=int, place=str)
