@@ -55,9 +55,9 @@ class Joiner:
         self.events: OrderedDict[str, Waiting] = OrderedDict()
         self.labels: OrderedDict[str, Waiting] = OrderedDict()  # those that came first
         self.joined: OrderedDict[str, Waiting] = OrderedDict()  # to know a duplicate by
-        self.size, self.shapes = 0, Shapes()
+        self.size, self.shapes = 0, Shapes([])
         self.now, self.dated, self.ticked = 0.0, False, time.monotonic()
-        self.interrupted = True  # whether the budget may have cut the last release short
+        self.interrupted = True  # whether more may be due: after a restart, or a spent budget
 
     def take(
         self, batch: EventBatch, start: int, stop: int
@@ -197,6 +197,8 @@ class Joiner:
         if idle or not self.dated:
             self.now += now - self.ticked
             self._release(self.now - self.settings.timeout)
+        elif self.interrupted:
+            self._release(self.now - self.settings.timeout)
         self.ticked = now
 
     def finish(self) -> None:
@@ -258,7 +260,7 @@ class Joiner:
 
     def dump(self) -> SavedWaiting:
         events, labels, joined = (list(t.items()) for t in (self.events, self.labels, self.joined))
-        return SavedWaiting(self.now, self.dated, events, labels, joined, *self.shapes.dump())
+        return SavedWaiting(self.now, self.dated, events, labels, joined, self.shapes.dump())
 
     def restore(self, parts: list[SavedWaiting], shards: int = 1) -> None:
         """Takes what `dump` gave, for the whole or for each of several partitions."""
@@ -272,7 +274,4 @@ class Joiner:
                 entries.sort(key=lambda item: item[1].since)
             getattr(self, name).update(entries)
         self.size = sum(waiting.size for waiting in self.events.values())
-        self.shapes = Shapes(
-            [shape for part in parts for shape in part.event_shapes],
-            [shape for part in parts for shape in part.label_shapes],
-        )
+        self.shapes = Shapes([part.shapes for part in parts])

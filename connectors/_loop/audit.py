@@ -70,7 +70,7 @@ class Sample:
         return f"no field {name!r} in the first {self.size:,} events, only {listed}.{hint}"
 
     def hint(self, name: str, seen: list[str], unwrap_option: str) -> str:
-        if self.envelope is not None and f"{self.envelope[1]}.{name}" in self.fields:
+        if self.envelope is not None and not name.startswith((f"{self.envelope[1]}.", "@")):
             kind, path = self.envelope
             return f" This is a {kind} envelope: try {option(unwrap_option, path)}."
         close = [other for other in seen if other.casefold() == name.casefold()]

@@ -48,14 +48,21 @@ def unpack_features(packed: bytes) -> dict[Any, Any]:
 Entries = list[tuple[str, Waiting]]  # with their ids, oldest first
 
 
+class SavedShapes(msgspec.Struct, frozen=True):
+    """The sets of fields that events, and labels among them, were seen to have."""
+
+    events: list[list[str]] = []
+    labels: list[list[str]] = []
+    has_repeated: bool = False  # whether two events had the same
+
+
 class SavedWaiting(msgspec.Struct, frozen=True):
     now: float = msgspec.field(name="clock")
     dated: bool  # whether `now` follows the records' times
     events: Entries
     labels: Entries
     joined: Entries
-    event_shapes: list[list[str]] = []  # each is the fields of some event that waited
-    label_shapes: list[list[str]] = []
+    shapes: SavedShapes = SavedShapes()
 
     def of_partition(self, partition: int) -> "SavedWaiting":
         def share(entries: Entries) -> Entries:

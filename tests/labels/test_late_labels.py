@@ -116,7 +116,8 @@ def test_a_label_with_no_time_in_the_stream_goes_stale_like_any_other(join):
 def test_a_label_that_comes_first_is_learned_after_the_prediction(join, tmp_path):
     report = join([label(1, "spam"), event(1)], predictions=tmp_path / "out")
     assert (join.model.taught, report.mistakes) == ([(1, "spam")], 1)
-    assert lines(tmp_path / "out") == [{"id": 1, "prediction": None, "probabilities": {}}]
+    [served] = lines(tmp_path / "out")
+    assert served == {"id": 1, "prediction": None, "probabilities": {}, "model_version": 0}
 
 
 @pytest.mark.parametrize("default", [None, "ham"])

@@ -52,10 +52,11 @@ def test_a_rollback_and_a_skip_give_the_model_that_never_had_the_range(cli, lear
     clean = learn(f"clean.jsonl {line} --state clean")
     Path("e.jsonl").write_text(jsonl(r for r in records if r["t"] < T + 150))
     learn(f"e.jsonl {line} --state s --keep 5")
-    Path("e.jsonl").write_text(jsonl(r for r in records if r["t"] < T + 250))
+    Path("e.jsonl").write_text(jsonl(r for r in records if r["t"] < T + 330))
     learn("e.jsonl --state s --keep 5")
-    assert "poison" in load("s").weights or "junk" in load("s").labels
+    assert "junk" in load("s").labels
     cli(f"rollback --state s --to {cli('history --state s --json').lines[0]['version']}")
+    Path("e.jsonl").write_text(jsonl(r for r in records if r["t"] < T + 250))
     learn(f"e.jsonl --state s {SKIP}")
     Path("e.jsonl").write_text(jsonl(records))
     mended = learn("e.jsonl --state s --predictions p")  # the range is in the state

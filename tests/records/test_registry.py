@@ -292,6 +292,6 @@ def test_credentials_in_the_url_are_refused_unprinted():
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(_registry, "PACKAGES", ("absent.package",))
+    monkeypatch.setattr(_registry, "MODULES", ("absent.package",))
     with pytest.raises(ConnectorError, match=r"\.\[registry\]"):
         Registry("http://127.0.0.1:1", {})

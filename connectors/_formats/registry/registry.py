@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from stream_perceptron._errors import BadEvent, ConnectorError
-from stream_perceptron._text import option
+from stream_perceptron._text import missing_extra, option
 
 from .schemas import Reader, Unreachable, UnusableSchema
 
@@ -24,7 +24,8 @@ RETRY_AFTER = 1.0  # seconds
 WARN_EVERY = 60.0
 LONGEST_FETCHING = 2.0  # seconds at a time, so that the loop goes on beating
 ASK_AGAIN_AFTER = 60.0  # seconds for which an unknown id is remembered
-PACKAGES = ("confluent_kafka", "authlib", "fastavro", "google.protobuf", "grpc_tools")
+PACKAGES = ("'confluent-kafka[avro,protobuf]'", "grpcio-tools")
+MODULES = ("confluent_kafka", "authlib", "fastavro", "google.protobuf", "grpc_tools")
 
 
 def is_framed(record: bytes | None) -> bool:
@@ -45,11 +46,8 @@ class Registry:
         self._failed_at = self._warned_at = -math.inf
 
     def _connect(self) -> "Client":
-        if missing := [name for name in PACKAGES if not _is_installed(name)]:
-            raise ConnectorError(
-                f"a Schema Registry needs {', '.join(missing)}: "
-                "run `pip install '.[registry]'` in the clone of stream-perceptron"
-            )
+        if not all(map(_is_installed, MODULES)):
+            raise ConnectorError(missing_extra("a Schema Registry", "registry", *PACKAGES))
         from .client import Client
 
         return Client(self._settings)
