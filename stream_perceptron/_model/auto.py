@@ -20,8 +20,17 @@ from .settings import (
 class AutoPerceptron(LinearModel):
     """A perceptron with nothing to tune.
 
-    It scales each event once, shows it to several members that follow different rules, and
-    answers with the one whose recent error is lowest. The parameters are those of `Perceptron`.
+    Several members learn each event: perceptrons and their relatives, naive Bayes, the recent
+    labels, Rosenblatt's association units and the nearest recent events. The answer is a weighted
+    sum of their scores, and the weights are learned too.
+
+    Parameters
+    ----------
+    linear
+        Whether to keep only the members in which each named feature has its own effect. That is
+        faster and smaller, and cannot learn what depends on a combination of fields.
+
+    The other parameters are those of `Perceptron`.
 
     Examples
     --------
@@ -30,6 +39,15 @@ class AutoPerceptron(LinearModel):
     >>> model.learn_one({"body": "Lunch at noon?", "links": 0}, "ham")
     >>> model.predict_one({"body": "win a prize now", "links": 3})
     'spam'
+
+    No line separates the two classes of XOR:
+
+    >>> model = AutoPerceptron()
+    >>> corners = [{"a": a, "b": b} for a in (0, 1) for b in (0, 1)]
+    >>> for x in corners * 20:
+    ...     model.learn_one(x, x["a"] != x["b"])
+    >>> [model.predict_one(x) for x in corners]
+    [False, True, True, False]
 
     """
 
@@ -67,12 +85,16 @@ class AutoPerceptron(LinearModel):
         )
 
     def _choose_members(self, settings: Settings) -> Design:
-        return members.auto(settings.linear)
+        return members.auto(settings.linear, settings.max_memory)
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        budget = self.max_memory
+        super().mutate(new_attrs)
+        # The budget decides the size of the members' tables, until they hold something.
+        if self.max_memory != budget and not self._facts()["events"]:
+            self._restore(self.clone()._dump())
 
     @property
     def leader(self) -> str:
-        """The name of the member that answers now."""
+        """The name of the member that has lately made the fewest mistakes by itself."""
         return str(self._facts()["leader"])
-
-
-MEMBERS = [spec["name"] for spec in members.auto(linear=False)["members"]]

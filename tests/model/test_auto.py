@@ -29,10 +29,10 @@ def mistakes(model, samples):
     return np.array(wrong)
 
 
-def test_a_boundary_that_bends_is_led_by_the_member_with_bands():
-    model = AutoPerceptron()
+def test_bands_let_the_linear_members_follow_a_boundary_that_bends():
+    model = AutoPerceptron(linear=True)
     assert mistakes(model, stream(3000, lambda a, b: abs(a) < 1))[1000:].mean() < 0.05
-    assert model.leader == "arow_bands"
+    assert model.leader in ("logistic", "bayes")
     assert model.weights["@3:a"] > model.weights["@0:a"]
 
 

@@ -4,13 +4,26 @@ from typing import Any
 
 from .committee import Committee
 from .ensemble import Ensemble
-from .linear import Linear
+from .members.associations import Associations
+from .members.bayes import Bayes
+from .members.linear import Linear
+from .members.logistic import Logistic
+from .members.neighbours import Neighbours
+from .members.recent import Recent
+from .mix import Mix
 
 # A spec for the "ensemble" and one for each of the "members", in plain values, as they are saved.
 Design = dict[str, Any]
 
-ENSEMBLES = {"leader": Committee}
-MEMBERS = {"linear": Linear}
+ENSEMBLES = {"leader": Committee, "mix": Mix}
+MEMBERS = {
+    "linear": Linear,
+    "logistic": Logistic,
+    "bayes": Bayes,
+    "recent": Recent,
+    "associations": Associations,
+    "neighbours": Neighbours,
+}
 
 
 def assemble(design: Design, features: Any, memory: Any, settings: Any) -> Ensemble:
@@ -26,7 +39,7 @@ def _kind(kinds: dict[str, Any], spec: dict[str, Any]) -> Any:
 
 
 def needs_bands(design: Design) -> bool:
-    return any(spec.get("bands") for spec in design["members"])
+    return len(design["members"]) > 1
 
 
 def linear_spec(

@@ -1,14 +1,13 @@
 cimport cython
-from libc.stdint cimport int32_t
 
 from stream_perceptron._core.features.vector cimport Entry
 from stream_perceptron._core.table cimport Table
 
+from .blocks cimport find_cell
 from .memory cimport Memory
 
 
 cdef enum:
-    BLOCK = 4  # classes that get their cells together
     MAX_LANES = 3
 
 
@@ -17,8 +16,9 @@ cdef class Cells:
     cdef Memory memory
     cdef Table shared, own, touched
     cdef int lanes, variances
-    cdef int columns  # 1 for two classes
-    cdef Py_ssize_t rows, block_size, n_touched
+    cdef bint is_mirrored
+    cdef int columns  # 1 for two classes, if mirrored
+    cdef Py_ssize_t rows, shared_size, block_size, n_touched
     cdef double[MAX_LANES] blank
 
     cdef int grow(self, Py_ssize_t rows) except -1
@@ -29,6 +29,7 @@ cdef class Cells:
     cdef int write(self, Py_ssize_t row, int column, const double* cell) except -1
     cdef int write_rivals(self, Py_ssize_t row, int up, const double* up_cell, int down,
                           const double* down_cell) except -1
+    cdef double* open_cell(self, Py_ssize_t row, int column) except? NULL
     cdef int note_touched(self, const Entry* entries, Py_ssize_t size) except -1
     cdef void clear_row(self, Py_ssize_t row) noexcept
     cdef void clear(self) noexcept
@@ -37,9 +38,13 @@ cdef class Cells:
     cdef int restore(self, dict saved) except -1
 
     cdef inline double* shared_cell(self, Py_ssize_t row) noexcept:
-        return <double*>self.shared.data + row * self.lanes
+        return <double*>self.shared.data + row * self.shared_size
 
+    cdef inline double* own_row(self, Py_ssize_t row) noexcept:
+        """The row's blocks, or NULL."""
+        return NULL if self.columns <= 2 else (<double**>self.own.data)[row]
 
-cdef inline int padded(int columns) noexcept nogil:
-    """How many sums `add_products` may write."""
-    return (columns + BLOCK - 1) // BLOCK * BLOCK
+    cdef inline double* own_cell(self, Py_ssize_t row, int column) except? NULL:
+        """The cell in its block, which is opened if need be. NULL if there is no room."""
+        cdef double* cell = find_cell(self.own_row(row), self.block_size, column)
+        return cell if cell != NULL else self.open_cell(row, column)

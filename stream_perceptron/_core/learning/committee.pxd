@@ -4,7 +4,7 @@ from stream_perceptron._core.table cimport Table
 
 from .calibration cimport Calibration
 from .ensemble cimport MAX_MEMBERS, Ensemble, Lesson
-from .linear cimport Linear
+from .members.linear cimport Linear
 
 
 cdef struct Standing:

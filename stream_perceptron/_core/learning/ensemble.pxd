@@ -3,7 +3,8 @@ from libc.stdint cimport int32_t, int64_t
 
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
 
-from .member cimport Member
+from .importance cimport Importance
+from .members.member cimport Member
 
 
 cdef enum:
@@ -16,10 +17,13 @@ cdef struct Lesson:
     double importance  # that, times its class's
     int64_t events  # learned before this one
     bint had_choice  # whether two classes were known when it was answered
+    bint is_new_class
 
 
 cdef class Ensemble:
     cdef Vectorizer features
+    cdef Importance importance
+    cdef bint waits_for_a_label  # whether it has no answer until it has learned one
     cdef readonly list members
     cdef PyObject* borrowed[MAX_MEMBERS]  # the members again, to be reached with no checks
     cdef int size
@@ -38,6 +42,7 @@ cdef class Ensemble:
     cdef Py_ssize_t fixed_bytes(self) noexcept
 
     cdef str leader_name(self)
+    cdef list sleepers(self)
     cdef bint uses_bands(self) noexcept
     cdef double weight(self, Py_ssize_t row, int column) noexcept
     cdef list terms(self, int column)

@@ -52,11 +52,18 @@ cdef class Ensemble:
         return total
 
     cdef Py_ssize_t fixed_bytes(self) noexcept:
-        """What it takes with no features."""
-        return 0
+        """What it takes beside its rows, at most."""
+        cdef Py_ssize_t i, total = 0
+        for i in range(self.size):
+            total += (<Member>self.borrowed[i]).fixed_bytes()
+        return total
 
     cdef str leader_name(self):
         raise NotImplementedError
+
+    cdef list sleepers(self):
+        """The names of the members that take no part for now."""
+        return []
 
     cdef bint uses_bands(self) noexcept:
         """Whether bands have a part in the answer."""

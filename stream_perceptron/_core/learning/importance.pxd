@@ -15,6 +15,7 @@ cdef class Importance:
 
     cdef int configure(self, object class_weight) except -1
     cdef int fit_classes(self) except -1
+    cdef double favour(self, int index) noexcept
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1
 

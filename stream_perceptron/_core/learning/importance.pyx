@@ -29,6 +29,16 @@ cdef class Importance:
             (<double*>self.factors.data)[index] = self.given.get(key, 1)
         return 0
 
+    cdef double favour(self, int index) noexcept:
+        """What a class's probability is multiplied by for a decision."""
+        cdef double count = (<double*>self.counts.data)[index]
+        if not self.balanced:
+            return max((<double*>self.factors.data)[index], 1e-100)
+        if count <= 0:
+            return 1
+        # Little is known of a class that has come once or twice, so it must not take over.
+        return min(self.total / count, self.known.size() + 20 * count)
+
     cdef dict dump(self):
         counts = [(<double*>self.counts.data)[i] for i in range(self.known.size())]
         return {"counts": counts, "total_count": self.total}

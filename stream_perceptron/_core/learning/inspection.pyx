@@ -6,6 +6,8 @@ from stream_perceptron._core.features.vector cimport BIAS_ROW
 
 from .ensemble cimport Ensemble
 
+import heapq
+
 
 def biases(Ensemble ensemble not None):
     return [ensemble.weight(BIAS_ROW, column) for column in range(ensemble.columns)]
@@ -40,3 +42,23 @@ def norm(Ensemble ensemble not None):
             elif weight:
                 total += (weight / largest) ** 2
     return largest * sqrt(total)
+
+
+def strongest(Ensemble ensemble not None, Py_ssize_t top):
+    """For each column, the `top` weights of the greatest size by name, and the greatest first."""
+    cdef Py_ssize_t row
+    cdef int column
+    cdef double weight, least
+    cdef bint with_bands = ensemble.uses_bands()
+    found = []
+    for column in range(ensemble.columns):
+        heap, least = [], 0
+        for row in range(BIAS_ROW + 1, ensemble.features.rows if top > 0 else 0):
+            weight = ensemble.weight(row, column)
+            if fabs(weight) > least and (with_bands or not ensemble.features.is_band(row)):
+                heapq.heappush(heap, (fabs(weight), -row, weight))
+                if len(heap) > top:
+                    least = heapq.heappop(heap)[0]
+        heap.sort(reverse=True)
+        found.append({ensemble.features.key(-item[1]): item[2] for item in heap})
+    return found

@@ -1,10 +1,13 @@
 """The shape of each part of what a model saves, so that bad content is always a ValueError."""
 
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Finite = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
+Size = Annotated[float, msgspec.Meta(ge=0, le=1e100)]
+Field = tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**32)], bool]  # its hash; whether a number
 
 
 class Learned(TypedDict):
@@ -25,14 +28,6 @@ class Learned(TypedDict):
 class Design(TypedDict):
     ensemble: dict[str, Any]
     members: list[dict[str, Any]]
-
-
-class LinearSpec(TypedDict):
-    name: str
-    rule: Literal["rosenblatt", "reflection", "pa", "arow"]
-    setting: Annotated[float, msgspec.Meta(gt=0, le=1e12)]
-    averaged: bool
-    bands: bool
 
 
 class Cells(TypedDict):
@@ -56,6 +51,82 @@ class Committee(TypedDict):
     standings: list[Standing]
     leading: Count
     calibration: list[float] | None  # None for a fresh one
+
+
+class Logistic(TypedDict):
+    cells: Cells | None
+
+
+class Bayes(TypedDict):
+    cells: Cells | None
+    totals: list[Size]
+    usual_present: Size
+
+
+class Recent(TypedDict):
+    shares: list[Size]
+
+
+class HashedRows(TypedDict):
+    slots: memoryview
+    values: memoryview
+
+
+class Examples(TypedDict):
+    width: Annotated[int, msgspec.Meta(ge=0, le=256, multiple_of=32)]
+    next: Count
+    added: Count
+    table: memoryview
+
+
+class Associations(TypedDict):
+    steps: Count
+    revive_at: Count
+    fields: list[Field]
+    units: list[tuple[int, Size, Size]]  # key, gain, squares
+    rows: HashedRows
+
+
+class Neighbours(TypedDict):
+    fields: list[Field]
+    stretches: list[tuple[Finite, Size, Annotated[float, msgspec.Meta(gt=0, le=20)]]]
+    examples: Examples
+
+
+class History(TypedDict):
+    count: Size
+    noise: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    residual: Finite
+    residual_products: Finite
+    residual_squares: Size
+    loss: Finite
+    usual_loss: Finite
+
+
+class Blend(TypedDict):
+    weights: list[Finite]
+    covariance: list[list[Finite]]
+    history: History
+
+
+class Record(TypedDict):
+    error: Finite
+    lowest_error: Finite
+    age: Count
+    sleep: Count
+    naps: Count
+
+
+class Roster(TypedDict):
+    events: Count
+    records: list[Record]
+
+
+class Mix(TypedDict):
+    members: list[dict[str, Any]]
+    blend: Blend
+    roster: Roster
+    log_usual_weight: Finite
 
 
 def checked(saved: object, shape: Any) -> Any:

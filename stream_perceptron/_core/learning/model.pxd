@@ -30,6 +30,7 @@ cdef class Model(Learner):
     cdef int open_rows(self, Py_ssize_t count) except -1
     cdef int share_budget(self) except -1
     cdef int answer(self) except -2
+    cdef inline bint is_blank(self) noexcept
     cdef int prediction(self) except -2
     cdef Committee plain_committee(self)
     cdef inline bint passes_over(self, Committee committee, int index, double score) noexcept

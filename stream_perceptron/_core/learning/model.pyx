@@ -10,7 +10,7 @@ from .cells cimport Cells
 from .classes cimport NO_CLASS, Classes
 from .ensemble cimport Lesson
 from .learner cimport checked_weight
-from .linear cimport Linear
+from .members.linear cimport Linear
 from .matrix cimport LabelCache, score_row
 
 from . import format_1, inspection, layout
@@ -33,7 +33,9 @@ cdef class Model(Learner):
         self._design, self.memory = design, Memory(self.settings.max_memory)
         self._vectorizer = Vectorizer(self.settings, needs_bands(design))
         self.importance, self.probabilities = Importance(self.known), Table(sizeof(double))
-        return assemble(design, self._vectorizer, self.memory, self.settings)
+        cdef Ensemble ensemble = assemble(design, self._vectorizer, self.memory, self.settings)
+        ensemble.importance = self.importance
+        return ensemble
 
     def _apply(self, settings):
         """Takes the settings that may change on a live model, and keeps what was learned."""
@@ -104,8 +106,13 @@ cdef class Model(Learner):
         self._ensemble.score()
         return self.prediction()
 
+    cdef inline bint is_blank(self) noexcept:
+        if self.events == 0 and self._ensemble.waits_for_a_label:
+            return True
+        return self.known.seen == 0
+
     cdef int prediction(self) except -2:
-        if self.known.seen == 0:
+        if self.is_blank():
             return NO_CLASS
         if self.known.seen == 1:
             return 0 if self.known.labels[1] is None else 1
@@ -116,9 +123,11 @@ cdef class Model(Learner):
 
     cdef int estimate(self, double* out) except -1:
         cdef int answer = self._ensemble.answer
-        if self.known.seen < 2:
+        if self.is_blank():
+            return False
+        if self.known.seen == 1:
             out[0], out[1] = self.known.labels[0] is not None, self.known.labels[1] is not None
-            return self.known.seen
+            return True
         self._ensemble.estimate(out)
         # The likeliest class is the predicted one, unless the user has asked for a tilt.
         if self.known.seen == 2 and out[answer] <= 0.5:
@@ -127,22 +136,22 @@ cdef class Model(Learner):
         return True
 
     cdef object served(self):
-        return self._ensemble.served()
+        return None if self.is_blank() else self._ensemble.served()
 
     cdef int recall(self, object served) except -1:
         return self._ensemble.recall(served)
 
     cdef int teach(self, int index, object label, double weight) except -1:
         cdef bint mistake = index == NO_CLASS or self.prediction() != index
-        cdef bint had_choice = self.known.seen >= 2
+        cdef bint had_choice = self.known.seen >= 2, is_new = index == NO_CLASS
         cdef int64_t taken = self.memory.fixed + self.memory.in_blocks
         self.open_rows(self._vectorizer.keep())
-        if index == NO_CLASS:
+        if is_new:
             index = self.known.add(label)
             self.fit_classes()
             self._ensemble.score()
         cdef double importance = self.importance.count(index, weight)
-        cdef Lesson lesson = Lesson(index, weight, importance, self.events, had_choice)
+        cdef Lesson lesson = Lesson(index, weight, importance, self.events, had_choice, is_new)
         cdef bint moved = self._ensemble.learn(&lesson)
         self.open_rows(self._vectorizer.learn(weight))
         self.weighted |= importance != 1
@@ -235,7 +244,8 @@ cdef class Model(Learner):
             score += committee.leader.weights.cells.shared_cell(BIAS_ROW)[0]
         if isnan(score) or committee.leader.weights.is_due_for_two(score, index):
             return False
-        cdef Lesson lesson = Lesson(index, 1, self.importance.count(index, 1), self.events, True)
+        cdef double importance = self.importance.count(index, 1)
+        cdef Lesson lesson = Lesson(index, 1, importance, self.events, True, False)
         committee.pass_over(&lesson, score)
         self.events += 1
         return True
@@ -252,6 +262,10 @@ cdef class Model(Learner):
     def _biases(self):
         self.check_ready()
         return inspection.biases(self._ensemble)
+
+    def _strongest(self, top):
+        self.check_ready()
+        return inspection.strongest(self._ensemble, top)
 
     def _norm(self):
         self.check_ready()
@@ -272,6 +286,7 @@ cdef class Model(Learner):
             "events": self.events,
             "leader": self._ensemble.leader_name(),
             "members": [member.name for member in self._ensemble.members],
+            "sleepers": self._ensemble.sleepers(),
             "textbook": not (self.merged or self.weighted or self.memory.short_events),
             "memory": self.memory.used(),
             "max_memory": self.memory.limit,

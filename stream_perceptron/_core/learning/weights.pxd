@@ -6,7 +6,7 @@ from stream_perceptron._core.table cimport Table
 
 from .cells cimport Cells
 from .formulas cimport Rule, is_due
-from .member cimport NO_COLUMN, best
+from .members.member cimport NO_COLUMN, best
 
 
 @cython.final

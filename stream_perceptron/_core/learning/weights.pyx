@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from .cells cimport padded
+from .blocks cimport padded
 from .formulas cimport (
     AROW,
     PASSIVE_AGGRESSIVE,
@@ -115,14 +115,6 @@ cdef class Weights:
         if saved["cells"] is not None:
             self.cells.restore(saved["cells"])
         return self.set_classes(classes)
-
-    @property
-    def is_averaged(self):
-        return self.lags != 0
-
-    @property
-    def has_variances(self):
-        return self.rule == AROW
 
 
 cdef int learn_against_rival(Weights self, const Entry* entries, Py_ssize_t size, int label,

@@ -8,11 +8,12 @@ import numpy as np
 from stream_perceptron._model.changes import describe
 from stream_perceptron._model.linear import LinearModel
 
+from .blend import mix_blends
 from .classes import by_united_class, unite_classes
 from .committee import mix_committees
 from .features import unite_features
+from .members import mix_cells, mix_member
 from .parts import Part, tally
-from .weights import Source, mix_span, spans
 
 M = TypeVar("M", bound=LinearModel)
 
@@ -65,7 +66,7 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
     # Models that were over the budget already lose nothing by being merged.
     budget = result._facts()["max_memory"]
     result._set_memory_limit(max(budget, *(part.model._facts()["memory"] for part in parts)))
-    _mix_weights(result, parts, shared_past)
+    mix_cells(result, parts, shared_past)
     result._set_memory_limit(budget)
     return result
 
@@ -76,10 +77,12 @@ def _all_but_weights(parts: list[Part], shared_past: bool) -> dict[str, Any]:
 
     labels = unite_classes(parts, may_drop=shared_past)
     counts = total(by_united_class(part, part.saved["counts"], len(labels)) for part in parts)
+    design = parts[0].model._design
     members = [
-        {"steps": round(total(one["steps"] for one in own)), "cells": None}
-        for own in zip(*(part.saved["ensemble"]["members"] for part in parts), strict=True)
+        mix_member(spec, index, parts, len(labels), shared_past)
+        for index, spec in enumerate(design["members"])
     ]
+    mix_ensembles = mix_blends if design["ensemble"]["kind"] == "mix" else mix_committees
     return {
         **{
             key: round(total(part.saved[key] for part in parts))
@@ -92,20 +95,8 @@ def _all_but_weights(parts: list[Part], shared_past: bool) -> dict[str, Any]:
         "total_count": total(part.saved["total_count"] for part in parts),
         "design": parts[0].saved["design"],
         "features": unite_features(parts, shared_past),
-        "ensemble": {"members": members, **mix_committees(parts, len(labels))},
+        "ensemble": {"members": members, **mix_ensembles(parts, len(labels))},
     }
-
-
-def _mix_weights(result: LinearModel, parts: list[Part], shared_past: bool) -> None:
-    members = result._ensemble.members
-    sources = [
-        [Source(part, part.model._ensemble.members[i].weights, part.placement) for part in parts]
-        for i in range(len(members))
-    ]
-    # Rows come before members, so that at the budget every member keeps the same, oldest rows.
-    for span in spans(*members[0].weights.cells.shape[:2]):
-        for member, own in zip(members, sources, strict=True):
-            mix_span(member.weights, own, span, shared_past)
 
 
 def _check_alike(models: list[M]) -> None:

@@ -5,12 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_perceptron._core.learning.weights import Weights
+from stream_perceptron._core.learning.cells import Cells
 
-from .parts import Floats, Part, Placement, Rows
+from .parts import Floats, Part, Rows
 
 CELLS_AT_ONCE = 2**16
 BIAS_ROW = 0
+
+
+@dataclass
+class Weights:
+    """A member's cells, and what their lanes hold."""
+
+    cells: Cells
+    has_variances: bool
+    is_averaged: bool = False
+    steps: int = 0
 
 
 @dataclass
@@ -24,13 +34,13 @@ class Values:
 class Source:
     """Reads one model's weights as the united model would have them."""
 
-    def __init__(self, part: Part, weights: Weights, placement: Placement) -> None:
-        self.part, self.own, self.placement = part, weights, placement
+    def __init__(self, part: Part, weights: Weights) -> None:
+        self.part, self.own, self.placement = part, weights, part.placement
         rows, columns, _ = weights.cells.shape
         self.origins = np.arange(rows, dtype=np.int32)
         self.stretch = np.ones(rows)
         self.bias_shift = np.zeros((columns, 2 if weights.is_averaged else 1))
-        change = placement.rescaling
+        change = part.placement.rescaling
         if change is None:
             return
         self.origins[change.bands] = change.band_sources
@@ -92,7 +102,7 @@ def spans(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def mix_span(result: Weights, sources: list[Source], span: slice, shared_past: bool) -> None:
+def mix_span(result: Weights, sources: list[Source], shared_past: bool, span: slice) -> None:
     """Writes these rows of `result`, which are blank. With AROW the surer model counts for more."""
     size, columns = span.stop - span.start, result.cells.shape[1]
     weighted = np.zeros((size, columns, 2 if result.is_averaged else 1))

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from .member cimport Member
-from .weights cimport Weights
+from stream_perceptron._core.learning.weights cimport Weights
 
 
 @cython.final

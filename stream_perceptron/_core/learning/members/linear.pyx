@@ -7,18 +7,18 @@ from stream_perceptron._core.features.vector cimport BIAS_ROW, Entry
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
 from stream_perceptron._core.features.vocabulary cimport mix
 
-from .memory cimport Memory
+from stream_perceptron._core.learning.memory cimport Memory
 
-from . import layout
+from stream_perceptron._core.learning import layout, specs
 
 
 @cython.final
 cdef class Linear(Member):
     def __init__(self, dict spec not None, Vectorizer features not None, Memory memory, settings):
-        spec = layout.checked(spec, layout.LinearSpec)
+        spec = layout.checked(spec, specs.Linear)
         self.name, self.features = spec["name"], features
         self.weights = Weights(memory, spec["rule"], spec["setting"], spec["averaged"])
-        self.with_bands = spec["bands"]
+        self.is_linear, self.with_bands = True, spec["bands"]
         self.starts_uniform, self.seed = settings.uniform, settings.seed % 2**64
         self.has_bias = settings.fit_bias
         self.set_classes(2)

@@ -1,8 +1,9 @@
 from typing import Any, final
 
+from stream_perceptron._core.learning.memory import Memory
+from stream_perceptron._core.learning.weights import Weights
+
 from .member import Member
-from .memory import Memory
-from .weights import Weights
 
 @final
 class Linear(Member):

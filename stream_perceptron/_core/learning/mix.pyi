@@ -1,0 +1,6 @@
+from typing import final
+
+from .ensemble import Ensemble
+
+@final
+class Mix(Ensemble): ...
