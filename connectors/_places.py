@@ -29,7 +29,7 @@ def open_sink(
 
 def open_state(location: StatePath, kafka: KafkaOptions) -> StateReader:
     if is_kafka(location):
-        from ._kafka.group.mixing import GroupReader
+        from ._kafka.group.reader import GroupReader
 
         return GroupReader(str(location), kafka)
     return FileReader(location)

@@ -16,7 +16,7 @@ from stream_perceptron._text import printable
 
 from .clients import internals
 from .clients.connecting import connect, describe
-from .clients.interface import Partition
+from .clients.interface import Partition, Unreachable
 from .settings import KafkaOptions
 
 T = TypeVar("T")
@@ -36,8 +36,8 @@ REFUSED_SETTINGS = (
 )
 
 
-class Unreachable(ConnectorError):
-    """The broker or a topic does not answer, which may pass."""
+class NotAllowed(ConnectorError):
+    """The cluster's ACLs, or its policy for new topics, forbid it."""
 
 
 class Survey(NamedTuple):
@@ -73,7 +73,7 @@ class Cluster:
             for topic in described:
                 error = errors.for_code(topic["error_code"])
                 if error is errors.TopicAuthorizationFailedError:
-                    raise Unreachable(f"this user may not use the topic {topic['name']!r}")
+                    raise NotAllowed(f"this user may not use the topic {topic['name']!r}")
                 if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
                     raise error(topic["name"])
             return {topic["name"]: topic for topic in described if not topic["error_code"]}
@@ -117,8 +117,13 @@ class Cluster:
         found = self._ask(lambda: self.admin.list_partition_offsets(specs, level)) if specs else {}
         return {(key.topic, key.partition): at for key, at in sorted(found.items())}
 
-    def epoch_ends(self, epochs: Mapping[Partition, int]) -> dict[Partition, int]:
-        """Where the records of each of these former leaders end, in the present leader's log."""
+    def epoch_ends(
+        self, epochs: Mapping[Partition, int], seen: Mapping[Partition, int]
+    ) -> dict[Partition, int]:
+        """Where the records of each of these former leaders end, in the present leader's log.
+
+        A broker that has not yet heard of the epochs in `seen` is not believed.
+        """
 
         def ask_leaders() -> dict[Partition, int]:
             ends = {}
@@ -126,6 +131,8 @@ class Cluster:
                 for described in topic["partitions"]:
                     partition = name, described["partition_index"]
                     present = described.get("leader_epoch", -1)
+                    if 0 <= present < seen.get(partition, -1):
+                        raise errors.StaleMetadata(name)
                     if 0 <= epochs.get(partition, -1) < present:
                         ends[partition] = self._epoch_end(name, described, epochs[partition])
             return {partition: end for partition, end in ends.items() if end >= 0}
@@ -175,7 +182,7 @@ class Cluster:
                 refusal = "this user may not, so have it made beforehand"
             if error not in REFUSED_SETTINGS:
                 break
-        raise ConnectorError(f"cannot create the topic {name!r}: {refusal}")
+        raise NotAllowed(f"cannot create the topic {name!r}: {refusal}")
 
     def _create(self, name: str, shape: dict[str, Any]) -> dict[str, Any]:
         answers = self.admin.create_topics({name: shape}, raise_errors=False)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from stream_perceptron._text import option
 
 from . import dialects
-from .properties import read_properties as read_properties
 
 URL = re.compile(r"kafka://([\w.:,\[\]-]+)/([\w.,-]+)", re.ASCII)
 ENVIRONMENT_PREFIX = "STREAM_PERCEPTRON_KAFKA_"
@@ -90,6 +89,14 @@ class Group:
         The Kafka consumer group.
     start_from
         A state file whose model a new group starts from. A group that exists ignores it.
+
+    Examples
+    --------
+    Give it to `feed`, as in `feed(model, source, group=group)`, on each machine.
+
+    >>> group = Group(name="fraud", start_from="history.state")
+    >>> group.name
+    'fraud'
 
     """
 

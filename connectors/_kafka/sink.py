@@ -2,28 +2,46 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors._sinks.sink import ENCODER, Sink
 
-from .clients.interface import open_writer
+from .clients import open_writer
 from .cluster import Cluster
 from .settings import KafkaOptions, parse_address
 
 MOST_UNCONFIRMED = 20_000
 MOST_UNCONFIRMED_BYTES = 32 * 2**20
-MAX_MESSAGE = 950_000  # a broker takes 1 MiB unless told otherwise
+DEFAULT_MESSAGE_BYTES = 10**6  # a broker takes 1 MiB unless told otherwise, and so do its clients
+BLIND_BATCH_BYTES = 2**14  # Java's default, which any topic is likely to take
+OVERHEAD = 200  # bytes of a batch that are not a key or a value
 KEPT_OF_ORIGINAL = 100_000
 
 
-def as_record(item: dict[str, Any]) -> tuple[bytes, bytes]:
+class Limits(NamedTuple):
+    """In bytes."""
+
+    record: int  # for a key and its value
+    batch: int
+
+
+def limits_of(cluster: Cluster, topic: str) -> Limits:
+    stated = cluster.config(topic).get("max.message.bytes")
+    if stated is None:  # this user may not see it
+        return Limits(DEFAULT_MESSAGE_BYTES - OVERHEAD, BLIND_BATCH_BYTES)
+    room = max(min(int(stated), DEFAULT_MESSAGE_BYTES) - OVERHEAD, 1)
+    return Limits(room, min(room, 2**18))
+
+
+def as_record(item: dict[str, Any], most_bytes: int) -> tuple[bytes, bytes]:
     """The key, which is the id to deduplicate on, and the value."""
-    value = ENCODER.encode(item)
-    if len(value) > MAX_MESSAGE:
-        cut = {k: v[:KEPT_OF_ORIGINAL] for k, v in item.items() if k.startswith("original") and v}
-        value = ENCODER.encode(item | cut | {"truncated": True})
-    return str(item["id"]).encode(), value
+    key, value = str(item["id"]).encode(), ENCODER.encode(item)
+    if len(key) + len(value) > most_bytes:
+        kept = min(KEPT_OF_ORIGINAL, most_bytes // 8)  # JSON takes up to 6 bytes for a character
+        if cut := {k: v[:kept] for k, v in item.items() if k.startswith("original") and v}:
+            value = ENCODER.encode(item | cut | {"truncated": True})
+    return key, value
 
 
 class KafkaSink(Sink):
@@ -32,17 +50,21 @@ class KafkaSink(Sink):
         self.topic, self.keep_waiting = address.topic, keep_waiting
         with contextlib.closing(Cluster(address.servers, options)) as cluster:
             cluster.ensure_topic(self.topic)
-        self.writer = open_writer(address.servers, options)
+            self.limits = limits_of(cluster, self.topic)
+        self.writer = open_writer(address.servers, options, self.limits.batch)
         self.writer.look_up(self.topic)
-        self.records = self.size = 0
+        self.unconfirmed: list[bytes] = []  # values; the first `sent` have gone to the client
+        self.sent = self.sent_bytes = 0
         self.failure: ConnectorError | None = None
 
     def write(self, items: list[dict[str, Any]]) -> None:
+        records = [as_record(item, self.limits.record) for item in items]
+        self.unconfirmed.extend(value for _, value in records)
         try:
-            for key, value in map(as_record, items):
+            for key, value in records:
                 self.writer.send(self.topic, key, value)
-                self.records, self.size = self.records + 1, self.size + len(value)
-                if self.records > MOST_UNCONFIRMED or self.size > MOST_UNCONFIRMED_BYTES:
+                self.sent, self.sent_bytes = self.sent + 1, self.sent_bytes + len(value)
+                if self.sent > MOST_UNCONFIRMED or self.sent_bytes > MOST_UNCONFIRMED_BYTES:
                     self.confirm()
         except ConnectorError as error:
             self.failure = error
@@ -54,7 +76,11 @@ class KafkaSink(Sink):
         while not self.writer.flush(0.5):
             if not self.keep_waiting():
                 raise ConnectorError(f"Kafka has not confirmed what was written to {self.topic}")
-        self.records = self.size = 0
+        del self.unconfirmed[: self.sent]
+        self.sent = self.sent_bytes = 0
+
+    def unsent(self) -> bytes:
+        return b"".join(value + b"\n" for value in self.unconfirmed)
 
     def close(self) -> None:
         self.writer.close()

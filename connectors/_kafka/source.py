@@ -2,23 +2,28 @@
 
 import bisect
 import contextlib
+import datetime
 import logging
 import time
 from collections import deque
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
 
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state.positions import Position, Positions
 from stream_perceptron._text import option
-from stream_perceptron.connectors._batch import MAX_RECORD, EventBatch, Oversized, Records
+from stream_perceptron.connectors._batch import MAX_RECORD, Decoder, EventBatch, Oversized, Records
 from stream_perceptron.connectors._sources.source import NewDecoder, NewFormat, Plan, Source
 
-from .clients.interface import Fetched, OffsetGone, Partition, Reader, open_reader
-from .cluster import Cluster, Probe, Survey, Unreachable
+from .clients import open_reader
+from .clients.interface import Fetched, OffsetGone, Partition, Reader, Unreachable
+from .cluster import PATIENCE_AT_WORK, Cluster, Probe, Survey, is_same_topic
+from .positions import LogPosition, check, look_up
 from .settings import KafkaOptions, parse_address
+from .start import EARLIEST, Start
 
 log = logging.getLogger("stream_perceptron")
+
+BATCH = 1000  # records
 
 
 def stream_of(partition: Partition) -> str:
@@ -35,25 +40,28 @@ class KafkaSource(Source):
         new_decoder: NewDecoder,
         options: KafkaOptions,
         until_end: bool,
-        start: str,
+        start: str | float | datetime.datetime | None,
         accept_gaps: bool,
     ) -> None:
-        if start not in ("earliest", "latest"):
-            raise ValueError(f'start is "earliest" or "latest", not {start!r}')
         self.name, self.kafka = url, options
         self.new_format, self.new_decoder = new_format, new_decoder
         self.servers, self.topics = parse_address(url)
-        self.until_end, self.start, self.accept_gaps = until_end, start, accept_gaps
+        self.until_end, self.start, self.accept_gaps = until_end, Start(start), accept_gaps
         self.label_topics: Collection[str] = ()
+        self.batch_size = BATCH
         self.resources = contextlib.ExitStack()
-        self.ids: dict[str, str] = {}
-        self.next: dict[Partition, int] = {}  # the offset after the last batch made
+        self.positions: dict[Partition, LogPosition] = {}  # after the last batch given
         self.firsts: dict[Partition, int] = {}  # where a pass starts, if there are several
         self.bounds: dict[Partition, int] | None = None  # where reading ends
-        self.pending: deque[EventBatch] = deque()
+        self.fetched: deque[Fetched] = deque()  # and not yet given in full
+        self.moved: set[Partition] = set()  # by no record, so the loop has yet to hear of it
+        self.checked_epochs: dict[Partition, int] = {}
         self.held: Collection[str] = ()
         self.paused: set[Partition] = set()
         self.lost = 0
+        self.can_decode = True  # unless the registry of the records' schemas is down
+
+    # Starting
 
     def connect(self) -> None:
         self.cluster = Cluster(self.servers, self.kafka)
@@ -66,219 +74,278 @@ class KafkaSource(Source):
         self.connect()
         self.reader: Reader = open_reader(self.servers, self.kafka)
         self.resources.callback(self.reader.close)
-        self.follow_plan(plan)
         ends = self.surveyed.ends
         saved = {p: plan.positions[stream_of(p)] for p in ends if stream_of(p) in plan.positions}
-        self.place(saved, ends, ends if self.start == "latest" else {})
+        known_topics = {topic for topic, _ in saved}
+        self.start.say_it_has_no_effect(known_topics)
+        new = [partition for partition in ends if partition[0] not in known_topics]
+        starts = self.start.positions(self.cluster, self.surveyed, new)
+        self.place(ends, starts | {p: LogPosition.from_saved(at) for p, at in saved.items()})
         self.bounds = dict(ends) if self.until_end or plan.replays else None
-        if self.bounds is not None and plan.replays:
-            # Every pass covers the same records, across restarts too.
-            starts = self.cluster.starts(ends)
-            for p, offset in self.next.items():
-                position = saved[p] if p in saved and saved[p]["topic_id"] == self.ids[p[0]] else {}
-                self.firsts[p] = position.get("first", starts[p] if position else offset)
-                self.bounds[p] = min(position.get("end", ends[p]), ends[p])
+        if plan.replays:
+            self._fix_passes(saved)
+        self.follow_plan(plan)
         self.assign()
-        plan.positions.update({stream_of(p): self.position(p, self.next[p]) for p in self.next})
+        plan.positions.update(self.saved_positions())
         return bool(saved)
 
+    def _fix_passes(self, saved: Mapping[Partition, Position]) -> None:
+        """Every pass covers the same records, across restarts too."""
+        assert self.bounds is not None
+        starts = self.cluster.starts(self.positions)
+        for p, position in self.positions.items():
+            if p in saved and is_same_topic(saved[p]["topic_id"], position.topic_id):
+                self.firsts[p] = saved[p].get("first", starts[p])
+                self.bounds[p] = min(saved[p].get("end", self.bounds[p]), self.bounds[p])
+            else:
+                self.firsts[p] = position.offset
+
     def follow_plan(self, plan: Plan) -> None:
-        self.decoder = self.new_decoder(self.new_format(plan), plan)
+        self.decoders = self.decoders_for(plan)
         self.with_times, self.ended = plan.needs_times, False
+        self.with_keys = any(decoder.needs_keys for decoder in self.decoders.values())
+        self.cluster.patience = PATIENCE_AT_WORK
+
+    def decoders_for(self, plan: Plan) -> dict[str, Decoder]:
+        return dict.fromkeys(self.topics, self.new_decoder(self.new_format(plan), plan))
 
     def place(
-        self,
-        saved: dict[Partition, dict[str, Any]],
-        partitions: Collection[Partition],
-        defaults: dict[Partition, int],
+        self, partitions: Collection[Partition], known: Mapping[Partition, LogPosition]
     ) -> None:
-        """Sets where each partition is read from. One added to a known topic is read whole."""
-        starts = self.cluster.starts(partitions)
-        known = {topic for topic, _ in saved}
-        offsets = starts | {p: at for p, at in defaults.items() if p[0] not in known}
-        self.next = {p: saved[p]["offset"] if p in saved else offsets[p] for p in partitions}
-        self.verify(self.surveyed, {p: position["topic_id"] for p, position in saved.items()})
-
-    def verify(self, survey: Survey, topic_ids: dict[Partition, str]) -> bool:
-        """Stops at, or accepts, any position that the broker no longer has. True if it had one."""
-        # By partition: in a group, some may have moved on to the new topic already.
-        void = {p for p, topic_id in topic_ids.items() if topic_id != survey.ids[p[0]]}
-        for topic in sorted({topic for topic, _ in void}):
-            self._gap(f"the topic {topic!r} was deleted and created again, so its offsets are void")
-        offsets = {p: offset for p, offset in self.next.items() if p in survey.ends}
-        starts, ends = self.cluster.starts(offsets), self.cluster.high_watermarks(offsets)
-        lost = 0
-        for partition, offset in offsets.items():
-            name, start, end = "{}:{}".format(*partition), starts[partition], ends[partition]
-            if partition in void:
-                offsets[partition] = start
-            elif offset < start:
-                self._gap(
-                    f"{name} now starts at offset {start}, past our position {offset}: offsets "
-                    f"{offset} to {start - 1} expired unread"
-                )
-                lost += start - offset
-                offsets[partition] = start
-            elif offset > end:
-                self._gap(f"{name} now ends at offset {end}, before our position {offset}")
-                offsets[partition] = end
-        moved = [p for p in offsets if offsets[p] != self.next[p] or p in void]
-        self.ids, self.next, self.lost = survey.ids, offsets, self.lost + lost
-        if self.bounds is not None:  # an end that is gone would be waited for for ever
-            self.bounds = {p: min(end, survey.ends.get(p, 0)) for p, end in self.bounds.items()}
-        self.firsts = {
-            p: starts[p] if p in void else self.firsts[p] for p in offsets if self.firsts
-        }
-        self.announce(moved)
-        return bool(moved)
-
-    def announce(self, partitions: Collection[Partition]) -> None:
-        """Gives the loop these positions to save, though no record led to them."""
-        self.pending.extend(self._batch(Fetched(p, [], [], None), self.next[p]) for p in partitions)
-
-    def _gap(self, message: str) -> None:
-        if not self.accept_gaps:
-            raise ConnectorError(
-                f"{message}; {option('accept_gaps', True)} goes on from what is there"
-            )
-        log.warning("%s", message)
+        """Sets where each partition is read from. One with no known position is read whole."""
+        added = [partition for partition in partitions if partition not in known]
+        positions = {**known, **EARLIEST.positions(self.cluster, self.surveyed, added)}
+        self.positions = {partition: positions[partition] for partition in partitions}
+        self._verify(self.surveyed, partitions, {})
 
     def assign(self) -> None:
-        self.reader.assign(self.next)
-        self.paused = set()
+        self.fetched.clear()
+        self.paused, self.can_decode = set(), True
+        self.seek({partition: at.offset for partition, at in self.positions.items()})
 
-    def position(self, partition: Partition, offset: int) -> dict[str, Any]:
-        position = {"offset": offset, "topic_id": self.ids[partition[0]]}
-        if self.bounds is not None and partition in self.firsts:
-            position |= {"first": self.firsts[partition], "end": self.bounds[partition]}
-        return position
+    def seek(self, offsets: Mapping[Partition, int]) -> None:
+        self.reader.assign(offsets)
+
+    def saved_positions(self) -> Positions:
+        return {stream_of(p): at.saved() | self._pass_limits(p) for p, at in self.positions.items()}
+
+    def _pass_limits(self, partition: Partition) -> Position:
+        if self.bounds is None or partition not in self.firsts:
+            return {}
+        return {"first": self.firsts[partition], "end": self.bounds[partition]}
 
     def rewind(self, positions: Positions, pass_number: int) -> None:
-        self.next, self.ended = dict(self.firsts), False
-        self.pending.clear()
+        self.positions = {
+            p: LogPosition.unread(p, at, self.surveyed) for p, at in self.firsts.items()
+        }
+        self.ended = False
         self.assign()
-        positions.update({stream_of(p): self.position(p, self.next[p]) for p in self.next})
+        positions.update(self.saved_positions())
 
-    def read(self, timeout: float) -> EventBatch | None:
-        if not self.pending:
-            self._follow_survey()
-            if self.at_end():
-                self.ended = True
-                return None
-            self._fetch(timeout)
-        return self.pending.popleft() if self.pending else None
+    # Keeping the positions true
 
-    def at_end(self) -> bool:
-        return self.bounds is not None and not self.pending and not self._unread(self.bounds)
+    def _verify(
+        self, survey: Survey, partitions: Collection[Partition], seen: Mapping[Partition, int]
+    ) -> bool:
+        """Stops at, or accepts, any position that the broker no longer has. True if one moved."""
+        ours = {partition: self.positions[partition] for partition in partitions}
+        logs = look_up(self.cluster, survey, ours, seen)
+        findings = {
+            partition: check(partition, ours[partition], logs[partition]) for partition in logs
+        }
+        for gap in dict.fromkeys(finding.gap for finding in findings.values() if finding.gap):
+            if not self.accept_gaps:
+                accept = option("accept_gaps", True)
+                raise ConnectorError(f"{gap}; {accept} goes on from what is there")
+            log.warning("%s", gap)
+        for partition, (position, _, skipped) in findings.items():
+            if position != ours[partition]:
+                self.moved.add(partition)
+            if partition in self.firsts and not is_same_topic(
+                position.topic_id, ours[partition].topic_id
+            ):
+                self.firsts[partition] = position.offset
+            self.positions[partition] = position
+            self.lost += skipped
+        for partition in ours.keys() - logs.keys():  # its topic came back with fewer
+            del self.positions[partition]
+            self.firsts.pop(partition, None)
+            self.moved.discard(partition)
+        if self.bounds is not None:  # an end that is gone would be waited for for ever
+            self.bounds = {p: min(end, survey.ends.get(p, 0)) for p, end in self.bounds.items()}
+        return any(self.positions.get(partition) != at for partition, at in ours.items())
+
+    def _recover(self, partitions: Collection[Partition], seen: Mapping[Partition, int]) -> None:
+        try:
+            has_moved = self._verify(self.cluster.survey(self.topics), partitions, seen)
+        except Unreachable:  # the probe reports it, and this is tried again
+            time.sleep(0.1)
+            self.assign()
+            return
+        self.checked_epochs |= seen
+        if has_moved:
+            self.assign()
 
     def _follow_survey(self) -> None:
-        survey = self.probe.latest
-        if survey is self.surveyed:
+        before, survey = self.surveyed, self.probe.latest
+        if survey is before:
             return
         self.surveyed = survey
-        if survey.ids != self.ids:
-            self._recover()
-        elif added := self.added(survey):
+        has_new_id = any(at.topic_id != survey.ids[p[0]] for p, at in self.positions.items())
+        if has_new_id or survey.epochs != before.epochs:
+            self._recover(self.positions, {})
+        if added := self.added(survey):
             with contextlib.suppress(Unreachable):
-                self.next |= self.cluster.starts(added)
+                self.positions |= EARLIEST.positions(self.cluster, survey, added)
                 self.assign()
 
     def added(self, survey: Survey) -> list[Partition]:
-        return [] if self.bounds is not None else [p for p in survey.ends if p not in self.next]
+        if self.bounds is not None:
+            return []
+        return [partition for partition in survey.ends if partition not in self.positions]
 
-    def _recover(self, truncated: bool = False) -> None:
-        try:
-            topic_ids = {partition: self.ids[partition[0]] for partition in self.next}
-            if not self.verify(self.cluster.survey(self.topics), topic_ids) and truncated:
-                self._gap(f"{self.name} lost records that were read, and has others in their place")
-        except Unreachable:  # the probe reports it, and this is tried again
-            time.sleep(0.1)
-        self.assign()
+    # Reading
+
+    def read(self, timeout: float) -> EventBatch | None:
+        if not self.fetched and not self.moved:
+            self._follow_survey()
+            if self.bounds is not None and not self.moved and not self._unread():
+                self.ended = True
+                return None
+            self._fetch(timeout)
+        while self.fetched and not self.moved:
+            if (batch := self._cut_batch()) is not None:
+                return batch
+            if not self.can_decode:
+                self.stand_by(timeout)
+                return None
+        if self.moved:
+            partition = self.moved.pop()
+            return self._batch(Fetched(partition, [], [], None), self.positions[partition].offset)
+        return None
+
+    def stand_by(self, timeout: float) -> None:
+        time.sleep(timeout)
 
     def _fetch(self, timeout: float) -> None:
-        unread = self.next if self.bounds is None else self._unread(self.bounds)
-        paused = {p for p in self.next if p not in unread or stream_of(p) in self.held}
-        if paused != self.paused:
-            self.reader.pause(paused - self.paused)
-            self.reader.resume(self.paused - paused)
-            self.paused = paused
+        wanted = self.positions if self.bounds is None else self._unread()
+        self.pause_only({p for p in self.positions if p not in wanted or stream_of(p) in self.held})
         try:
-            polled = self.reader.poll(timeout, self.with_times)
-        except OffsetGone as gone:
-            self._recover(gone.truncated)
+            self.fetched.extend(self.reader.poll(timeout, self.with_times, self.with_keys))
+        except OffsetGone:
+            self._recover(self.positions, {})
+            self.assign()
             return
-        for fetched in polled:
-            self._advance(fetched, fetched.offsets[-1] + 1)
-        if not polled:
+        if not self.fetched:
             # Transaction markers and aborted records take up offsets too.
-            for partition in self._unread(self.bounds or self.surveyed.ends):
-                self._advance(Fetched(partition, [], [], None), self.reader.position(partition))
+            for partition in self._unread():
+                self._pass_over(partition, self.reader.position(partition) or 0)
 
-    def _advance(self, fetched: Fetched, end: int | None) -> None:
-        partition = fetched.partition
-        if end is None or partition not in self.next:
-            return
-        end = min(end, self.bounds[partition]) if self.bounds else end
-        if end > self.next[partition]:
-            self.pending.append(self._batch(fetched, end))
-            self.next[partition] = end
+    def pause_only(self, partitions: set[Partition]) -> None:
+        if partitions != self.paused:
+            self.reader.pause(partitions - self.paused)
+            self.reader.resume(self.paused - partitions)
+            self.paused = partitions
 
-    def _batch(self, fetched: Fetched, end: int) -> EventBatch:
-        (topic, number), offsets, values, times = fetched[:4]
-        first = bisect.bisect_left(offsets, self.next[topic, number])
-        kept = slice(first, bisect.bisect_left(offsets, end))
-        offsets, values, template = offsets[kept], values[kept], self.position((topic, number), end)
+    def _pass_over(self, partition: Partition, offset: int) -> None:
+        position, offset = self.positions[partition], self._bounded(partition, offset)
+        if offset > position.offset:
+            self.positions[partition] = position._replace(offset=offset)
+            self.moved.add(partition)
+
+    def _bounded(self, partition: Partition, offset: int) -> int:
+        return offset if self.bounds is None else min(offset, self.bounds[partition])
+
+    def _cut_batch(self) -> EventBatch | None:
+        """The next records of the oldest fetch, if it has any that are due."""
+        fetched = self.fetched[0]
+        partition, offsets, epoch = fetched.partition, fetched.offsets, fetched.epoch
+        position = self.positions[partition]
+        has_other_leader = epoch not in (position.epoch, self.checked_epochs.get(partition))
+        if has_other_leader and epoch is not None and position.epoch is not None:
+            # The log may have been cut short, and have grown past our position since.
+            self._recover([partition], {partition: epoch})
+            return None
+        end = self._bounded(partition, offsets[-1] + 1)
+        first, last = bisect.bisect_left(offsets, position.offset), bisect.bisect_left(offsets, end)
+        stop = min(first + self.batch_size, last)
+        if first >= stop:
+            self.fetched.popleft()
+            self._pass_over(partition, end)
+            return None
+        batch = self._batch(fetched.part(first, stop), end if stop == last else offsets[stop])
+        if batch is not None and stop == last:
+            self.fetched.popleft()
+        return batch
+
+    def _batch(self, fetched: Fetched, end: int) -> EventBatch | None:
+        (topic, number), offsets, values = fetched.partition, fetched.offsets, fetched.values
+        before, limits = self.positions[topic, number], self._pass_limits((topic, number))
         if max(map(len, filter(None, values)), default=0) > MAX_RECORD:
             values = [Oversized(v[:1000]) if v and len(v) > MAX_RECORD else v for v in values]
 
         def place(index: int) -> str:
             return f"{topic}:{number}:{offsets[index]}"
 
-        def position_after(taken: int) -> Position:
-            return template | {"offset": offsets[taken] if taken < len(offsets) else end}
+        def after(taken: int) -> LogPosition:
+            if not taken:
+                return before
+            offset = offsets[taken] if taken < len(offsets) else end
+            return LogPosition(offset, before.topic_id, fetched.epoch, offsets[taken - 1])
 
         records = Records(
             stream=stream_of((topic, number)),
             values=values,
             id=place,
             place=place,
-            position_after=position_after,
-            times=times and times[kept],
+            position_after=lambda taken: after(taken).saved() | limits,
+            keys=fetched.keys,
+            headers=fetched.headers,
+            times=fetched.times,
             partition=number,
         )
-        batch = EventBatch.decode(records, self.decoder)
+        if values:
+            self.can_decode = self.decoders[topic].is_ready(records)
+            if not self.can_decode:
+                return None
+        batch = EventBatch.decode(records, self.decoders[topic])
         batch.holds_labels = topic in self.label_topics
+        self.positions[topic, number] = after(len(offsets))
         return batch
 
-    def _unread(self, ends: dict[Partition, int]) -> list[Partition]:
-        return [p for p, offset in self.next.items() if offset < ends.get(p, 0)]
+    def _unread(self) -> list[Partition]:
+        ends = self.surveyed.ends if self.bounds is None else self.bounds
+        return [p for p, position in self.positions.items() if position.offset < ends.get(p, 0)]
 
     def behind(self) -> Collection[str]:
-        if self.bounds is None and not self.ready():
+        if self.bounds is None and not self.probe.reachable() and not self.fetched:
             return ()
-        unread = self._unread(self.bounds or self.surveyed.ends)
-        return {*map(stream_of, unread), *(batch.records.stream for batch in self.pending)}
+        at_hand = [fetched.partition for fetched in self.fetched]
+        return set(map(stream_of, [*self._unread(), *at_hand, *self.moved]))
 
     def hold(self, streams: Collection[str]) -> None:
         self.held = streams
 
     def streams(self) -> Collection[str]:
-        return [stream_of(partition) for partition in self.next]
-
-    def lag(self) -> dict[Partition, int]:
-        ends = self.probe.latest.ends
-        return {p: max(ends.get(p, 0) - offset, 0) for p, offset in self.next.copy().items()}
-
-    def share_read(self) -> float | None:
-        total = sum(self.bounds.values()) if self.bounds else 0
-        return min(sum(self.next.copy().values()) / total, 1.0) if total else None
+        return [stream_of(partition) for partition in self.positions]
 
     def skipped(self) -> int:
         lost, self.lost = self.lost, 0
         return lost
 
-    def ready(self) -> bool:
-        return self.probe.reachable()
-
     def close(self) -> None:
         self.resources.close()
+
+    # For watchers, from any thread
+
+    def lag(self) -> dict[Partition, int]:
+        ends = self.probe.latest.ends
+        return {p: max(ends.get(p, 0) - at.offset, 0) for p, at in self.positions.copy().items()}
+
+    def share_read(self) -> float | None:
+        total = sum(self.bounds.values()) if self.bounds else 0
+        reached = sum(position.offset for position in self.positions.copy().values())
+        return min(reached / total, 1.0) if total else None
+
+    def ready(self) -> bool:
+        return self.probe.reachable() and self.can_decode

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._text import missing_extra
 
 ASSUMED_LIFETIME = 60  # seconds, for a token that does not state its own
 RENEW_AT = 0.5  # of a token's lifetime
@@ -84,7 +85,9 @@ class MskIam:
             from aws_msk_iam_sasl_signer import MSKAuthTokenProvider as signer
             from botocore.exceptions import BotoCoreError, ClientError
         except ModuleNotFoundError:
-            raise ConnectorError("MSK's IAM needs the extra: stream-perceptron[msk]") from None
+            raise ConnectorError(
+                missing_extra("MSK's IAM", "msk", "aws-msk-iam-sasl-signer-python")
+            ) from None
         region = _region(servers)
         try:
             if self.role:

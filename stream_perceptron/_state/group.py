@@ -1,4 +1,4 @@
-"""The records of a group's state topic."""
+"""The records of a group's topics."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from stream_perceptron._budget import Budget
 from .input import InputSettings
 from .model import SavedModel
 from .positions import Position
+from .tally import PackedRanking
 from .waiting import SavedWaiting
 
 PartitionPosition = tuple[str, int, Position]  # after the topic and the partition's number
@@ -21,6 +22,7 @@ class GroupSettings(msgspec.Struct, frozen=True):
     input: InputSettings
     budget: Budget
     starts: list[PartitionPosition]
+    has_mixer: bool = False  # format 1 had none
 
 
 class Shard(msgspec.Struct, frozen=True):
@@ -29,9 +31,23 @@ class Shard(msgspec.Struct, frozen=True):
     counts: dict[str, Any] = {}
     positions: list[PartitionPosition] = msgspec.field(default_factory=list, name="cursors")
     waiting: SavedWaiting | None = None
+    commits: int = 0
+    patience: float | None = None  # seconds that its worker lets a mix wait; None if it works on
+    ranking: PackedRanking = {}
 
 
 class PublishedModel(msgspec.Struct, frozen=True):
     # How many labelled events the model has in it, by the shard that counted them.
     learned_from: dict[str, int] = msgspec.field(name="clock")
     model: SavedModel
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """All shards, as the mixer saw them when it made the latest mix."""
+
+    rounds_topic: str  # where workers write their shards and models
+    totals: dict[str, Any]
+    positions: list[PartitionPosition]
+    commits: dict[str, int]  # by shard
+    seconds: float  # that mixing took
+    ranking: PackedRanking

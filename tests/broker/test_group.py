@@ -3,16 +3,16 @@
 import contextlib
 import json
 import signal
-import threading
 import time
 from collections import Counter
 
 import pytest
 from confluent_kafka import Producer
+from sklearn.metrics import roc_auc_score
 
 from stream_perceptron import load
-from stream_perceptron.connectors._kafka.group import state_topic
-from stream_perceptron.connectors._kafka.group.mixing import GroupReader
+from stream_perceptron.connectors._kafka.group import topics
+from stream_perceptron.connectors._kafka.group.reader import GroupReader
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from tests.broker.events import (
     error_on,
@@ -24,65 +24,9 @@ from tests.broker.events import (
     without_labels,
     written,
 )
+from tests.broker.team import total, trickling
 from tests.support.cli import Service, jsonl, learn, run
 from tests.support.programs import free_port, wait_until
-
-
-@pytest.fixture(autouse=True)
-def _short_timeouts(monkeypatch):
-    monkeypatch.setenv("STREAM_PERCEPTRON_KAFKA_SESSION_TIMEOUT_MS", "3000")
-    monkeypatch.setenv("STREAM_PERCEPTRON_KAFKA_HEARTBEAT_INTERVAL_MS", "300")
-    monkeypatch.setenv("STREAM_PERCEPTRON_KAFKA_TRANSACTION_TIMEOUT_MS", "6000")
-
-
-class Team(contextlib.ExitStack):
-    """A new topic of six partitions, and the workers of a group of the same name."""
-
-    def __init__(self, broker):
-        super().__init__()
-        self.topic = broker.create_topic(partitions=6)
-        self.state = broker.url(f"{self.topic}-state")
-        self.options = (broker.url(self.topic), "--label", "y", "--group", self.topic)
-
-    def hire(self, *options):
-        command = ("learn", *self.options, *options, "--checkpoint-every", "0.3", "--summary", "-")
-        return self.enter_context(Service(*command))
-
-    def assemble(self, *options, size=3):
-        workers = [self.hire(*options) for _ in range(size)]
-        share = 6 * (1 + ("--label-source" in options)) // size
-        shares = lambda: [worker.metric("assigned_partitions") for worker in workers]  # noqa: E731
-        wait_until(lambda: shares() == [share] * size, 60)
-        return workers
-
-
-@pytest.fixture
-def team(broker):
-    with Team(broker) as team:
-        yield team
-
-
-def total(workers, name):
-    return sum(worker.metric(name) or 0 for worker in workers)
-
-
-@contextlib.contextmanager
-def trickling(produce):
-    """Calls `produce` with one slice after another, and yields how far it has got."""
-    done, sent = threading.Event(), [0]
-
-    def trickle():
-        while not done.wait(0.2):
-            produce(slice(sent[0], sent[0] + 150))
-            sent[0] += 150
-
-    thread = threading.Thread(target=trickle)
-    thread.start()
-    try:
-        yield sent
-    finally:
-        done.set()
-        thread.join()
 
 
 def upset(team, workers, *options):
@@ -168,13 +112,10 @@ def test_zombie_that_commits_after_losing_its_partitions_is_fenced(broker, team)
 def test_workers_that_each_see_one_city_share_one_model(broker, team, tmp_path):
     records, held_out = events(12_000), events(3000, seed=1)
     workers = team.assemble("--rule", "auto")
-    # The cities come side by side, as they do for the single trainer. One after another is drift.
-    for end in range(1000, len(records) + 1, 1000):
-        for first, city in ((0, "Oslo"), (2, "Lima"), (4, "Pune")):
-            share = [r for r in records[end - 1000 : end] if r["city"] == city]
-            broker.produce(team.topic, share, partition=first)
-        for worker in workers:
-            worker.wait_for("lifetime_events", end)
+    for first, city in ((0, "Oslo"), (2, "Lima"), (4, "Pune")):
+        broker.produce(team.topic, [r for r in records if r["city"] == city], partition=first)
+    for worker in workers:
+        worker.wait_for("lifetime_events", len(records))
     assert total(workers, "events_total") == len(records)
     assert all(worker.metric("events_total") and worker.metric("mixes_total") for worker in workers)
     learn("--label", "y", "--rule", "auto", "--state", tmp_path / "one", stdin=jsonl(records))
@@ -194,13 +135,21 @@ def test_idle_workers_do_not_drag_the_model_back(broker, team, tmp_path):
 
 
 def test_until_end_ends_every_worker_with_the_groups_totals(broker, team):
-    broker.produce(team.topic, events(20_000))
+    records, out = events(20_000), f"{team.topic}-out"
+    broker.produce(team.topic, records)
     broker.produce_with_java(team.topic, events(10), abort=True)
-    workers = [team.hire("--until-end") for _ in range(3)]
+    options = ("--until-end", "--classes", "ham,spam", "--predictions", broker.url(out))
+    workers = [team.hire(*options) for _ in range(3)]
     assert [worker.wait() for worker in workers] == [0, 0, 0]
     summaries = [json.loads(worker.stdout) for worker in workers]
     assert {(s["events"], s["stopped"]) for s in summaries} == {(20_000, "end_of_input")}
-    assert len({s["mistakes"] for s in summaries}) == 1
+    assert len({(s["mistakes"], s["auc"]) for s in summaries}) == 1
+    labels, scores = [], []
+    for prediction in written(broker, out):
+        partition, offset = map(int, prediction["id"].split(":")[1:])
+        labels.append(records[6 * offset + partition]["y"] == "spam")
+        scores.append(prediction["probabilities"].get("spam", 0.5))
+    assert summaries[0]["auc"] == pytest.approx(roc_auc_score(labels, scores), abs=0.005)
 
 
 def test_budget_is_shared_with_a_bounded_overshoot_until_it_is_raised(broker, team):
@@ -288,7 +237,7 @@ def test_transaction_that_never_ends_is_named(broker, team, monkeypatch, caplog)
         producer.begin_transaction()
         producer.produce(f"{team.topic}-state", None, b"budget#0")
         producer.flush()
-        monkeypatch.setattr(state_topic, "HANGING_AFTER", 0.2)
+        monkeypatch.setattr(topics, "HANGING_AFTER", 0.2)
         wait_until(lambda: reader.version() and "find-hanging" in caplog.text)
         producer.abort_transaction()
     assert f"{team.topic}-state" in caplog.text

@@ -1,3 +1,5 @@
+import contextlib
+import datetime
 import json
 import signal
 import time
@@ -5,7 +7,11 @@ import time
 import pytest
 
 from stream_perceptron import Budget, Perceptron, load
+from stream_perceptron._state.file import read_file
 from stream_perceptron.connectors import feed, open_source
+from stream_perceptron.connectors._kafka.clients import open_reader
+from stream_perceptron.connectors._kafka.cluster import NO_TOPIC_ID
+from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from tests.broker.events import events, written
 from tests.support.cli import Service, jsonl, learn, run
 from tests.support.programs import free_port, wait_until
@@ -25,12 +31,12 @@ def from_java(broker):
     return broker.url(topic), committed
 
 
-def test_java_records_in_every_codec_give_the_summary_of_stdin(client, from_java):
+def test_java_records_in_every_codec_give_the_summary_of_stdin(reader, from_java):
     url, committed = from_java
     assert learn(url, *TO_END) == learn("--label", "y", stdin=jsonl(committed))
 
 
-def test_passes_over_a_topic_equal_passes_over_stdin(client, from_java):
+def test_passes_over_a_topic_equal_passes_over_stdin(reader, from_java):
     url, committed = from_java
     for options in (("--passes", 3), ("--passes", 2, "--shuffle", "--seed", 4)):
         summary = learn(url, "--label", "y", *options)
@@ -38,7 +44,7 @@ def test_passes_over_a_topic_equal_passes_over_stdin(client, from_java):
         assert summary["events"] == 1500 * options[1]
 
 
-def test_scrape_agrees_with_the_summary(client, from_java):
+def test_scrape_agrees_with_the_summary(reader, from_java):
     with Service("learn", from_java[0], "--label", "y", "--summary", "-") as service:
         service.wait_for("events_total", 1500)
         names = ("events", "labelled", "mistakes", "updates", "rejected")
@@ -51,14 +57,14 @@ def test_scrape_agrees_with_the_summary(client, from_java):
     assert summary["stopped"] == "signal"
 
 
-def test_library_reads_a_topic_and_stops_inside_a_batch(client, from_java):
+def test_library_reads_a_topic_and_stops_inside_a_batch(reader, from_java):
     url, committed = from_java
     samples = [({k: v for k, v in e.items() if k != "y"}, e["y"]) for e in committed]
-    source, budget = open_source(url, label="y", kafka_client=client), Budget(max_mistakes=40)
+    source, budget = open_source(url, label="y", kafka_client=reader), Budget(max_mistakes=40)
     assert feed(Perceptron(), source, budget=budget) == feed(Perceptron(), samples, budget=budget)
 
 
-def test_all_partitions_of_all_topics_are_read_and_those_added_later(client, broker):
+def test_all_partitions_of_all_topics_are_read_and_those_added_later(reader, broker):
     one, other = broker.create_topic(partitions=3), broker.create_topic(partitions=2)
     broker.produce(one, events(90))
     broker.produce(other, events(10))
@@ -71,7 +77,7 @@ def test_all_partitions_of_all_topics_are_read_and_those_added_later(client, bro
         assert service.metric("consumer_lag", topic=other, partition="2") == 0
 
 
-def test_latest_skips_the_backlog_and_a_crash_does_not_move_it(client, broker, tmp_path):
+def test_latest_skips_the_backlog_and_a_crash_does_not_move_it(reader, broker, tmp_path):
     topic, state = broker.create_topic(partitions=2), tmp_path / "state"
     broker.produce(topic, events(50))
     options = (broker.url(topic), "--label", "y", "--start", "latest", "--state", state)
@@ -82,7 +88,7 @@ def test_latest_skips_the_backlog_and_a_crash_does_not_move_it(client, broker, t
     assert service.process.returncode == -9
 
 
-def test_restart_continues_after_the_event_that_spent_the_budget(client, from_java, tmp_path):
+def test_restart_continues_after_the_event_that_spent_the_budget(reader, from_java, tmp_path):
     url, state, whole = from_java[0], tmp_path / "state", tmp_path / "whole"
     assert learn(url, *TO_END, "--state", state, "--max-mistakes", 9, status=3)["mistakes"] == 9
     resumed = learn(url, *TO_END, "--state", state, "--max-mistakes", 9999)
@@ -90,7 +96,7 @@ def test_restart_continues_after_the_event_that_spent_the_budget(client, from_ja
     assert load(state).weights == load(whole).weights
 
 
-def test_outputs_reach_topics_under_the_records_places(client, broker):
+def test_outputs_reach_topics_under_the_records_places(reader, broker):
     topic = broker.create_topic(config={"max.message.bytes": 20_000_000})
     huge = {"a": "x" * 9_000_000, "y": 1}
     broker.produce(topic, [{"a": 1, "y": 1}, b"\xff{", None, huge, b"z" * 2_000_000, {"a": 2}])
@@ -109,7 +115,7 @@ def test_outputs_reach_topics_under_the_records_places(client, broker):
     assert letters[3]["truncated"]
 
 
-def test_refused_output_fails_and_no_checkpoint_covers_it(client, broker, tmp_path):
+def test_refused_output_fails_and_no_checkpoint_covers_it(reader, broker, tmp_path):
     topic, tiny = broker.create_topic(), broker.create_topic(config={"max.message.bytes": 80})
     broker.produce(topic, events(1))
     options = (broker.url(topic), *TO_END, "--state", tmp_path / "state")
@@ -118,7 +124,7 @@ def test_refused_output_fails_and_no_checkpoint_covers_it(client, broker, tmp_pa
     assert len(run("learn", *options, "--predictions", "-").stdout.splitlines()) == 1
 
 
-def test_expired_offsets_are_named_and_counted_once_accepted(client, broker, tmp_path):
+def test_expired_offsets_are_named_and_counted_once_accepted(reader, broker, tmp_path):
     topic, state = broker.create_topic(), tmp_path / "state"
     options = (broker.url(topic), *TO_END, "--state", state)
     broker.produce(topic, events(5))
@@ -133,7 +139,7 @@ def test_expired_offsets_are_named_and_counted_once_accepted(client, broker, tmp
         assert (summary["events"], summary["skipped_offsets"]) == (15, 45)
 
 
-def test_offsets_that_expire_under_a_running_trainer_stop_it(client, broker):
+def test_offsets_that_expire_under_a_running_trainer_stop_it(reader, broker):
     topic = broker.create_topic()
     broker.produce(topic, events(5))
     with Service("learn", broker.url(topic), "--label", "y") as service:
@@ -147,7 +153,7 @@ def test_offsets_that_expire_under_a_running_trainer_stop_it(client, broker):
         assert "offsets 5 to 49 expired" in service.stderr
 
 
-def test_recreated_topic_is_named_while_running_and_at_a_restart(client, broker, tmp_path):
+def test_recreated_topic_is_named_while_running_and_at_a_restart(reader, broker, tmp_path):
     topic = broker.create_topic()
     options = (broker.url(topic), "--label", "y", "--state", tmp_path / "state")
     broker.produce(topic, events(20))
@@ -162,12 +168,12 @@ def test_recreated_topic_is_named_while_running_and_at_a_restart(client, broker,
     assert learn(*options, "--until-end", "--accept-gaps")["events"] == 50
 
 
-def test_empty_topic_ends_at_once(client, broker):
+def test_empty_topic_ends_at_once(reader, broker):
     summary = learn(broker.url(broker.create_topic(partitions=2)), *TO_END)
     assert (summary["events"], summary["stopped"]) == (0, "end_of_input")
 
 
-def test_missing_topic_gets_one_line(client, broker):
+def test_missing_topic_gets_one_line(reader, broker):
     done = run("learn", broker.url("misspelt"), "--label", "y")
     assert done.returncode == 1
     assert done.stderr == f"Error: the topic 'misspelt' does not exist at {broker.address}\n"
@@ -181,7 +187,7 @@ def test_missing_broker_gets_one_line(monkeypatch):
 
 
 def test_tls_with_scram_works_and_the_password_is_never_shown(
-    client, broker, tmp_path, monkeypatch
+    reader, broker, tmp_path, monkeypatch
 ):
     topic, config, state = broker.create_topic(), tmp_path / "kafka.properties", tmp_path / "state"
     broker.produce(topic, events(40))
@@ -222,3 +228,71 @@ def test_bad_address_or_setting_is_named_without_its_value(tmp_path, url, settin
     assert done.returncode == 2
     assert message in done.stderr
     assert "hidden" not in done.stderr
+
+
+def test_keys_headers_and_times_are_read_from_the_middle_of_a_batch(client, broker):
+    topic, keys = broker.create_topic(), [b"a", None, b"c", b"d"]
+    more = {"timestamps": [1000, 2000, 3500, 1], "headers": {"h": b"1", "empty": None}}
+    broker.produce(topic, [b"0", b"1", None, b"3"], keys=keys, **more, **{"linger.ms": 200})
+    with contextlib.closing(open_reader(broker.address, KafkaOptions(client))) as reader:
+        reader.assign({(topic, 0): 1})
+        rows = []
+        while len(rows) < 3:
+            for fetched in reader.poll(1, with_times=True, with_keys=True):
+                rows += zip(*fetched[1:6], strict=True)
+                assert fetched.epoch == 0
+    headers = [("h", b"1"), ("empty", None)]
+    assert rows == [
+        (1, b"1", 2, None, headers),
+        (2, None, 3.5, b"c", headers),
+        (3, b"3", 0.001, b"d", headers),
+    ]
+
+
+@pytest.mark.usefixtures("_public_reading")
+def test_kafka_python_whose_private_names_have_moved_gives_the_same(from_java):
+    url, committed = from_java
+    done = run("learn", url, *TO_END, "--summary", "-")
+    assert "read record by record" in done.stderr
+    assert json.loads(done.stdout) == learn("--label", "y", stdin=jsonl(committed))
+
+
+def test_topic_that_takes_only_small_messages_gets_all_outputs(client, broker):
+    topic, small = broker.create_topic(), {"max.message.bytes": 2000}
+    broker.produce(topic, [*events(3000), b"{" * 5000])
+    out, dead = broker.create_topic(config=small), broker.create_topic(config=small)
+    outputs = ("--predictions", broker.url(out), "--dead-letters", broker.url(dead))
+    learn(broker.url(topic), *TO_END, *outputs)
+    assert len(written(broker, out)) == 3000
+    assert [letter["truncated"] for letter in written(broker, dead)] == [True]
+
+
+def test_broker_that_gains_topic_ids_is_not_taken_for_a_recreated_topic(broker, tmp_path):
+    topic, state = broker.create_topic(), tmp_path / "state"
+    options = (broker.url(topic), *TO_END, "--state", state)
+    (old := tmp_path / "old.properties").write_text("api.version=2.7")
+    broker.produce(topic, events(20))
+    learn(*options, "--kafka-config", old)
+    assert read_file(state).run.positions[f"kafka:{topic}:0"]["topic_id"] in NO_TOPIC_ID
+    broker.produce(topic, events(5))
+    assert learn(*options)["events"] == 25
+    assert read_file(state).run.positions[f"kafka:{topic}:0"]["topic_id"] not in NO_TOPIC_ID
+
+
+def test_start_at_a_time_and_then_it_has_no_effect(broker, tmp_path):
+    topic, noon = broker.create_topic(partitions=3), 1_772_366_400_000  # 2026-03-01
+    broker.produce(topic, events(10), partition=0, timestamps=[noon - 5 + i for i in range(10)])
+    broker.produce(topic, events(3), partition=1, timestamps=[noon - 1] * 3)
+    broker.produce(topic, events(2), partition=2, timestamps=[noon + 1] * 2)
+    options = (broker.url(topic), *TO_END, "--state", tmp_path / "state", "--summary", "-")
+    first = run("learn", *options, "--start", "2026-03-01T13:00:00+01:00")
+    assert (json.loads(first.stdout)["events"], "no effect" in first.stderr) == (7, False)
+    again = run("learn", *options, "--start", "earliest")
+    assert json.loads(again.stdout)["events"] == 7
+    assert f"--start earliest has no effect on '{topic}'" in again.stderr
+    assert "no effect" not in run("learn", *options).stderr
+    for start in (noon, noon / 1000, datetime.datetime(2026, 3, 1, 12, tzinfo=datetime.UTC)):
+        source = open_source(broker.url(topic), label="y", until_end=True, start=start)
+        assert feed(Perceptron(), source).events == 7
+    with pytest.raises(ValueError, match="earliest, latest or a time"):
+        open_source(broker.url(topic), label="y", start="yesterday")

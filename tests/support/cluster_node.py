@@ -70,20 +70,22 @@ class Node:
     """Keeps its data in `directory`, and restarts on the same ports and data."""
 
     def __init__(self, directory: Path, template: str, **names: object):
-        self.directory, self.config = directory, directory / "server.properties"
+        self.directory, self.properties = directory, directory / "server.properties"
         directory.mkdir(parents=True, exist_ok=True)
         text = (FILES / "common.properties").read_text() + (FILES / template).read_text()
-        self.config.write_text(Template(text).substitute(directory=directory.as_posix(), **names))
+        self.properties.write_text(
+            Template(text).substitute(directory=directory.as_posix(), **names)
+        )
         self.server: Server | None = None
 
     def format(self, cluster_id: str, *options: str) -> None:
         if not (self.directory / "data/meta.properties").exists():
             tool = [*java_command(), "kafka.tools.StorageTool", "format"]
-            run(*tool, "-c", self.config, "-t", cluster_id, *options)
+            run(*tool, "-c", self.properties, "-t", cluster_id, *options)
 
     def launch(self) -> None:
         if not self.server:
-            command = [*java_command(), "kafka.Kafka", str(self.config)]
+            command = [*java_command(), "kafka.Kafka", str(self.properties)]
             self.server = Server(command, self.directory / "broker.log")
 
     def wait_until_started(self) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._text import missing_extra
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 
 from .interface import Reader, Writer
@@ -26,5 +27,5 @@ def _library(options: KafkaOptions) -> Any:
     try:
         from . import librdkafka
     except ModuleNotFoundError:
-        raise ConnectorError("librdkafka needs the extra: stream-perceptron[librdkafka]") from None
+        raise ConnectorError(missing_extra("librdkafka", "librdkafka", "confluent-kafka")) from None
     return librdkafka

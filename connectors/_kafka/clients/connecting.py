@@ -13,6 +13,7 @@ from stream_perceptron._text import printable
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from stream_perceptron.connectors._kafka.tokens import MskIam, OAuth, token_supply
 
+from .interface import Unreachable
 from .internals import Connections
 
 KNOWN = (
@@ -64,7 +65,7 @@ def connect(
         for name, value in given.items():
             if "password" in name and value:
                 message = message.replace(str(value), "…")
-        raise ConnectorError(printable(message)) from None
+        raise Unreachable(printable(message)) from None
 
 
 def _refuse_incomplete_sign_in(given: dict[str, Any]) -> None:

@@ -1,7 +1,9 @@
 """All that a source and a sink need of a client library."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
+
+from stream_perceptron._errors import ConnectorError
 
 Partition = tuple[str, int]
 
@@ -15,12 +17,22 @@ class Fetched(NamedTuple):
     headers: Sequence[Sequence[tuple[str, bytes | None]]] | None = None  # along with the keys
     epoch: int | None = None  # of the leader that took all these records
 
+    def part(self, start: int, stop: int) -> "Fetched":
+        return self._replace(
+            offsets=self.offsets[start:stop],
+            values=self.values[start:stop],
+            times=self.times and self.times[start:stop],
+            keys=self.keys and self.keys[start:stop],
+            headers=self.headers and self.headers[start:stop],
+        )
+
 
 class OffsetGone(Exception):
-    """A position is no longer in its partition."""
+    """A position may no longer be in its partition."""
 
-    def __init__(self, truncated: bool) -> None:
-        self.truncated = truncated  # by a new leader, whose log may have grown past it since
+
+class Unreachable(ConnectorError):
+    """The broker or a topic does not answer, which may pass."""
 
 
 class Reader(Protocol):
@@ -53,15 +65,3 @@ class Writer(Protocol):
         """Whether everything is acknowledged. Raises ConnectorError if a record was refused."""
 
     def close(self) -> None: ...
-
-
-def open_reader(servers: str, options: Any) -> Reader:
-    from . import open_reader
-
-    return open_reader(servers, options)
-
-
-def open_writer(servers: str, options: Any) -> Writer:
-    from . import open_writer
-
-    return open_writer(servers, options)

@@ -41,7 +41,7 @@ def send(admin: Any, request: Any, broker: int) -> Any:
 
 
 class Connections:
-    """Why a client's connections failed, which it only logs. Given to it as `kafka_client`."""
+    """Watches a client's connections, whose failures it only logs. Given as `kafka_client`."""
 
     def __init__(self) -> None:
         self.failures: dict[str, BaseException] = {}  # by address, until it answers again
@@ -52,7 +52,8 @@ class Connections:
         self._network = KafkaNetClient(**settings)
         self._manager = self._network._manager
         self._open, self._manager.get_connection = self._manager.get_connection, self._connection
-        self._watched: dict[object, Any] = {}
+        self._watched: dict[object, tuple[Any, str]] = {}  # a connection and its address, by node
+        self._manager.cluster.add_listener(self._leave_lost_brokers)
         return self._network
 
     def advertised(self) -> list[str]:
@@ -70,9 +71,9 @@ class Connections:
             if len(cluster.bootstrap_brokers()) > 1:
                 timeout_ms = min(timeout_ms or CONNECT_TIMEOUT_MS, CONNECT_TIMEOUT_MS)
         connection = self._open(node, timeout_ms, **more)
-        if self._watched.get(node) is not connection:
-            self._watched[node] = connection
+        if node not in self._watched or self._watched[node][0] is not connection:
             address = _address(cluster.broker_metadata(node))
+            self._watched[node] = connection, address
             connection.init_future.add_callback(self._reached, address, cluster.is_bootstrap(node))
             connection.init_future.add_errback(self.failures.__setitem__, address)
         return connection
@@ -84,6 +85,14 @@ class Connections:
             raise errors.NodeNotReadyError(address)
         if isinstance(self.failures.get(address), REFUSED_SIGN_IN):
             raise self.failures[address]
+
+    def _leave_lost_brokers(self, cluster: Any) -> None:
+        """A frozen broker closes no connection, and a join would wait on it for five minutes."""
+        living = self.advertised()
+        for node, (connection, address) in list(self._watched.items()):
+            if address not in living and not cluster.is_bootstrap(node):
+                del self._watched[node]
+                connection.close(errors.KafkaConnectionError(f"{address} has left the cluster"))
 
     def _reached(self, address: str, is_bootstrap: bool, _: object) -> None:
         self.failures.pop(address, None)

@@ -8,24 +8,23 @@ from typing import Any
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 
 from . import internals
 from .batches import Columns
-from .connecting import connect
-from .connecting import describe as describe
-from .connecting import failures as failures
+from .connecting import connect, describe, failures
 from .interface import Fetched, OffsetGone, Partition
 
 FOR_EVER_MS = 2**31 - 1
-ENOUGH_RECORDS = 500  # batches are joined until they have this many
+ENOUGH_RECORDS = 10_000  # batches are joined until they have this many
+
+
+class OtherMembersDiffer(ConnectorError):
+    """The group's members do not share this one's way of assigning partitions."""
 
 
 class Consumer:
-    def __init__(
-        self, servers: str, options: KafkaOptions, whole_batches: bool = False, **more: Any
-    ) -> None:
+    def __init__(self, servers: str, options: KafkaOptions, **more: Any) -> None:
         self.client = connect(
             KafkaConsumer,
             servers,
@@ -38,8 +37,7 @@ class Consumer:
             retry_backoff_ms=10,
             **more,
         )
-        if whole_batches:
-            internals.keep_batches_whole(self.client)
+        internals.keep_batches_whole(self.client)
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
         self.client.assign([TopicPartition(*partition) for partition in offsets])
@@ -54,12 +52,14 @@ class Consumer:
         with failures("read from Kafka"):
             try:
                 polled = self.client.poll(timeout_ms=timeout * 1000)
-            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-                raise OffsetGone(isinstance(error, errors.LogTruncationError)) from None
+            except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+                raise OffsetGone from None
             except errors.InconsistentGroupProtocolError:
-                raise ConnectorError(
-                    f"the group's other members have another {option('state')}, or are not trainers"
-                ) from None
+                raise OtherMembersDiffer("the group has members of another kind") from None
+            except errors.RetriableError as error:
+                if isinstance(error, errors.CorruptRecordError):
+                    raise
+                return []
         try:
             return [
                 fetched

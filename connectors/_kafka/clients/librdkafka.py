@@ -77,16 +77,16 @@ class Consumer:
         }
         self.client = _connect(confluent_kafka.Consumer, servers, options, defaults)
         self.ends: dict[Partition, int] = {}
-        self.gone: OffsetGone | None = None
+        self.is_gone = False
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
-        self.ends, self.gone = {}, None
+        self.ends, self.is_gone = {}, False
         self.client.assign([TopicPartition(*key, offset) for key, offset in offsets.items()])
         self.resume(offsets)
 
     def poll(self, timeout: float, with_times: bool, with_keys: bool = False) -> list[Fetched]:
-        if self.gone:
-            raise self.gone
+        if self.is_gone:
+            raise OffsetGone
         # consume() would wait for a full batch.
         first = self.client.poll(timeout)
         messages = [] if first is None else [first, *self.client.consume(BATCH - 1, 0)]
@@ -118,7 +118,7 @@ class Consumer:
         if error.code() == KafkaError._PARTITION_EOF:
             self.ends[message.topic(), message.partition()] = message.offset()
         elif error.code() in GONE:
-            self.gone = OffsetGone(error.code() == KafkaError._LOG_TRUNCATION)
+            self.is_gone = True
         elif error.fatal() or error.code() in LASTING:
             raise ConnectorError(f"cannot read from Kafka: {error.str()}")
 

@@ -1,34 +1,42 @@
-"""What a worker must have in common with its group."""
+"""How a worker gets into its group, and what it must have in common with it."""
 
 import contextlib
 import logging
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._errors import ConnectorError, StateError
 from stream_perceptron._state.checkpoint import Checkpoint
-from stream_perceptron._state.envelope import pack
 from stream_perceptron._state.file import StatePath
 from stream_perceptron._state.group import GroupSettings, PartitionPosition
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import SavedModel, blank_model, dump_model, restore_model
 from stream_perceptron._state.settings import check_same, dump_settings
 from stream_perceptron._text import option
-from stream_perceptron.connectors._kafka.cluster import Cluster, Survey
+from stream_perceptron.connectors._kafka.clients.interface import Unreachable
+from stream_perceptron.connectors._kafka.cluster import Cluster, NotAllowed, Survey
 from stream_perceptron.connectors._kafka.settings import Group, is_kafka, parse_address
+from stream_perceptron.connectors._kafka.sink import Limits, limits_of
 from stream_perceptron.connectors._kafka.source import KafkaSource
 from stream_perceptron.connectors._sources.source import Source
 
+from . import topics
+from .ledger import BUDGET, Ledger, is_of_state
 from .membership import GroupSource
-from .mixing import group_budget, group_settings
-from .state_topic import StateTopic
-from .transactions import Transactions
+from .outbox import Outbox
+from .site import Site
+from .topics import Followed
 
 log = logging.getLogger("stream_perceptron")
+
+ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,79 @@ class Worker:
     read_state: Callable[[StatePath], Checkpoint]  # for `start_from`
 
 
-def refuse_unworkable(worker: Worker) -> None:
+class Admitted(NamedTuple):
+    source: GroupSource
+    outboxes: dict[str, Outbox]  # for the predictions and the dead letters, if they are wanted
+    site: Site
+    state: Followed
+
+
+def admit(
+    worker: Worker, keep_waiting: Callable[[], bool], resources: contextlib.ExitStack
+) -> Admitted:
+    """Makes what the group lacks, and refuses a worker that does not fit in."""
+    _refuse_unworkable(worker)
+    events, labels, name = worker.events, worker.labels, worker.group.name
+    assert isinstance(events, KafkaSource)
+    assert labels is None or isinstance(labels, KafkaSource)
+    source = resources.enter_context(contextlib.closing(GroupSource(events, labels, name)))
+    source.connect()
+    cluster = source.cluster
+    urls = {role: url for role, url in worker.places.items() if url is not None}
+    _refuse_other_clusters(source, [*urls.values(), (labels or events).name])
+    refuse_unmatched_partitions(source.surveyed, worker.inputs)
+    outputs = {role: parse_address(url).topic for role, url in urls.items()}
+    state_topic = outputs.pop("state", f"{name}-state")
+    inputs = msgspec.structs.replace(
+        worker.inputs,
+        source=sorted(events.topics),
+        label_source=list(source.label_topics),
+        group=name,
+        **outputs,
+    )
+
+    topics.create(cluster, state_topic, source.topics)
+    state = Followed(cluster, state_topic, source.kafka, is_of_state)
+    resources.callback(state.close)
+    state.read_all()
+    site = Site(
+        cluster, source.kafka, name, state_topic, state_topic, limits_of(cluster, state_topic)
+    )
+    _agree(worker, inputs, source, state, partial(_write, site, state, keep_waiting))
+
+    rounds_topic = _rounds_topic(source, state)
+    for topic in outputs.values():
+        cluster.ensure_topic(topic)
+    outboxes = {role: Outbox(topic, limits_of(cluster, topic)) for role, topic in outputs.items()}
+    own = min(site.limits, limits_of(cluster, rounds_topic))
+    batch = min([own.batch, *(outbox.limits.batch for outbox in outboxes.values())])
+    site = replace(site, rounds_topic=rounds_topic, limits=Limits(own.record, batch))
+    source.protocol = f"stream-perceptron:{state_topic}:{rounds_topic}"
+    ledger = Ledger(state.values)
+    source.is_upgrading = ledger.summary() is None and not ledger.settings().has_mixer
+    return Admitted(source, outboxes, site, state)
+
+
+def _write(
+    site: Site, state: Followed, keep_waiting: Callable[[], bool], name: str, body: object
+) -> None:
+    """Sets or deletes a name, and reads it back."""
+    with contextlib.closing(site.transactions(str(uuid.uuid4()), keep_waiting)) as transactions:
+        for attempts_left in reversed(range(ATTEMPTS)):
+            writer = site.writer(state)
+            try:
+                transactions.commit(
+                    writer.delete(name) if body is None else writer.plain(name, body)
+                )
+                break
+            except Unreachable as error:
+                if not attempts_left or not keep_waiting():
+                    raise
+                log.warning("%s; trying again", error)
+    state.read_all()
+
+
+def _refuse_unworkable(worker: Worker) -> None:
     events, labels = worker.events, worker.labels
     is_kafka_python = isinstance(events, KafkaSource) and events.kafka.client == "kafka-python"
     refused = {
@@ -68,16 +148,16 @@ def refuse_unworkable(worker: Worker) -> None:
             raise ValueError(f"{what} cannot work with {option('group')}")
 
 
-def refuse_other_clusters(source: GroupSource, urls: Iterable[str]) -> None:
+def _refuse_other_clusters(source: GroupSource, urls: Iterable[str]) -> None:
     for servers in {parse_address(url).servers for url in urls} - {source.servers}:
         with contextlib.closing(Cluster(servers, source.kafka)) as other:
             if other.identity() != source.cluster.identity():
                 raise ValueError(f"a group needs all its topics on one cluster, not {servers} too")
 
 
-def refuse_unmatched_partitions(survey: Survey) -> None:
+def refuse_unmatched_partitions(survey: Survey, inputs: InputSettings) -> None:
     counts = Counter(topic for topic, _ in survey.ends)
-    if len(set(counts.values())) > 1:
+    if inputs.id is not None and len(set(counts.values())) > 1:
         listed = ", ".join(f"{topic} has {count}" for topic, count in counts.items())
         raise ConnectorError(
             f"a group joins labels partition by partition, so its topics must be co-partitioned "
@@ -85,32 +165,48 @@ def refuse_unmatched_partitions(survey: Survey) -> None:
         )
 
 
-def agree(
+def _rounds_topic(source: GroupSource, state: Followed) -> str:
+    """The one that the group has, or else a new one."""
+    summary = Ledger(state.values).summary()
+    name = summary.rounds_topic if summary else f"{state.topic}-rounds"
+    try:
+        if name != state.topic:
+            topics.create(source.cluster, name, source.topics)
+    except NotAllowed as refusal:
+        if summary is not None:
+            raise
+        log.warning("%s; so %r takes its records, and every worker reads all", refusal, state.topic)
+        return state.topic
+    return name
+
+
+def _agree(
     worker: Worker,
     inputs: InputSettings,
     source: GroupSource,
-    topic: StateTopic,
-    transactions: Transactions,
+    state: Followed,
+    write: Callable[[str, object], None],
 ) -> None:
     """Founds the group if it is new, and refuses a worker whose settings differ from it."""
-
-    def write(name: str, body: object) -> None:
-        packed = None if body is None else pack(body)
-        transactions.commit([(topic.topic, *record) for record in topic.records(name, packed)])
-        topic.read_all()
-
-    topic.read_all()
-    if not topic.names("settings/"):
+    ledger, name = Ledger(state.values), f"the group {worker.group.name!r}"
+    if ledger.is_founded:
+        source.start.say_it_has_no_effect(source.topics)
+    else:
         # Several may found it at once. The topic puts them in order, and the first one stands.
         own = f"settings/{uuid.uuid4()}"
-        write(own, GroupSettings(_first_model(worker), inputs, worker.budget, _starts(source)))
-        if topic.names("settings/")[0] != own:
+        write(
+            own,
+            GroupSettings(
+                _first_model(worker), inputs, worker.budget, _starts(source), has_mixer=True
+            ),
+        )
+        if ledger.founding != own:
             write(own, None)
-    name, settings = f"the group {worker.group.name!r}", group_settings(topic)
-    standing_model = blank_model(settings.model, topic.name)
+    settings = ledger.settings()
+    standing_model = blank_model(settings.model, ledger.name)
     check_same(dump_settings(standing_model), dump_settings(worker.model), name)
-    check_same(settings.input.as_dict(), inputs.as_dict(), name)
-    standing = group_budget(topic)
+    check_same(settings.input.to_agree_on(), inputs.to_agree_on(), name)
+    standing = ledger.budget()
     if worker.budget.max_mistakes is not None and worker.budget != standing:
         limit, wanted = standing.max_mistakes, worker.budget.max_mistakes
         if limit is None or wanted <= limit:
@@ -119,7 +215,7 @@ def agree(
                 f"{option('on_budget', standing.on_budget)}, which conflicts with this worker's; "
                 "a budget can only be raised"
             )
-        write("budget", worker.budget)
+        write(BUDGET, worker.budget)
         log.info("raised the group's budget from %d to %d mistakes", limit, wanted)
 
 
@@ -133,9 +229,5 @@ def _first_model(worker: Worker) -> SavedModel:
 
 
 def _starts(source: GroupSource) -> list[PartitionPosition]:
-    survey = source.surveyed
-    offsets = survey.ends if source.start == "latest" else source.cluster.starts(survey.ends)
-    return [
-        (topic, number, {"offset": offset, "topic_id": survey.ids[topic]})
-        for (topic, number), offset in offsets.items()
-    ]
+    positions = source.start.positions(source.cluster, source.surveyed, source.surveyed.ends)
+    return [(*partition, position.saved()) for partition, position in positions.items()]

@@ -1,21 +1,30 @@
 """A source whose partitions the group's coordinator hands out."""
 
 import contextlib
-from collections.abc import Collection
+import logging
+import time
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
-from stream_perceptron.connectors._batch import EventBatch
+from stream_perceptron._errors import ConnectorError
+from stream_perceptron._state.positions import Position
+from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import Decoder, EventBatch
 from stream_perceptron.connectors._kafka.clients import internals
-from stream_perceptron.connectors._kafka.clients.interface import Partition
-from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer
+from stream_perceptron.connectors._kafka.clients.interface import OffsetGone, Partition, Unreachable
+from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer, OtherMembersDiffer
 from stream_perceptron.connectors._kafka.cluster import Survey
+from stream_perceptron.connectors._kafka.positions import LogPosition
 from stream_perceptron.connectors._kafka.source import KafkaSource
 from stream_perceptron.connectors._sources.source import Plan
 
+log = logging.getLogger("stream_perceptron")
+
 JOIN_POLL = 1.0
+TAKEN_AWAY = (KeyError, errors.IllegalStateError)  # what the client raises for such a partition
 
 
 class Grant(NamedTuple):
@@ -46,25 +55,31 @@ class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 class GroupSource(KafkaSource):
     """Gives nothing until its store has restored the state of the partitions granted."""
 
-    def __init__(self, events: KafkaSource, label_topics: list[str], group: str) -> None:
+    def __init__(self, events: KafkaSource, labels: KafkaSource | None, group: str) -> None:
         super().__init__(
             events.name,
             events.new_format,
             events.new_decoder,
             events.kafka,
             events.until_end,
-            events.start,
+            events.start.given,
             events.accept_gaps,
         )
-        self.topics, self.label_topics = events.topics + label_topics, label_topics
-        self.group, self.state_topic = group, ""
+        self._parts = [events] if labels is None else [events, labels]
+        self.label_topics = [] if labels is None else labels.topics
+        self.topics = [*events.topics, *self.label_topics]
+        self.mixers_partition = min(events.topics), 0  # whoever holds it is the mixer
+        self.group = group
+        self.protocol = ""  # the broker refuses a member whose protocol differs from the others'
+        self.is_upgrading = False  # from a release without a mixer, whose workers may still run
         self.restored: Grant | None = None
+        self._has_said_it_waits = False
 
     def open(self, plan: Plan) -> bool:
         class Assignor(RangePartitionAssignor):  # type: ignore[misc]
-            """By range, which keeps equal numbers together. The broker refuses another name."""
+            """By range, which keeps equal numbers together."""
 
-            name = f"stream-perceptron:{self.state_topic}"
+            name = self.protocol
 
         self.reader = self.consumer = Consumer(
             self.servers,
@@ -73,7 +88,6 @@ class GroupSource(KafkaSource):
             partition_assignment_strategy=[Assignor],
             session_timeout_ms=15_000,
             heartbeat_interval_ms=1000,
-            metadata_max_age_ms=10_000,
         )
         self.resources.callback(self.consumer.close)
         self.listener = Listener(self.consumer.client)
@@ -82,54 +96,74 @@ class GroupSource(KafkaSource):
         self.bounds = dict(self.surveyed.ends) if self.until_end else None
         return False
 
+    def decoders_for(self, plan: Plan) -> dict[str, Decoder]:
+        return {t: d for part in self._parts for t, d in part.decoders_for(plan).items()}
+
     @property
     def is_current(self) -> bool:
         return self.restored is not None and self.restored is self.listener.grant
 
     def suspend(self) -> None:
         """Forgets its positions, and reads nothing more until `begin`."""
-        self.restored, self.next, self.ended, self.lost = None, {}, False, 0
-        self.pending.clear()
-        with contextlib.suppress(KeyError, errors.IllegalStateError):  # taken away meanwhile
+        self.restored, self.positions, self.ended, self.lost = None, {}, False, 0
+        self.fetched.clear()
+        self.moved.clear()
+        self.checked_epochs.clear()
+        with contextlib.suppress(*TAKEN_AWAY):
             self.consumer.client.pause(*self.consumer.client.assignment())
 
-    def begin(
-        self, grant: Grant, saved: dict[Partition, Any], starts: dict[Partition, Any]
-    ) -> None:
+    def begin(self, grant: Grant, saved: Mapping[Partition, Position]) -> None:
         self.surveyed = self.cluster.survey(self.topics)
+        if missing := set(grant.partitions) - set(self.surveyed.ends):
+            raise Unreachable(f"not every broker knows the topic {missing.pop()[0]!r} yet")
         if self.bounds is not None:
             self.bounds = dict.fromkeys(grant.partitions, 0) | self.bounds
-        positions = {
-            p: position for p, position in (starts | saved).items() if p in grant.partitions
-        }
-        self.place(positions, grant.partitions, {})
-        self.announce([p for p, offset in self.next.items() if offset and p not in positions])
+        self.place(grant.partitions, {p: LogPosition.from_saved(at) for p, at in saved.items()})
+        self.moved |= {p for p, at in self.positions.items() if at.offset and p not in saved}
         self.restored = grant
         self.assign()
 
-    def assign(self) -> None:
-        self.paused = set()
+    def seek(self, offsets: Mapping[Partition, int]) -> None:
         try:
-            self.consumer.seek(self.next)
-        except (KeyError, ValueError, errors.IllegalStateError):  # taken away meanwhile
+            self.consumer.seek(offsets)
+        except (*TAKEN_AWAY, ValueError):
             self.restored = None
 
     def read(self, timeout: float) -> EventBatch | None:
         if not self.is_current:
             # A join that ends between two short polls is thrown away.
-            self.consumer.poll(JOIN_POLL if self.listener.grant is None else 0, False)
+            self._poll_for_news(JOIN_POLL if self.listener.grant is None else 0)
             return None
         try:
             batch = super().read(timeout)
-            if self.ended:  # a member that stops polling holds up every rebalance
-                self.consumer.pause(self.next)
-                self.paused = set(self.next)
-                self.consumer.poll(timeout, False)
-        except (KeyError, errors.IllegalStateError):
+        except TAKEN_AWAY:
             if self.is_current:
                 raise
             return None
+        if self.ended:
+            self.stand_by(timeout)
         return batch if self.is_current else None
+
+    def stand_by(self, timeout: float) -> None:
+        """Reads nothing. A member that stops polling holds up every rebalance."""
+        with contextlib.suppress(*TAKEN_AWAY):
+            self.pause_only(set(self.positions))
+            self._poll_for_news(timeout)
+
+    def _poll_for_news(self, timeout: float) -> None:
+        try:
+            self.consumer.poll(timeout, False)
+        except OffsetGone:  # left over from before the pause; the next fetch finds it again
+            pass
+        except OtherMembersDiffer:
+            if not self.is_upgrading:
+                raise ConnectorError(
+                    f"the group's other members have another {option('state')}, or are not trainers"
+                ) from None
+            if not self._has_said_it_waits:
+                log.warning("waiting for the group's workers of an older release to stop")
+                self._has_said_it_waits = True
+            time.sleep(JOIN_POLL)
 
     def added(self, survey: Survey) -> list[Partition]:
         return []  # they come with a rebalance

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._kafka.clients.interface import Partition
-from stream_perceptron.connectors._kafka.clients.kafka_python import Producer, describe
+from stream_perceptron.connectors._kafka.clients.connecting import describe
+from stream_perceptron.connectors._kafka.clients.interface import Partition, Unreachable
+from stream_perceptron.connectors._kafka.clients.kafka_python import Producer
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 
-Record = tuple[str, bytes, bytes | None]  # topic, key, value
+from .records import Record
 
 TIMEOUT_MS = 30_000  # for this long, a worker that dies in mid-commit holds up a takeover
 LASTING = (
@@ -26,17 +26,21 @@ LASTING = (
 )
 
 
-class CommitFailed(ConnectorError):
-    """The transaction may or may not have committed. Only the state topic can tell."""
+class CommitFailed(Unreachable):
+    """The transaction may or may not have committed. Only reading it back can tell."""
 
 
 class Transactions:
     def __init__(
-        self, servers: str, options: KafkaOptions, group: str, keep_waiting: Callable[[], bool]
+        self,
+        servers: str,
+        options: KafkaOptions,
+        id: str,
+        batch_bytes: int,
+        keep_waiting: Callable[[], bool],
     ) -> None:
-        self.servers, self.options, self.keep_waiting = servers, options, keep_waiting
-        # Zombies are fenced by the group's generation, so the id need not outlive the process.
-        self.id = f"{group}-{uuid.uuid4()}"
+        self.servers, self.options, self.id = servers, options, id
+        self.batch_bytes, self.keep_waiting = batch_bytes, keep_waiting
         self.timeout = int(options.settings().get("transaction_timeout_ms", TIMEOUT_MS)) / 1000
         self.producer: Producer | None = None
 
@@ -47,6 +51,7 @@ class Transactions:
                 self.producer = producer = Producer(
                     self.servers,
                     self.options,
+                    self.batch_bytes,
                     transactional_id=self.id,
                     transaction_timeout_ms=TIMEOUT_MS,
                     retry_backoff_ms=20,

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from stream_perceptron.connectors._kafka.settings import CLIENTS, KafkaOptions, read_properties
+from stream_perceptron.connectors._kafka.properties import read_properties
+from stream_perceptron.connectors._kafka.settings import CLIENTS, KafkaOptions
 
 from .declaring import (
     Options,
@@ -16,7 +17,7 @@ from .declaring import (
 
 kafka_config = option(
     "--kafka-config",
-    "A file of NAME=VALUE client settings, such as TLS and SASL.",
+    "A properties file of client settings, such as TLS and SASL.",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
 )
 kafka_options = section(
@@ -24,10 +25,10 @@ kafka_options = section(
     flag("--until-end", "Stop at the end that the topics have now."),
     option(
         "--start",
-        "Where a topic is first read from. Default: earliest.",
-        type=click.Choice(["earliest", "latest"]),
+        "Where a topic is first read from. A TIME is written as in records. Default: earliest.",
+        metavar="earliest|latest|TIME",
     ),
-    flag("--accept-gaps", "Go on past expired offsets or a recreated topic."),
+    flag("--accept-gaps", "Go on past expired or truncated offsets, or a recreated topic."),
     option("--kafka-client", "Default: kafka-python.", type=click.Choice(CLIENTS)),
     kafka_config,
 )

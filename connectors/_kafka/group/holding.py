@@ -1,0 +1,124 @@
+"""What a worker holds from one rebalance to the next, and the records that commit it. No I/O."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from stream_perceptron._core.scoring.ranking import sum_rankings
+from stream_perceptron._state.checkpoint import Checkpoint
+from stream_perceptron._state.envelope import pack, unpack
+from stream_perceptron._state.group import PublishedModel, Shard, Summary
+from stream_perceptron.connectors._kafka.clients.interface import Partition
+from stream_perceptron.connectors._kafka.source import stream_of
+
+from .ledger import Ledger, ranking_of, shard_of, totals_of
+from .mixing import Version, mixed
+from .records import Record, Writer
+
+
+class Staged(NamedTuple):
+    """A commit, copied out of the run and not yet compressed."""
+
+    shards: dict[str, Shard]
+    packed_shards: dict[str, bytearray]
+    packed_model: bytearray | None
+    learned_from: Counter[str]
+    counts: Counter[str]
+
+
+class Holding:
+    """Only its holder writes a shard. It files its counts and its model under the first one."""
+
+    def __init__(self, partitions: list[Partition], ledger: Ledger, writer: Writer) -> None:
+        """`ledger` has both topics, read past every commit of earlier holders."""
+        self.writer, self._prefix, self._name = writer, ledger.prefix, ledger.name
+        self._partitions: dict[str, list[Partition]] = {}
+        for partition in partitions:
+            shard = shard_of(partition, ledger.settings().input.id is not None)
+            self._partitions.setdefault(shard, []).append(partition)
+        self._home = next(iter(self._partitions), "")
+        known = ledger.shards()
+        self.shards = {name: known.get(name, Shard()) for name in self._partitions}
+        # Our model will replace those filed under our shards, so it must have them in it.
+        filed = [v for name, v in ledger.workers_versions().items() if name in self.shards]
+        self.version = mixed([*ledger.common_versions(), *filed], ledger.name)
+        self.summary = ledger.summary()
+        self._mixed_totals, self.ranking = totals_of(known), ranking_of(known)
+        if self.summary and _covers(self.summary, known):  # and it may be newer still
+            self._mixed_totals, self.ranking = Counter(self.summary.totals), self.summary.ranking
+        self._unmixed: dict[int, Counter[str]] = {}  # by the number of the commit
+
+    def totals(self) -> Counter[str]:
+        totals = self._mixed_totals.copy()
+        for counts in self._unmixed.values():
+            totals.update(counts)
+        return totals
+
+    def stage(
+        self, checkpoint: Checkpoint, counts: Counter[str], patience: float | None, learns: bool
+    ) -> Staged:
+        run, shards = checkpoint.run, {}
+        assert run is not None
+        for name, shard in self.shards.items():
+            filed, ranking = shard.counts, shard.ranking
+            if name == self._home:
+                filed = dict(Counter(filed) + counts)
+                ranking = sum_rankings([ranking, checkpoint.new_ranking])
+            shards[name] = Shard(
+                counts=filed,
+                positions=[(*p, run.positions[stream_of(p)]) for p in self._partitions[name]],
+                waiting=run.waiting and run.waiting.of_partition(int(name)),
+                commits=shard.commits + 1,
+                patience=patience,
+                ranking=ranking,
+            )
+        learned_from, model = self.version.learned_from, None
+        if learns and counts["labelled"]:
+            learned_from = learned_from | Counter(
+                {self._home: shards[self._home].counts["labelled"]}
+            )
+            model = pack(PublishedModel(dict(learned_from), checkpoint.model))
+        packed = {name: pack(shard) for name, shard in shards.items()}
+        return Staged(shards, packed, model, learned_from, counts)
+
+    def records(self, staged: Staged) -> list[Record]:
+        """A reader may see a commit in part. In this order no position comes before its work."""
+        records, models = [], f"{self._prefix}model/"
+        if staged.packed_model is not None:
+            records += self.writer.model(
+                models + self._home, staged.packed_model, staged.learned_from
+            )
+            for name in self.shards.keys() - {self._home}:
+                records += self.writer.delete(models + name)
+        for name, packed in staged.packed_shards.items():
+            records += self.writer.compressed(f"{self._prefix}shard/{name}", packed)
+        return records
+
+    def note_committed(self, staged: Staged) -> None:
+        self.shards = staged.shards
+        self._unmixed[staged.shards[self._home].commits] = staged.counts
+        if (packed := staged.packed_model) is not None:
+            name = self._name
+            self.version = Version(
+                staged.learned_from, lambda: unpack(packed, name, PublishedModel).model
+            )
+
+    def is_covered_by(self, summary: Summary | None) -> bool:
+        return summary is not None and _covers(summary, self.shards)
+
+    def follow(self, ledger: Ledger) -> bool:
+        """Takes on the latest mix, and returns whether the model changed.
+
+        A mix that came too late to have our last round in it is mixed with that round here.
+        """
+        summary, before = ledger.summary(), self.version
+        if summary is not None and summary is not self.summary:
+            self.summary, self._mixed_totals = summary, Counter(summary.totals)
+            self.ranking = summary.ranking
+            covered = summary.commits.get(self._home, 0)
+            self._unmixed = {n: counts for n, counts in self._unmixed.items() if n > covered}
+            self.version = mixed([before, *ledger.common_versions()], ledger.name)
+        return self.version is not before
+
+
+def _covers(summary: Summary, shards: dict[str, Shard]) -> bool:
+    return all(summary.commits.get(name, 0) >= shard.commits for name, shard in shards.items())

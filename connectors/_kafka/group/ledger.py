@@ -1,0 +1,131 @@
+"""What a group's two topics say. docs/reference/groups.md lists their records.
+
+Every worker follows the state topic, which the mixer writes. Workers write their own rounds to the
+rounds topic, which only the mixer follows. Format 1 had shards and models in the state topic, and
+they count until newer ones replace them.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from stream_perceptron._budget import Budget
+from stream_perceptron._core.scoring.ranking import sum_rankings
+from stream_perceptron._errors import StateError
+from stream_perceptron._state.group import (
+    GroupSettings,
+    PartitionPosition,
+    PublishedModel,
+    Shard,
+    Summary,
+)
+from stream_perceptron._state.positions import Position
+from stream_perceptron._state.tally import PackedRanking
+from stream_perceptron.connectors._kafka.clients.interface import Partition
+
+from .mixing import Version
+from .records import Values
+
+MIX, SUMMARY, BUDGET = "model/mix", "summary", "budget"
+ROUNDS = "rounds/"
+
+
+def is_of_rounds(name: str) -> bool:
+    return name.startswith(ROUNDS)
+
+
+def is_of_state(name: str) -> bool:
+    return not is_of_rounds(name)
+
+
+class Ledger:
+    def __init__(self, state: Values, rounds: Values | None = None) -> None:
+        self.state, self.name = state, state.name
+        self.rounds = Values(state.name) if rounds is None else rounds
+
+    @property
+    def is_founded(self) -> bool:
+        return bool(self.state.names("settings/"))
+
+    @property
+    def founding(self) -> str:
+        """The name of the settings that stand, which are those of the worker that came first."""
+        if not self.is_founded:
+            raise StateError(f"{self.name} holds no model yet")
+        return self.state.names("settings/")[0]
+
+    @property
+    def prefix(self) -> str:
+        """Of names in the rounds topic, which may outlive a state topic that is deleted."""
+        return f"{ROUNDS}{self.founding.removeprefix('settings/')[:8]}/"
+
+    def settings(self) -> GroupSettings:
+        return self.state.get(self.founding, GroupSettings)
+
+    def budget(self) -> Budget:
+        if BUDGET in self.state:  # it was raised
+            return self.state.get(BUDGET, Budget)
+        return self.settings().budget
+
+    def summary(self) -> Summary | None:
+        return self.state.get(SUMMARY, Summary) if SUMMARY in self.state else None
+
+    def shards(self) -> dict[str, Shard]:
+        """Needs the rounds topic."""
+        shards = {}
+        for values, prefix in (self.state, "shard/"), (self.rounds, f"{self.prefix}shard/"):
+            for name in values.names(prefix):
+                shards[name.removeprefix(prefix)] = values.get(name, Shard)
+        return shards
+
+    def refuse_lost_rounds(self, summary: Summary | None) -> None:
+        """`summary` was written before the point to which the rounds topic has been read."""
+        if summary and any(summary.commits.values()) and not self.rounds.names(self.prefix):
+            raise StateError(
+                f"the topic {summary.rounds_topic!r} has lost the group's positions: export the "
+                "model, and start a new group from it"
+            )
+
+    def positions(self, listed: list[PartitionPosition]) -> dict[Partition, Position]:
+        """With the group's first positions for the partitions that are not listed."""
+        return {(topic, number): at for topic, number, at in [*self.settings().starts, *listed]}
+
+    def common_versions(self) -> list[Version]:
+        """The mix, any models of format 1, and the model that the group was founded with."""
+        names = sorted(self.state.names("model/"), key=lambda name: (name != MIX, name))
+        first = self.settings().model
+        return [*(_version(self.state, name) for name in names), Version(Counter(), lambda: first)]
+
+    def workers_versions(self) -> dict[str, Version]:
+        """By the shard under which each is filed."""
+        prefix = f"{self.prefix}model/"
+        names = sorted(self.rounds.names(prefix))
+        return {name.removeprefix(prefix): _version(self.rounds, name) for name in names}
+
+
+def _version(values: Values, name: str) -> Version:
+    value = values.value(name)
+    learned_from = value.learned_from()
+    if learned_from is None:
+        learned_from = value.read(PublishedModel).learned_from
+    return Version(Counter(learned_from), lambda: value.read(PublishedModel).model)
+
+
+def totals_of(shards: Mapping[str, Shard]) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for name in sorted(shards):
+        shard = shards[name]
+        totals.update(shard.counts)
+        totals["waiting"] += len(shard.waiting.events) if shard.waiting else 0
+    return totals
+
+
+def ranking_of(shards: Mapping[str, Shard]) -> PackedRanking:
+    return sum_rankings([shard.ranking for shard in shards.values()])
+
+
+def positions_of(shards: Mapping[str, Shard]) -> list[PartitionPosition]:
+    return [position for shard in shards.values() for position in shard.positions]
+
+
+def shard_of(partition: Partition, joins_labels: bool) -> str:
+    return str(partition[1]) if joins_labels else "{}:{}".format(*partition)

@@ -1,0 +1,85 @@
+"""A group's own code on two lists in place of its topics, one step at a time."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+from stream_perceptron._budget import Budget
+from stream_perceptron._state.checkpoint import Checkpoint
+from stream_perceptron._state.group import GroupSettings
+from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.model import dump_model, restore_model
+from stream_perceptron.connectors._kafka.group.holding import Holding
+from stream_perceptron.connectors._kafka.group.ledger import Ledger
+from stream_perceptron.connectors._kafka.group.mixer import mix_records
+from stream_perceptron.connectors._kafka.group.records import Values, Writer
+from stream_perceptron.connectors._kafka.group.rounds import round_size
+
+MOST_BYTES = 10**6
+
+
+class PaperGroup:
+    def __init__(self, model):
+        self.topics = {"state": [], "rounds": []}
+        self.ledger = Ledger(Values("state"), Values("rounds"))
+        self.replace_mixer()
+        settings = GroupSettings(dump_model(model), InputSettings(), Budget(), [])
+        self.commit(self.mixer.plain("settings/first", settings))
+        self.mix()
+
+    def commit(self, records):
+        """Returns their size."""
+        for topic, key, value in records:
+            self.topics[topic].append((key, value))
+            getattr(self.ledger, topic).take(key, value)
+        return sum(len(value or b"") for _, _, value in records)
+
+    def replace_mixer(self):
+        self.mixer = Writer("state", self.ledger.state.widths, MOST_BYTES)
+
+    def mix(self):
+        return self.commit(mix_records(self.ledger, self.mixer, "rounds"))
+
+    def model(self):
+        return restore_model(self.ledger.common_versions()[0].load(), "the mix")
+
+    def learn_backlogs(self, backlogs, first_rounds=None):
+        """Each has a worker. `first_rounds` are the rounds at which they arrive."""
+        workers = [PaperWorker(self, number) for number in range(len(backlogs))]
+        left, number = list(backlogs), 0
+        while any(left):
+            size = round_size(self.ledger.summary().totals.get("labelled", 0))
+            for index, worker in enumerate(workers):
+                if left[index] and (first_rounds is None or number >= first_rounds[index]):
+                    worker.follow()
+                    worker.learn(left[index][:size])
+                    left[index] = left[index][size:]
+            self.mix()
+            number += 1
+        return self.model()
+
+
+class PaperWorker:
+    def __init__(self, group, *partitions):
+        writer = Writer("rounds", group.ledger.rounds.widths, MOST_BYTES)
+        self.group, self.partitions = group, partitions
+        self.holding = Holding([("t", number) for number in partitions], group.ledger, writer)
+        self.model = self._held_model()
+
+    def _held_model(self):
+        return restore_model(self.holding.version.load(), "the worker's")
+
+    def learn(self, samples):
+        """Commits a round, and returns its size."""
+        for x, y in samples:
+            self.model.learn_one(x, y)
+        positions = {f"kafka:t:{number}": {} for number in self.partitions}
+        run = SimpleNamespace(positions=positions, waiting=None)
+        checkpoint = Checkpoint(model=dump_model(self.model), run=run)
+        staged = self.holding.stage(checkpoint, Counter(labelled=len(samples)), 1, learns=True)
+        size = self.group.commit(self.holding.records(staged))
+        self.holding.note_committed(staged)
+        return size
+
+    def follow(self):
+        if self.holding.follow(Ledger(self.group.ledger.state)):
+            self.model = self._held_model()
