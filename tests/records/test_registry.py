@@ -246,6 +246,20 @@ def test_an_unknown_id_is_a_bad_event(decode, schema_id):
         decode(b"\0" + schema_id.to_bytes(4, signed=True) + b"\2")
 
 
+def test_an_unknown_id_is_asked_for_again(registry, monkeypatch):
+    prefix, _ = register(registry, json.dumps(avro_record("Before", a="int")))
+    early = (int.from_bytes(prefix) + 1).to_bytes(5) + b"\2"
+    ours = Registry(registry.url, {"timeout": 60})
+    assert ours.fetch_schemas([early])
+    register(registry, json.dumps(avro_record("After", b="int")))
+    assert ours.fetch_schemas([early])
+    with pytest.raises(BadEvent, match="does not know this id"):
+        ours.decode(early)
+    monkeypatch.setattr(_registry, "ASK_AGAIN_AFTER", 0)
+    assert ours.fetch_schemas([early])
+    assert ours.decode(early) == {"b": 1}
+
+
 @pytest.mark.parametrize("failure", [0, 404, 429, 500, 503, 200])
 def test_a_failing_registry_is_waited_for(registry, impatient, caplog, failure):
     record = avro_writer(registry, avro_record("One", a="int"))({"a": 1})

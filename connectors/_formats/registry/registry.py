@@ -23,7 +23,7 @@ PREFIX = 5  # bytes
 RETRY_AFTER = 1.0  # seconds
 WARN_EVERY = 60.0
 LONGEST_FETCHING = 2.0  # seconds at a time, so that the loop goes on beating
-ASK_AGAIN_AFTER = 60.0  # seconds for which an unknown id is remembered
+ASK_AGAIN_AFTER = 10.0  # seconds; a replica of the registry may learn of a new id late
 PACKAGES = ("'confluent-kafka[avro,protobuf]'", "grpcio-tools")
 MODULES = ("confluent_kafka", "authlib", "fastavro", "google.protobuf", "grpc_tools")
 
@@ -44,6 +44,7 @@ class Registry:
         self._readers: dict[bytes, Reader] = {}  # by prefix
         self._refusals: dict[bytes, tuple[str, float]] = {}  # the cause, and when it was found
         self._failed_at = self._warned_at = -math.inf
+        self._was_complete = True  # the last call of `fetch_schemas`
 
     def _connect(self) -> "Client":
         if not all(map(_is_installed, MODULES)):
@@ -56,17 +57,20 @@ class Registry:
         """Whether the registry has answered for each of these. If not, ask again."""
         prefixes = {record[:PREFIX] for record in records if record} - self._readers.keys()
         started = time.monotonic()
+        if self._was_complete:  # else many unknown ids could keep one batch waiting for ever
+            self._refusals = {
+                prefix: (cause, since)
+                for prefix, (cause, since) in self._refusals.items()
+                if started - since < ASK_AGAIN_AFTER
+            }
+        self._was_complete = False
         wanted = sorted(p for p in prefixes if is_framed(p) and p not in self._refusals)
         if wanted and started - self._failed_at < RETRY_AFTER:
             return False
         for prefix in wanted:
             if time.monotonic() - started > LONGEST_FETCHING or not self._fetch(prefix):
                 return False
-        self._refusals = {
-            prefix: (cause, since)
-            for prefix, (cause, since) in self._refusals.items()
-            if prefix in prefixes or started - since < ASK_AGAIN_AFTER
-        }
+        self._was_complete = True
         return True
 
     def _fetch(self, prefix: bytes) -> bool:
