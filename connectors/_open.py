@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
 from stream_perceptron._events.fields import Fields
@@ -62,7 +63,7 @@ def open_source(
     delimiter: str | None = None,
     encoding: str | None = None,
     until_end: bool = False,
-    start: Literal["earliest", "latest"] = "earliest",
+    start: str | float | datetime | None = None,
     accept_gaps: bool = False,
     kafka_client: Literal["kafka-python", "librdkafka"] = "kafka-python",
     kafka_config: Mapping[str, Any] | None = None,
@@ -96,7 +97,7 @@ def open_source(
     until_end
         For Kafka: stop at the end offsets taken at the start.
     start
-        For Kafka: where a topic is first read from.
+        For Kafka: where a topic is first read from: "earliest", the default; "latest"; or a time.
     accept_gaps
         For Kafka: go on, and count them, when offsets have expired or a topic was recreated.
     kafka_client, kafka_config
