@@ -8,13 +8,14 @@ from stream_perceptron.connectors import open_source
 from stream_perceptron.connectors._sources.source import Plan
 
 
-def batches(data, suffix, *, learns=True, verbatim=(), label="y", **options):
+def batches(data, suffix, *, learns=True, label="y", **options):
+    wanted = {name: options.pop(name, ()) for name in ("verbatim", "numeric", "classes")}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"data{suffix}")
         path.write_bytes(data.encode() if isinstance(data, str) else data)
         source = open_source(path, label=label, **options).source
         try:
-            source.open(Plan(needs_label=learns, verbatim=verbatim))
+            source.open(Plan(needs_label=learns, **wanted))
             while not source.ended:
                 if batch := source.read(0):
                     yield batch
