@@ -51,7 +51,7 @@ cdef inline bint is_digit(char byte) noexcept:
 
 
 cdef inline bint is_space(char byte) noexcept:
-    return byte == b" " or byte == b"\t" or byte == b"\n"
+    return byte == b" " or byte == b"\t" or byte == b"\n" or byte == b"\r"
 
 
 cdef int parse_number(const char* start, const char* end, double* out) except -1:

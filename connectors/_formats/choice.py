@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron._text import option
+from stream_perceptron._text import missing_extra, option
 
 from .arff import Arff
 from .delimited import Delimited
@@ -109,8 +109,8 @@ def _arff(name: str, reading: Reading, expected: Expected) -> Format:
 def _open_parquet(path: str) -> Chunks:
     try:
         from .parquet import ParquetLines
-    except ImportError as error:
-        raise ConnectorError(f"Parquet needs pyarrow: pip install pyarrow ({error})") from None
+    except ImportError:
+        raise ConnectorError(missing_extra("Parquet", "parquet", "pyarrow")) from None
     return ParquetLines(path)
 
 

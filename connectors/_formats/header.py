@@ -65,6 +65,8 @@ class Head:
         self._checked(first)
         names = max((row.names for row in readings), key=len)
         self._check_delimiter(label)
+        if len(first.names) == 1:
+            self._check_not_spaced()
         close = difflib.get_close_matches(label, names, 1)
         hint = (
             f"Did you mean {close[0]!r}?" if close else f"With no header, give {option('columns')}."

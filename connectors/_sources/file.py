@@ -107,6 +107,10 @@ class FileReader:
     def is_at(self, position: Position) -> bool:
         return (self.count, self.checksum) == (position["records"], position["checksum"])
 
+    def has_torn_left(self) -> bool:
+        """Whether it stands among the records that only the end of the input completed."""
+        return self.whole is not None and bool(self._unread and self._unread.records)
+
     def close(self) -> None:
         self.chunks.close()
 

@@ -59,7 +59,7 @@ class FileSource(Source):
         self._files, self._reading, self._fields = files, reading, fields
         self._new_decoder, self._is_one_file = new_decoder, is_one_file(locations)
         self.can_rewind = files[0].real_path is not None
-        self.name = files[0].name if self._is_one_file else _name(locations)
+        self.name = files[0].name if self._is_one_file else name_of_several(locations)
         self.format = reading.format_for(files[0].path) if self._is_one_file else reading.format
         self._stream = FILE if self.can_rewind else self.name
         self._identity = FILE + os.pathsep.join(sorted(map(os.path.realpath, locations)))
@@ -92,7 +92,7 @@ class FileSource(Source):
                 continue
             with contextlib.closing(self._new_reader(file)) as reader:
                 _complete(reader.skip_to(position["records"]))
-                if reader.is_at(position):
+                if reader.is_at(position) and not reader.has_torn_left():
                     continue
             with contextlib.closing(self._new_reader(file)) as reader:
                 if _complete(_skip_to_torn(reader, position)):
@@ -237,9 +237,12 @@ class FileSource(Source):
         return (self._stream,) if self.can_rewind and not self.ended else ()
 
 
-def _name(locations: Sequence[str]) -> str:
+def name_of_several(locations: Sequence[str]) -> str:
     first, more = min(locations), len(locations) - 1
     return f"{first} and {more:,} more" if more else first
+
+
+_name = name_of_several
 
 
 def _key(file: File) -> str:

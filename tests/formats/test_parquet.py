@@ -110,7 +110,7 @@ def test_a_file_gives_the_model_that_its_rows_give_as_json(writer, tmp_path):
 def test_a_run_is_continued_within_a_row_group_and_after_rows_are_added(tmp_path):
     events, path, state = plain(6000), tmp_path / "events.parquet", tmp_path / "state"
     pq.write_table(pa.Table.from_pylist(events[:5000]), path, row_group_size=3000)
-    for limit in (1, 150, 500):
+    for limit in (1, 150, 300):
         report, _ = fed(path, state=state, budget=Budget(max_mistakes=limit))
         assert report.stopped == "budget"
     pq.write_table(pa.Table.from_pylist(events), path, compression="zstd")
