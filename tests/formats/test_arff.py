@@ -23,7 +23,7 @@ AS_WRITTEN = {
     "as MOA": "1.5,2,\"it's 5% {wet}\",2024-01-05,yes,\n0,1,?,?,no,\n?,'far, north',7,?,?,\n",
     "loose": "1.5 , 2 , \"it's 5% {wet}\" , '2024-01-05' , yes % dry\n\n% gap\n0 1 ? ? no\r\n"
     "?\t'far, north'\t7\t?\t?",
-    "sparse": "{0 1.5, 1 2, 2 \"it's 5% {wet}\", 3 2024-01-05, 4 yes}\n{}\n"
+    "sparse": '{0 1.5, 1 2, 2 "it\'s 5% {wet}", 3 2024-01-05, 4 yes}\n{}\n'
     "{0 ?,1 'far, north',2 7,4 ?}\n",
 }
 

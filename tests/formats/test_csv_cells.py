@@ -130,9 +130,10 @@ def test_an_ambiguous_comma_is_rejected_with_both_readings_and_each_can_be_chose
 )
 def test_a_formatted_number_reaches_the_model_as_that_number(data, decimal_comma, tmp_path):
     (path := tmp_path / "prices.csv").write_text(data, encoding="utf-8")
-    model = Perceptron(numeric="a", classes=(0, 1))
+    model, expected = Perceptron(numeric="a", classes=(1, 0)), Perceptron(classes=(1, 0))
+    expected.learn_one({"a": 1250.5}, 1)
     feed(model, open_source(path, label="y", decimal_comma=decimal_comma))
-    assert model.weights == {"a": 1250.5}
+    assert model.weights == expected.weights != {"a": 0}
 
 
 SPACED = [
@@ -166,7 +167,9 @@ def test_a_delimiter_that_is_not_tried_is_named_and_never_guessed(data, options,
         read(data, ".data", **options)
 
 
-@pytest.mark.parametrize(("given", "mark"), [("^", "^"), ("tab", "\t"), ("\\t", "\t"), ("\1", "\1")])
+@pytest.mark.parametrize(
+    ("given", "mark"), [("^", "^"), ("tab", "\t"), ("\\t", "\t"), ("\1", "\1")]
+)
 def test_a_given_delimiter_is_the_only_one(given, mark):
     data = f"a,b;c{mark}y\nx,y;z{mark}1\n"
     assert read(data, ".txt", delimiter=given) == [{"a,b;c": "x,y;z", "y": 1}]

@@ -125,7 +125,9 @@ def test_the_columns_that_name_a_data_sets_folders_are_fields(tmp_path):
     assert set(model.weights) == {"a", "city=São Paulo"}
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: b"", lambda data: data[60:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-9], lambda data: b"", lambda data: data[60:]]
+)
 def test_a_damaged_file_is_refused(damage):
     with pytest.raises(ConnectorError, match=r"cannot read .*data.parquet"):
         read(damage(packed(pa.Table.from_pylist(plain(100)))), ".parquet")

@@ -41,6 +41,13 @@ def mutate_bytes(data, rng):
     return bytes(data)
 
 
+def mutate_in_place(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        data[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
+    return bytes(data)
+
+
 def mutate_table(table, rng):
     """Keeps the length, which the loader checks first."""
     table = bytearray(table)

@@ -2,10 +2,13 @@
 
 import contextlib
 import functools
+import io
 import json
 import math
 import random
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from click.testing import CliRunner
 from prometheus_client import generate_latest
 
@@ -25,7 +28,13 @@ from stream_perceptron._state.envelope import HEADER
 from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron.cli import main
 from stream_perceptron.connectors import LateLabels, feed, open_source
-from tests.fuzz.mutations import mutate_bytes, mutate_tree, random_event, random_value
+from tests.fuzz.mutations import (
+    mutate_bytes,
+    mutate_in_place,
+    mutate_tree,
+    random_event,
+    random_value,
+)
 from tests.support.states import body_of, write_body
 
 MODELS = [
@@ -50,6 +59,34 @@ DOCUMENTS = {
         b'{"id":3,"c":"2024-01-01T00:00:00Z","a":true,"y":1}\n'
     ],
 }
+DOCUMENTS["csv"] += [
+    b'"id","a","y"\n"1",7.0,"1,250.50",NA\n"2",8,$3;,1\n"3",9,"1,250",0;\n',
+    b'id  a t y\n1 2.5 "a b"  250.1\n 2\t3 c 250.10\n',
+]
+DOCUMENTS["json"] = [
+    b'[\n{"id":1,"a":NaN,"t":"]\\"\\ud83d","u":[{"v":[1]}],"y":"spam"},\n7,{"id":2,"y":"ham"}]\n'
+]
+DOCUMENTS["arff"] = [
+    b"@relation r\n@attribute id numeric\n@attribute 'a' real % x\n@attribute t string\n"
+    b"@attribute c {1,'b c'}\n@attribute y {ham,spam}\n@data\n1,2.5,'it\\'s',1,ham,\n"
+    b"{0 2, 2 'a, b', 4 spam}, {2}\n3 ? x 1 ?\n"
+]
+
+
+def _parquet():
+    columns = {
+        "id": [1, 2, None],
+        "a": pa.array([1, None, 3], pa.decimal128(5, 2)),
+        "t": ["win now", "win now", None],
+        "c": pa.array([1, 2, 3], pa.timestamp("ms", "UTC")),
+        "m": pa.array([[("k", [1.5])], [], None], pa.map_(pa.string(), pa.list_(pa.float32()))),
+        "y": [0, 1, 1],
+    }
+    pq.write_table(pa.table(columns), file := io.BytesIO(), compression="none", store_schema=False)
+    return file.getvalue()
+
+
+DOCUMENTS["parquet"] = [_parquet()]
 PROBE = {"a": 0.3, "b": -2, "t": "win now", "c": 1, "new": "name"}
 
 
@@ -67,12 +104,16 @@ def check_sound(model):
 
 def reader(kind, rng, folder):
     path, model = folder / f"input.{kind}", rng.choice(MODELS).clone()
-    path.write_bytes(mutate_bytes(rng.choice(DOCUMENTS[kind]), rng))
-    fields = rng.choice([{}, {"weight": "w"}, {"id": "id"}, {"id": "id", "time": "c"}])
-    fields = {} if kind == "libsvm" else fields
-    source = open_source(
-        path, label="y", decimal_comma=kind == "csv" and rng.random() < 0.3, **fields
-    )
+    # Parquet's offsets survive only a change that keeps its length.
+    mutate = mutate_in_place if kind == "parquet" else mutate_bytes
+    path.write_bytes(mutate(rng.choice(DOCUMENTS[kind]), rng))
+    options = rng.choice([{}, {"weight": "w"}, {"id": "id"}, {"id": "id", "time": "c"}])
+    options = {} if kind == "libsvm" else options
+    if kind == "csv":
+        options["decimal_comma"] = rng.random() < 0.3
+        options["delimiter"] = rng.choice([None, None, None, "space"])
+    encoding = rng.choice([*[None] * 8, "cp1252", "utf-16", "shift_jis"])
+    source = open_source(path, label="y", encoding=encoding, **options)
     try:
         feed(model, source, predictions=folder / "out", dead_letters=folder / "dead")
     except ConnectorError:
