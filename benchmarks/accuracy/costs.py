@@ -3,23 +3,27 @@
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from river import linear_model, preprocessing
+from river import forest, linear_model, preprocessing
 
 from stream_perceptron import AutoPerceptron, save
 
 from .. import workloads
 from ..datasets import STREAMS
 from ..race import Lap, median, race
+from .encoding import scaled_densely
+from .peers import labelled
+from .rivals import settings_for
 from .scores import Samples, mistakes, percent
 from .study import Study
 from .tables import Target, print_table
 
 DENSE_EVENTS = 100_000
+TURN = 1000  # events
 
 
 def lap(new_model: Callable[[], Any], samples: Samples) -> Lap:
@@ -28,15 +32,32 @@ def lap(new_model: Callable[[], Any], samples: Samples) -> Lap:
     return Lap(time.perf_counter() - started, time.process_time() - cpu, percent(wrong))
 
 
+def microseconds_in_turns(sides: Sequence[tuple[Any, Samples]]) -> list[float]:
+    """CPU time an event. The models take turns through the stream, so a slow spell hits all."""
+    events, seconds = len(sides[0][1]), [0.0] * len(sides)
+    for first in range(0, events, TURN):
+        for i, (model, samples) in enumerate(sides):
+            started = time.process_time()
+            mistakes(model, samples[first : first + TURN])
+            seconds[i] += time.process_time() - started
+    return [1e6 * total / events for total in seconds]
+
+
 def speed_beside_forest(study: Study) -> Iterator[Target]:
+    """We take raw events. The forest's are encoded and scaled before its clock starts."""
     rows, ratios = [], []
     for dataset in study.datasets(*STREAMS):
-        if not dataset.text_fields:
-            theirs = study.rivals.peer("AMF", dataset).microseconds
-            ours = study.ours(dataset).microseconds
-            linear = study.ours(dataset, linear=True).microseconds
-            ratios.append(theirs / ours)
-            rows.append([dataset.name, *(f"{v:.1f}" for v in (theirs, linear, ours, ratios[-1]))])
+        if dataset.text_fields:
+            continue
+        theirs, linear, ours = microseconds_in_turns(
+            [
+                (forest.AMFClassifier(seed=0), labelled(scaled_densely(dataset), dataset)),
+                (AutoPerceptron(linear=True, **settings_for(dataset)), dataset.samples),
+                (AutoPerceptron(**settings_for(dataset)), dataset.samples),
+            ]
+        )
+        ratios.append(theirs / ours)
+        rows.append([dataset.name, *(f"{v:.1f}" for v in (theirs, linear, ours, ratios[-1]))])
     if rows:
         header = ["set", "AMF", "`linear=True`", "ours", "speed-up"]
         print_table("CPU time an event, in µs", header, rows)

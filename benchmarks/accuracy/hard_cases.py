@@ -39,7 +39,7 @@ def score_served(dataset: Dataset, delay: int) -> Score:
         feed(model, source, late_labels=LateLabels(), predictions=predictions)
         lines = predictions.read_text().splitlines()
     answers = [json.loads(line)["probabilities"] for line in lines]
-    return summarise(answers, [str(y) for _, y in dataset.samples], seconds=0)
+    return summarise(answers, [str(y) for _, y in dataset.samples])
 
 
 def late_labels(study: Study) -> Iterator[Target]:

@@ -9,7 +9,6 @@ import math
 import pickle
 import statistics
 import sys
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -23,21 +22,19 @@ class Score(NamedTuple):
     error: float  # in percent
     log_loss: float
     auc: float  # NaN unless there are two classes
-    microseconds: float  # of CPU time an event, for one prediction and one lesson
 
 
 def score(model: Any, samples: Samples, delay: int = 0) -> Score:
     """Each label arrives `delay` events after its event was predicted."""
     answers = []
-    started = time.process_time()
     for i, (x, _) in enumerate(samples):
         answers.append(model.predict_proba_one(x))
         if i >= delay:
             model.learn_one(*samples[i - delay])
-    return summarise(answers, [y for _, y in samples], time.process_time() - started)
+    return summarise(answers, [y for _, y in samples])
 
 
-def summarise(answers: Sequence[dict[Any, float]], labels: Sequence[Any], seconds: float) -> Score:
+def summarise(answers: Sequence[dict[Any, float]], labels: Sequence[Any]) -> Score:
     """No answer is a mistake. Log loss counts the answers that name the true class at all."""
     mistakes, losses = 0, []
     for answer, y in zip(answers, labels, strict=True):
@@ -50,8 +47,7 @@ def summarise(answers: Sequence[dict[Any, float]], labels: Sequence[Any], second
         positive = max(labels)
         chances = [answer.get(positive, 0.0) if answer else 0.5 for answer in answers]
         area = auc(chances, [y == positive for y in labels])
-    events = len(labels)
-    return Score(100 * mistakes / events, statistics.fmean(losses), area, 1e6 * seconds / events)
+    return Score(100 * mistakes / len(labels), statistics.fmean(losses), area)
 
 
 def auc(chances: Sequence[float], is_positive: Sequence[bool]) -> float:
