@@ -12,7 +12,7 @@ from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.transform import Transform
 from stream_perceptron.connectors._batch import Decoder, Events, Oversized, Records, Times
 
-from .events import LazyEvents
+from .events import LazyEvents, with_own_times
 from .format import Format
 from .keys import KeyFields, is_framed_key
 from .registry import Registry, is_framed
@@ -64,19 +64,13 @@ class FormatDecoder(Decoder):
         is_framed_batch = self._registry is not None and any(map(is_framed, records.values[:2]))
         quickly = None if is_framed_batch else self._quickly
         events = LazyEvents(records.values, quickly, self._decode, self._extractor, beside)
-        if self._reads_times:  # they order the streams, and so are needed before any event's turn
-            return [events[index] for index in range(len(events))]
-        return events
+        # Times order the streams, and so are needed before any event's turn.
+        return events.all() if self._reads_times else events
 
     def times(self, records: Records, events: Events) -> Times | None:
         if not self._reads_times:
             return records.times
-        times = list(records.times or [None] * len(records.values))
-        for index in range(len(times)):
-            event = events[index]
-            if type(event) is Event and event.time is not None:
-                times[index] = event.time
-        return times
+        return with_own_times(records.times or [None] * len(records.values), events)
 
     def document(self, records: Records, index: int) -> dict[str, Any] | None:
         try:

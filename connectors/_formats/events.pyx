@@ -2,6 +2,8 @@
 
 cimport cython
 
+from stream_perceptron._events.event cimport Event
+
 from stream_perceptron._errors import BadEvent
 from stream_perceptron.connectors._batch import SKIPPED
 
@@ -32,6 +34,9 @@ cdef class LazyEvents:
             return error.with_traceback(None)
         return SKIPPED if event is None else event
 
+    def all(self):
+        return [self[index] for index in range(len(self.records))]
+
     cdef object decode(self, record):
         if self.quickly is not None and type(record) is bytes:
             try:
@@ -39,3 +44,13 @@ cdef class LazyEvents:
             except (ValueError, RecursionError):
                 pass
         return self.carefully(record)
+
+
+def with_own_times(times, events):
+    """The records' times, with each event's own in place of its record's."""
+    cdef list own = list(times)
+    cdef Py_ssize_t index
+    for index, event in enumerate(events):
+        if type(event) is Event and (<Event>event).time is not None:
+            own[index] = (<Event>event).time
+    return own

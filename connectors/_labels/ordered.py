@@ -60,7 +60,7 @@ class Ordered(Source):
         stream = heads[0][2]
         limit = heads[1][0] + self.slack if len(heads) > 1 else math.inf
         batch, keys = self.queues[stream][0]
-        stop = min(batch.start + 1, batch.stop)
+        stop = batch.stop if len(heads) == 1 else min(batch.start + 1, batch.stop)
         while stop < batch.stop and keys[stop] < limit:
             stop += 1
         taken = replace(batch, stop=stop)

@@ -20,26 +20,25 @@ class Shapes:
         self._labels = list({frozenset(names): None for part in saved for names in part.labels})
         self._has_repeated = any(part.has_repeated for part in saved)
         self._latest: Shape | None = None
+        self.knows_events = bool(self._events)  # until then, nothing can be told
 
     def note_event(self, features: dict[Any, Any]) -> None:
         """Takes one that came without a label."""
         if features.keys() == self._latest or not 0 < len(features) <= MOST_FIELDS:
             return
-        shape = frozenset(map(str, features))
+        shape, self.knows_events = frozenset(map(str, features)), True
         if shape in self._events:
             self._has_repeated, self._latest = True, shape
         else:
             self._events = [*self._events[1 - MOST_EVENT_SHAPES :], shape]
 
     def is_label(self, features: dict[Any, Any]) -> bool:
-        """It has a field that no event has, and at most half of the fields of any."""
+        """It has a field that no event has, and at most half of those of any."""
         names = features.keys()
-        if not self._events:
-            return False
         if any(2 * len(names & shape) > len(shape) for shape in self._events):
             return False
         shape = frozenset(map(str, names))
-        if shape <= frozenset.union(*self._events):
+        if shape <= frozenset().union(*self._events):
             return False
         # Events that are all unlike, as bags of words are, must not be taken for labels.
         if not self._has_repeated and len(shape) > FEW_FIELDS:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from stream_perceptron._errors import BadEvent
 from stream_perceptron._text import plain
 
 
@@ -18,11 +19,6 @@ class Waiting(msgspec.Struct, array_like=True, gc=False):
     served: bytes | None = None  # the scores behind the answer, as the model wants them back
     time: float | None = None  # the event's own
     is_skipped: bool = False
-
-    @property
-    def size(self) -> int:
-        """Roughly, in bytes."""
-        return len(self.event) + len(self.served or b"") + 50 * len(self.probabilities)
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=plain, decimal_format="number")
@@ -39,10 +35,13 @@ def pack_features(features: dict[Any, Any]) -> bytes:
 
 
 def unpack_features(packed: bytes) -> dict[Any, Any]:
-    """Format 1 has only JSON."""
-    if packed.startswith(b"{"):
-        return msgspec.json.decode(packed, type=dict)
-    return _DECODER.decode(packed)
+    """Format 1 has only JSON. Raises BadEvent."""
+    try:
+        if packed.startswith(b"{"):
+            return msgspec.json.decode(packed, type=dict)
+        return _DECODER.decode(packed)
+    except (ValueError, RecursionError) as error:
+        raise BadEvent(f"the event that waited is damaged: {error}", "malformed") from None
 
 
 Entries = list[tuple[str, Waiting]]  # with their ids, oldest first

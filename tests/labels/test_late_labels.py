@@ -8,6 +8,7 @@ import pytest
 from stream_perceptron import AutoPerceptron, Budget, Perceptron, StateError
 from stream_perceptron.connectors import LateLabels, feed, open_source
 from stream_perceptron.connectors._labels import joiner as _joiner
+from stream_perceptron.rules import AROW
 from tests.service.events import StopAfter, append, events, late, learned, lines, only, write
 from tests.support.cli import jsonl
 
@@ -164,13 +165,27 @@ def test_with_a_default_label_events_are_learned_in_their_own_order(join):
 
 def test_fast_positives_with_a_default_give_the_model_of_the_labelled_stream(join):
     whole = events(2000)
-    join(whole, model=AutoPerceptron())
+    join(whole, model=Perceptron(rule=AROW()))
     expected = learned(join.model)
     spam = [label for label in only(whole, "id", "t", "y") if label["y"] == "spam"]
-    join(
-        only(whole, "id", "t", "a", "b", "city"), spam, AutoPerceptron(), timeout=300, default="ham"
-    )
+    unlabelled = only(whole, "id", "t", "a", "b", "city")
+    join(unlabelled, spam, Perceptron(rule=AROW()), timeout=300, default="ham")
     assert learned(join.model) == expected
+
+
+def test_autos_mix_learns_from_the_scores_that_were_served_also_after_a_restart(join, tmp_path):
+    whole = events(600)
+    unlabelled, labels = only(whole, "id", "a", "b", "city"), only(whole, "id", "y")
+    records = [*whole[:300], *unlabelled[300:], *labels[300:]]
+    records = [{name: record[name] for name in record if name != "t"} for record in records]
+    join(records[:600], model=AutoPerceptron(), state=tmp_path / "s")
+    join(records, model=AutoPerceptron(), state=tmp_path / "s")
+    restarted = join.model
+    join(records, model=AutoPerceptron())
+    assert learned(restarted) == learned(join.model)
+    # The same events in the same order, and so only what was served can make a difference.
+    join(whole, model=AutoPerceptron())
+    assert learned(restarted) != learned(join.model)
 
 
 def test_an_events_weight_waits_with_it(join):

@@ -1,45 +1,49 @@
 """Times, as records write them."""
 
+from libc.math cimport fabs
+
 import datetime
-from collections.abc import Iterable
-from typing import Any
 
 from stream_perceptron._text import option
 
 TimeRange = tuple[float, float]  # in seconds, with both ends
 
+cdef object Date = datetime.date
+cdef object parse_iso = datetime.datetime.fromisoformat
 
-def to_seconds(value: Any) -> float:
+
+def to_seconds(value):
     """From ISO 8601, or from seconds, milliseconds, microseconds or nanoseconds since 1970."""
-    if isinstance(value, datetime.date):
-        value = value.isoformat()
+    cdef double seconds
     # No number has a colon, and a failed `float` costs more than the parsing.
-    if type(value) is str and ":" in value:
-        return _from_iso(value)
+    if type(value) is str and ":" in <str>value:
+        return from_iso(value)
+    if isinstance(value, Date):
+        return from_iso(value.isoformat())
     try:
         seconds = float(value)
     except ValueError:
-        return _from_iso(value)
-    if not abs(seconds) < 1e20:
+        return from_iso(value)
+    if not fabs(seconds) < 1e20:
         raise ValueError(value)
     while seconds > 1e11:
         seconds /= 1000
     return seconds
 
 
-def _from_iso(text: str) -> float:
-    moment = datetime.datetime.fromisoformat(text)
+cdef object from_iso(text):
+    moment = parse_iso(text)
     if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=datetime.UTC)
+        moment = datetime.datetime.combine(moment, moment.time(), datetime.UTC)
     return moment.timestamp()
 
 
-def to_ranges(given: str | Iterable[str | tuple[Any, Any]]) -> list[TimeRange]:
+def to_ranges(given):
     """From "FROM..TO", or from several such texts or pairs of times."""
-    return sorted({_to_range(one) for one in ([given] if isinstance(given, str) else given)})
+    return sorted({to_range(one) for one in ([given] if isinstance(given, str) else given)})
 
 
-def _to_range(given: str | tuple[Any, Any]) -> TimeRange:
+cdef tuple to_range(given):
     try:
         first, last = map(str.strip, given.split("..")) if isinstance(given, str) else given
         start, end = to_seconds(first), to_seconds(last)
@@ -53,5 +57,5 @@ def _to_range(given: str | tuple[Any, Any]) -> TimeRange:
     return start, end
 
 
-def is_within(time: float | None, ranges: Iterable[TimeRange]) -> bool:
-    return time is not None and any(start <= time <= end for start, end in ranges)
+def is_within(time, ranges):
+    return time is not None and any([start <= time <= end for start, end in ranges])
