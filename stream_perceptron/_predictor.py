@@ -1,11 +1,20 @@
 """Answers questions from a model that another thread may be teaching."""
 
+import heapq
 import threading
+from collections.abc import Callable
 from typing import Any
 
+from ._core.scoring.tally import class_name
 from ._core.scoring.trainer import Trainer
 from ._errors import BadEvent
 from ._events.extractor import Extractor
+from ._model import LinearModel, internals
+
+MOST_UNSEEN = 100  # fields named in one answer
+
+Document = dict[str, Any]
+Answer = dict[str, Any]
 
 
 class Predictor:
@@ -14,24 +23,71 @@ class Predictor:
     def __init__(self, trainer: Trainer, extractor: Extractor, lock: "threading.RLock") -> None:
         self._trainer, self._extractor, self._lock = trainer, extractor, lock
 
-    def predict(self, documents: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    @property
+    def can_explain(self) -> bool:
+        return isinstance(self._trainer.model, LinearModel)
+
+    @property
+    def threshold(self) -> float | None:
+        return self._trainer.model.threshold if self.can_explain else None
+
+    def predict(self, documents: list[Document]) -> list[Answer]:
         """Raises BadEvent, with the number of the event."""
+        return self._answer(documents, self._prediction)
+
+    def explain(self, documents: list[Document]) -> list[Answer]:
+        """As `predict`, with what each field adds to the score."""
+        return self._answer(documents, self._explanation)
+
+    def strongest_weights(self, top: int) -> dict[str, dict[str, float]]:
+        with self._lock:
+            return strongest_weights(self._trainer.model, top) if self.can_explain else {}
+
+    def _answer(self, documents: list[Document], answer: Callable[[Any], Answer]) -> list[Answer]:
         answers = []
         # One lock for the whole list, so that one model answers all of it.
         with self._lock:
             for number, document in enumerate(documents, 1):
                 try:
                     event = self._extractor.split(document)
-                    prediction, probabilities = self._trainer.ask(event.features)
+                    id_ = number if event.id is None else event.id
+                    answers.append({"id": id_} | answer(event.features))
                 except BadEvent as error:
                     raise BadEvent(f"event {number}: {error}", error.reason) from None
-                id_ = number if event.id is None else event.id
-                answers.append(
-                    {
-                        "id": id_,
-                        "prediction": prediction,
-                        "probabilities": probabilities,
-                        "model_version": self._trainer.model_version,
-                    }
-                )
         return answers
+
+    def _prediction(self, x: Any) -> Answer:
+        prediction, probabilities = self._trainer.ask(x)
+        answer: Answer = {
+            "prediction": prediction,
+            "probabilities": probabilities,
+            "model_version": self._trainer.model_version,
+        }
+        if self.can_explain:
+            answer["unseen_fields"] = internals.unseen_fields(self._trainer.model, x)[:MOST_UNSEEN]
+        return answer
+
+    def _explanation(self, x: Any) -> Answer:
+        model, answer = self._trainer.model, self._prediction(x)
+        labels = internals.labels_by_index(model)
+        effects = internals.effects_by_field(model, x)
+        return answer | {
+            "towards": labels[1] if len(labels) == 2 else answer["prediction"],
+            "score": sum(contribution.effect for contribution in effects),
+            "bias": sum(effect for field, _, effect in effects if field is None),
+            "contributions": [effect._asdict() for effect in effects if effect.field is not None],
+        }
+
+
+def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float]]:
+    """By the class that a positive weight speaks for."""
+    labels, weights = internals.labels_by_index(model), model.weights
+    positive = "the positive side" if labels[1] is None else labels[1]
+    by_class = weights if len(labels) > 2 else {positive: weights}
+    return {
+        class_name(label): {
+            str(name): weight
+            for name, weight in heapq.nlargest(top, of.items(), key=lambda item: abs(item[1]))
+        }
+        for label, of in by_class.items()
+    }

@@ -14,6 +14,7 @@ from stream_perceptron._errors import LABEL_OUTCOMES
 from stream_perceptron._model import LinearModel, Perceptron, internals
 from stream_perceptron._state.checkpoint import Checkpoint, GroupState, Totals
 from stream_perceptron._state.envelope import refusing_damage
+from stream_perceptron._text import option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,6 +176,11 @@ def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:
 
 
 def _suggestion(model: Any, counts: Counter[str], stopped: str | None) -> str | None:
+    if unread := counts["not_text"]:
+        records = "1 record was" if unread == 1 else f"{unread:,} records were"
+        return (
+            f"{records} not UTF-8 text: give the encoding, such as {option('encoding', 'cp1252')}."
+        )
     mistakes, majority = counts["mistakes"], counts["baseline/majority"]
     if not isinstance(model, LinearModel) or stopped == "converged" or counts["labelled"] < 100:
         return None

@@ -4,19 +4,96 @@ groups:
   - name: stream-perceptron
     rules:
       - alert: PerceptronNoBetterThanBaseline
-        # From counters, not error_rate, which stands still when labels stop coming.
+        # Two classes are judged by AUC, since nothing beats "never" on error when one is rare, and
+        # slow streams over a longer time. Other models must lose on both error and log loss. The
+        # counters keep it quiet when labels stop coming and the gauges stand still.
         expr: |
-          sum by (job) (rate(stream_perceptron_mistakes_total[5m])) > 0
-          and sum by (job) (rate(stream_perceptron_mistakes_total[5m]))
-            >= min by (job) (
-              sum by (job, baseline) (rate(stream_perceptron_baseline_mistakes_total[5m]))
-            )
-          and sum by (job) (increase(stream_perceptron_labelled_total[5m])) >= 100
+          (
+            avg by (job) (avg_over_time(stream_perceptron_auc{window="recent"}[5m])) < 0.55
+            and min by (job) (
+              sum by (job, class) (increase(stream_perceptron_class_labelled_total[5m]))
+            ) >= 30
+          ) or (
+            avg by (job) (avg_over_time(stream_perceptron_auc{window="recent"}[1h])) < 0.55
+            and min by (job) (
+              sum by (job, class) (increase(stream_perceptron_class_labelled_total[1h]))
+            ) >= 30
+            unless avg by (job) (avg_over_time(stream_perceptron_auc{window="recent"}[5m])) >= 0.6
+          ) or (
+            sum by (job) (rate(stream_perceptron_mistakes_total[5m])) > 0
+            and sum by (job) (rate(stream_perceptron_mistakes_total[5m]))
+              >= min by (job) (
+                sum by (job, baseline) (rate(stream_perceptron_baseline_mistakes_total[5m]))
+              )
+            and sum by (job) (increase(stream_perceptron_labelled_total[5m])) >= 100
+            unless on (job) stream_perceptron_auc{window="all"}
+            unless avg by (job) (avg_over_time(stream_perceptron_log_loss{window="recent"}[5m]))
+              < 0.9 * avg by (job) (
+                avg_over_time(stream_perceptron_baseline_log_loss{window="recent"}[5m])
+              )
+          )
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }} errs as often as the majority class or the last label would"
+          summary: "{{ $labels.job }} predicts no better than a baseline that looks at no field"
           runbook: Check the labels and the fields upstream, and whether the model is frozen. If the data is right, try --rule auto.
+
+      - alert: PerceptronFieldVanished
+        # After a day it is no longer news, and neither is a shift.
+        expr: |
+          min by (job, field) (
+            stream_perceptron_field_present_ratio
+            / (stream_perceptron_field_usual_present_ratio >= 0.2)
+          ) < 0.1
+          unless min by (job, field) (stream_perceptron_field_present_ratio offset 1d) < 0.02
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }} no longer gets the field {{ printf "%q" $labels.field }}'
+          runbook: Ask the producer whether the field was renamed or dropped. If it is gone for good, add it to --ignore.
+
+      - alert: PerceptronFieldShifted
+        expr: |
+          max by (job, field) (stream_perceptron_field_shift) > 0.5
+          unless max by (job, field) (stream_perceptron_field_shift offset 1d) > 0.5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }} gets unusual values in the field {{ printf "%q" $labels.field }}'
+          runbook: The status page shows the median now and before. If the unit or the spelling changed by mistake, mend the producer and roll the model back.
+
+      - alert: PerceptronNoLabels
+        expr: max by (job) (stream_perceptron_labels_missing) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} takes records and has found no label in any"
+          runbook: The log names the fields that the records have. Check --label, --unwrap and --label-source.
+
+      - alert: PerceptronLosingLabels
+        expr: sum by (job) (increase(stream_perceptron_late_labels_total{outcome="evicted"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} stops waiting for labels early, for lack of room"
+          runbook: Those events get --default-label or are dropped, and their real labels are lost. Raise --max-waiting, or shorten --label-timeout.
+
+      - alert: PerceptronMemoryFull
+        # A serving replica repeats its trainer's figures, and is left out.
+        expr: |
+          max by (job) (
+            (
+              delta(stream_perceptron_memory_short_events[10m]) > 0
+              or (
+                stream_perceptron_memory_short_events > 0
+                and stream_perceptron_memory_bytes > 0.9 * stream_perceptron_memory_limit_bytes
+              )
+            )
+            unless stream_perceptron_following
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has reached its memory limit, and learns some events only in part"
+          runbook: Look for a field or a label that is really an id. If there is none, set --forget-after, or raise --max-memory and the container's limit.
 
       - alert: PerceptronBudgetBurning
         # Under a tenth is left, or under half and the trend spends it within an hour.
@@ -93,11 +170,33 @@ groups:
           summary: "{{ $labels.instance }} has saved nothing for {{ $value | humanizeDuration }}"
           runbook: Read the log. Check the state volume's space and permissions, or for a group Kafka. A restart now repeats the unsaved work.
 
+      - alert: PerceptronNotFollowing
+        expr: stream_perceptron_following == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its state, and answers from an older model"
+          runbook: The log says why. Restore the state, or upgrade the replica if a newer release wrote it.
+
+      - alert: PerceptronRequestsFailing
+        expr: |
+          sum by (job) (rate(stream_perceptron_requests_total{route="/predict", status=~"5.."}[5m]))
+            / sum by (job) (rate(stream_perceptron_requests_total{route="/predict"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} fails {{ $value | humanizePercentage }} of its predictions"
+          runbook: Status 503 means that there is no model yet. For 500, the log has the error.
+
       - alert: PerceptronDown
         # The whole job, since a group takes over from a lost worker.
+        # Pods that vanish take their `up` with them, so a job is remembered for six hours.
         expr: |
-          max by (job) (up{job=~"stream-perceptron.*"}) == 0
-          or absent(up{job=~"stream-perceptron.*"})
+          (
+            group by (job) (last_over_time(up{job=~"stream-perceptron.*"}[6h]))
+            unless max by (job) (up) == 1
+          )
+          or absent_over_time(up{job=~"stream-perceptron.*"}[6h])
         for: 5m
         labels: {severity: critical}
         annotations:

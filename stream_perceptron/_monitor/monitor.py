@@ -70,10 +70,10 @@ class Monitor:
         return Monitored(model, loop)
 
     def serve(self, address: str | int = 9464, *, token: str | None = None) -> int:
-        """Serves /metrics, /healthz, /readyz and /predict in the background; returns the port.
+        """Serves the status page, /metrics and the rest in the background; returns the port.
 
         The address is a port, on loopback, or "HOST:PORT". Port 0 takes a free one. Beyond
-        loopback, /predict answers only with `token` as the bearer token.
+        loopback, whatever shows the model or the data needs `token` as the bearer token.
         """
         from .routes import Routes
         from .server import Server

@@ -1,6 +1,7 @@
 """The HTTP routes, as a WSGI application."""
 
 import hmac
+import importlib.resources
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -15,13 +16,20 @@ from stream_perceptron._errors import BadEvent
 from stream_perceptron._predictor import Predictor
 from stream_perceptron._text import plain
 
+from . import page
 from .connections import MAX_BODY, RECEIVED_AT
+from .overview import overview
 from .traffic import Traffic
 from .watched import Watchable, Watched
 
 log = logging.getLogger("stream_perceptron")
 
 MAX_EVENTS = 1000
+# The page may run only its own script, and talk only to this server.
+PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
 
 Header = tuple[str, str]
 Document = dict[str, Any]
@@ -114,6 +122,14 @@ class Routes:
     def predict(self, request: WSGIEnvironment) -> Answer:
         return self.ask(Predictor.predict, request)
 
+    def explain(self, request: WSGIEnvironment) -> Answer:
+        if (predictor := self.loop().predictor()) is not None and not predictor.can_explain:
+            raise _Refusal(501, "only a Perceptron or an AutoPerceptron can explain itself")
+        return self.ask(Predictor.explain, request)
+
+    def status(self, request: WSGIEnvironment) -> Answer:
+        return _json(overview(self.loop()), 200, ("Cache-Control", "no-store"))
+
     def ask(
         self, question: Callable[[Predictor, list[Document]], list[Any]], request: WSGIEnvironment
     ) -> Answer:
@@ -141,11 +157,27 @@ class Routes:
         return loop
 
 
+def _static(name: str, kind: str) -> Route:
+    headers = [
+        ("Content-Type", f"{kind}; charset=utf-8"),
+        ("Content-Security-Policy", PAGE_POLICY),
+        ("X-Content-Type-Options", "nosniff"),
+    ]
+    file = importlib.resources.files(page) / name
+    return Route("GET", "page", lambda *_: Answer(file.read_bytes(), headers))
+
+
 ROUTES = {
+    "/": _static("index.html", "text/html"),
+    "/page.css": _static("page.css", "text/css"),
+    "/page.js": _static("page.js", "text/javascript"),
+    "/chart.js": _static("chart.js", "text/javascript"),
+    "/status": Route("GET", "page", Routes.status, is_private=True),
     "/metrics": Route("GET", "scrapes", Routes.metrics),
     "/healthz": Route("GET", "probes", Routes.health),
     "/readyz": Route("GET", "probes", Routes.readiness),
     "/predict": Route("POST", "predictions", Routes.predict, is_private=True),
+    "/explain": Route("POST", "predictions", Routes.explain, is_private=True),
 }
 
 

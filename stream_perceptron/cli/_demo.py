@@ -6,9 +6,9 @@ import shlex
 import click
 
 from stream_perceptron._model import AutoPerceptron, Perceptron
+from stream_perceptron._predictor import strongest_weights
 from stream_perceptron.connectors import feed, open_source
 
-from ._inspect import strongest_weights
 from ._options.declaring import Command
 from ._terminal import percent
 
@@ -34,5 +34,10 @@ def demo() -> None:
     click.echo(f"\nThe strongest weights of --rule rosenblatt; positive speaks for {LABEL}=1:")
     for name, weight in strongest_weights(models["--rule rosenblatt"], 5)["1"].items():
         click.echo(f"  {weight:+5.1f}  {name}")
+    click.echo("\nSee it live at http://127.0.0.1:9464/, until Ctrl-C:")
+    click.echo(f"  (gzip -dc {shlex.quote(path)}; cat) |")
+    click.echo(
+        f"    stream-perceptron learn --format csv --label {LABEL} --rule auto --listen 9464"
+    )
     click.echo(f"\nTry it yourself:\n  stream-perceptron learn {shlex.quote(path)} \\")
     click.echo(f"    --label {LABEL} --rule auto --state phishing.state")

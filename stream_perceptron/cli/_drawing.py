@@ -8,7 +8,7 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
@@ -58,17 +58,31 @@ def counted(count: int, noun: str, plural: str = "s") -> str:
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
+def _widths(report: Report, has_curve: bool) -> dict[str, float]:
+    """In inches. Leaves out the panels that would be empty, or one bar."""
+    widths = {"curve": 5.2} if has_curve else {}
+    if report.passes > 1:
+        widths["passes"] = 3.2
+    return widths | {"weights": 5.2}
+
+
+def lay_out_run(figure: Figure, report: Report, top: int, has_curve: bool) -> list[SubFigure]:
+    """A row for `draw_run` and, if the run has an AUC, another below it."""
+    heights, least_width = [max(4.2, 0.2 * top + 1.4)], 7.0
+    if report.auc is not None:
+        heights, least_width = [*heights, 3.5], 10.4
+    figure.set_size_inches(max(sum(_widths(report, has_curve).values()), least_width), sum(heights))
+    return list(figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0])
+
+
 def draw_run(
-    figure: Figure,
+    figure: SubFigure,
     report: Report,
     curve: list[list[int]],
     weights: dict[str, dict[str, float]],
     top: int,
 ) -> None:
-    """Leaves out the panels that would be empty, or one bar."""
-    widths = {"curve": 5.2 * bool(curve), "passes": 3.2 * (report.passes > 1), "weights": 5.2}
-    widths = {name: width for name, width in widths.items() if width}
-    figure.set_size_inches(max(sum(widths.values()), 7), max(4.2, 0.2 * top + 1.4))
+    widths = _widths(report, bool(curve))
     row = figure.subplots(1, len(widths), width_ratios=list(widths.values()), squeeze=False)[0]
     panels = dict(zip(widths, row, strict=True))
     if "curve" in panels:

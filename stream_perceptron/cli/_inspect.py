@@ -1,48 +1,43 @@
-"""The `inspect` and `export` commands."""
+"""The `inspect` command."""
 
-import heapq
+import threading
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import click
 import msgspec
 
+from stream_perceptron._core.scoring.quality import threshold_table
 from stream_perceptron._core.scoring.tally import class_name
-from stream_perceptron._model import AutoPerceptron, LinearModel, internals
+from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._model import AutoPerceptron, LinearModel
+from stream_perceptron._predictor import Predictor, strongest_weights
+from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Report
-from stream_perceptron.connectors._loop.report import saved_report
+from stream_perceptron.connectors._loop.report import saved_ranking, saved_report
 from stream_perceptron.connectors._places import read_checkpoint
 from stream_perceptron.connectors._sinks.sink import ENCODER, for_terminal
 
 from . import _running, _terminal
-from ._options.declaring import Command, flag, given, option
+from ._options.declaring import Command, Options, flag, given, option
 from ._options.input import transform_from, transform_option
 from ._options.kafka import kafka_config, kafka_from
 from ._options.outputs import saved_state
 
 CLASSES_WITH_WEIGHTS = 10  # the most common ones
+LONGEST_CELL = 40
 
-
-def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float]]:
-    """By the class that a positive weight speaks for."""
-    labels, weights = internals.labels_by_index(model), model.weights
-    positive = "the positive side" if labels[1] is None else labels[1]
-    by_class = weights if len(labels) > 2 else {positive: weights}
-    return {
-        class_name(label): {
-            str(name): weight
-            for name, weight in heapq.nlargest(top, of.items(), key=lambda item: abs(item[1]))
-        }
-        for label, of in by_class.items()
-    }
+Shown = tuple[dict[str, Any], str]  # for --json, and for people
 
 
 @click.command(cls=Command)
 @saved_state
 @option("--top", "Weights to show for a class. Default: 10.", type=click.IntRange(0), metavar="N")
 @option("--event", "Instead, show what drives the prediction for this event.", metavar="JSON")
+@flag("--thresholds", "Instead, show precision, recall and the share flagged, by threshold.")
 @flag("--json", "Write one JSON object.")
 @transform_option
 @kafka_config
@@ -50,32 +45,88 @@ def inspect(**raw: Any) -> None:
     """Show a state's settings, counters, classes and strongest weights."""
     with _running.one_line_errors():
         options = given(raw)
+        if "event" in options and options.get("thresholds"):
+            raise click.UsageError("give --event or --thresholds, not both")
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
         model = restore_model(checkpoint.model, checkpoint.name)
-        report = saved_report(checkpoint, model)
         if "event" in options:
-            try:
-                event = msgspec.json.decode(options["event"], type=dict[str, Any])
-            except ValueError as error:
-                raise click.UsageError(f"--event is a JSON object: {error}") from None
-            checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
-            extractor = checkpoint.input.extractor(transform_from(options))
-            click.echo(model.debug_one(extractor.split(event).features))
-            return
-        bias = model.bias
-        facts = {
-            "settings": checkpoint.model.settings,
-            "input": msgspec.to_builtins(checkpoint.input),
-            "budget": asdict(checkpoint.run.budget) if checkpoint.run else {},
-            **report.to_dict(),
-            "leader": model.leader if isinstance(model, AutoPerceptron) else None,
-            "bias": {class_name(k): v for k, v in bias.items()} if isinstance(bias, dict) else bias,
-            "weights": strongest_weights(model, options.get("top", 10)),
-        }
+            facts, text = _event(checkpoint, model, options)
+        elif options.get("thresholds"):
+            facts, text = _thresholds(checkpoint, model)
+        else:
+            facts, text = _state(checkpoint, model, options.get("top", 10))
         if options.get("json"):
             click.echo(for_terminal(ENCODER.encode(msgspec.to_builtins(facts, str_keys=True))))
         else:
-            click.echo(_readable(facts, report))
+            click.echo(text)
+
+
+def _event(checkpoint: Checkpoint, model: LinearModel, options: Options) -> Shown:
+    try:
+        event = msgspec.json.decode(options["event"], type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise click.UsageError(f"--event is a JSON object: {error}") from None
+    checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
+    extractor = checkpoint.input.extractor(transform_from(options))
+    (answer,) = Predictor(Trainer(model, 1), extractor, threading.RLock()).explain([event])
+    rows = [("Field", "Value", f"Effect towards {answer['towards']!r}")]
+    for of in answer["contributions"]:
+        rows.append((of["field"], ENCODER.encode(of["value"]).decode(), f"{of['effect']:+.5f}"))
+    lines = _table([*rows, ("(bias)", "", f"{answer['bias']:+.5f}")])
+    if unseen := answer["unseen_fields"]:
+        lines.append(f"The model has never seen these fields: {', '.join(unseen)}")
+    lines.append(f"Score {answer['score']:.5f}: predicts {answer['prediction']!r}")
+    return answer, "\n".join(map(printable, lines))
+
+
+def _thresholds(checkpoint: Checkpoint, model: LinearModel) -> Shown:
+    if len(model.labels) != 2:
+        raise click.ClickException(f"thresholds need two classes, not {len(model.labels)}")
+    ranking = saved_ranking(checkpoint, model)
+    if not (table := threshold_table(ranking)):
+        raise click.ClickException(
+            "this state has no scored predictions of both classes; an exported model keeps none"
+        )
+    negative, positive = map(class_name, model.labels)
+    rows: list[Sequence[str]] = [("threshold", "flagged", "precision", "recall")]
+    rows += [(f"{threshold:g}", *map(_terminal.percent, rates)) for threshold, *rates in table]
+    events = ranking.positives + ranking.negatives
+    lines = [
+        f"Of {events:,} served predictions, {ranking.positives:,} were of the class {positive}. "
+        "Flagging from each probability up:",
+        *_table(rows),
+    ]
+    if ranking.positives > 4 * ranking.negatives:
+        lines.append(
+            f"To flag {negative} instead, start anew with --classes {positive},{negative}."
+        )
+    facts = {"positive": model.labels[1], "thresholds": [row._asdict() for row in table]}
+    return facts, "\n".join(map(printable, lines))
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first column is flush left, and the others flush right."""
+    cells = [[_cut(printable(cell)) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
+
+
+def _state(checkpoint: Checkpoint, model: LinearModel, top: int) -> Shown:
+    report, bias = saved_report(checkpoint, model), model.bias
+    facts = {
+        "settings": checkpoint.model.settings,
+        "input": msgspec.to_builtins(checkpoint.input),
+        "budget": asdict(checkpoint.run.budget) if checkpoint.run else {},
+        **report.to_dict(),
+        "leader": model.leader if isinstance(model, AutoPerceptron) else None,
+        "bias": {class_name(k): v for k, v in bias.items()} if isinstance(bias, dict) else bias,
+        "weights": strongest_weights(model, top),
+    }
+    return facts, _readable(facts, report)
 
 
 def _readable(facts: dict[str, Any], report: Report) -> str:
@@ -89,8 +140,9 @@ def _readable(facts: dict[str, Any], report: Report) -> str:
     lines.append(_terminal.describe(report))
     names = [f"{class_name(label):.40}" for label in report.classes]
     listed = ", ".join(names[: _terminal.SHOWN_CLASSES]) or "none yet"
-    more = len(names) - _terminal.SHOWN_CLASSES
-    lines.append(printable(f"Classes: {listed}" + f" and {more:,} more" * (more > 0)))
+    if (more := len(names) - _terminal.SHOWN_CLASSES) > 0:
+        listed += f" and {more:,} more"
+    lines.append(printable(f"Classes: {listed}"))
     leader = f"; the leading member is {facts['leader']}" if facts["leader"] else ""
     lines.append(f"Features: {report.features:,}{leader}")
     shown = list(facts["weights"])

@@ -6,17 +6,21 @@ from typing import Any
 
 import click
 
+from stream_perceptron._core.scoring.ranking import Ranking
+from stream_perceptron._core.scoring.tally import class_name
 from stream_perceptron._model import LinearModel
 from stream_perceptron._monitor.monitor import Monitor, watched_by
+from stream_perceptron._monitor.status import Status
+from stream_perceptron._predictor import strongest_weights
 from stream_perceptron._state.model import restore_model
+from stream_perceptron._text import missing_extra
 from stream_perceptron.connectors import Report, feed
 from stream_perceptron.connectors._kafka.settings import is_kafka
-from stream_perceptron.connectors._loop.report import saved_report, saved_tally
+from stream_perceptron.connectors._loop.report import saved_ranking, saved_report, saved_tally
 from stream_perceptron.connectors._open import Input
 from stream_perceptron.connectors._places import read_checkpoint
 
 from . import _running, _terminal
-from ._inspect import strongest_weights
 from ._options.budget import budget_from, budget_options
 from ._options.declaring import Command, Names, Options, given, option, pick, spelled
 from ._options.input import reading_options, source_from
@@ -56,7 +60,7 @@ def plot(source: str | None, **raw: Any) -> None:
 
     \b
     plot                                    an example: the reflection rule as a mirror
-    plot --state STATE                      learning curve, mistakes per pass, strongest weights
+    plot --state STATE                      learning curve, weights, ROC, precision, calibration
     plot SOURCE --label Y                   the same, for a model that learns SOURCE now
     plot SOURCE --label Y --features A,B    each step, over the data and in weight space
     """
@@ -66,9 +70,7 @@ def plot(source: str | None, **raw: Any) -> None:
         if out.suffix.lower() not in SUFFIXES or not out.parent.is_dir():
             raise click.UsageError("--out is a .png, .svg or .pdf file in a folder that exists")
         if importlib.util.find_spec("matplotlib") is None:
-            raise click.ClickException(
-                "plot needs matplotlib: pip install 'stream-perceptron[plot]'"
-            )
+            raise click.ClickException(missing_extra("plot", "plot", "matplotlib"))
         _terminal.set_up_logging(quiet=False)
         if "state" in options:
             if source is not None:
@@ -84,7 +86,8 @@ def plot(source: str | None, **raw: Any) -> None:
         else:
             _refuse(options, {"steps"}, "without --features")
             model = model_from(options)
-            _plot_run(model, *_learn(model, _open(source, options), options), options, out)
+            report, status = _learn(model, _open(source, options), options)
+            _plot_run(model, report, status.curve, status.ranking, options, out)
         click.echo(f"Wrote {out}", err=True)
 
 
@@ -100,31 +103,40 @@ def _open(location: str, options: Options) -> Input:
     return source
 
 
-def _learn(model: Any, events: Any, options: Options) -> tuple[Report, list[list[int]]]:
+def _learn(model: Any, events: Any, options: Options) -> tuple[Report, Status]:
     monitor, budget = Monitor(), budget_from(options, {})
     report = feed(model, events, budget=budget, monitor=monitor, **pick(options, "shuffle", "seed"))
     loop = watched_by(monitor).loop
     assert loop is not None
-    return report, loop.status(with_model=False).curve
+    return report, loop.status(with_model=True)
 
 
 def _plot_state(options: Options, out: Path) -> None:
     checkpoint = read_checkpoint(options["state"], kafka_from(options))
     model = restore_model(checkpoint.model, checkpoint.name)
     curve = saved_tally(checkpoint, model).curve
-    _plot_run(model, saved_report(checkpoint, model), curve, options, out)
+    ranking = saved_ranking(checkpoint, model)
+    _plot_run(model, saved_report(checkpoint, model), curve, ranking, options, out)
 
 
 def _plot_run(
-    model: LinearModel, report: Report, curve: list[list[int]], options: Options, out: Path
+    model: LinearModel,
+    report: Report,
+    curve: list[list[int]],
+    ranking: Ranking,
+    options: Options,
+    out: Path,
 ) -> None:
     if not report.labelled:
         raise click.ClickException("there is nothing to draw: no labelled event was learned")
-    from . import _drawing
+    from . import _drawing, _judging
 
     top = options.get("top", 12)
     with _drawing.picture(out) as figure:
-        _drawing.draw_run(figure, report, curve, strongest_weights(model, top), top)
+        rows = _drawing.lay_out_run(figure, report, top, has_curve=bool(curve))
+        _drawing.draw_run(rows[0], report, curve, strongest_weights(model, top), top)
+        if report.auc is not None:
+            _judging.draw_ranking(rows[1], ranking, class_name(model.labels[1]))
 
 
 def _plot_steps(events: Any, options: Options, out: Path) -> None:

@@ -18,6 +18,7 @@ log = logging.getLogger("stream_perceptron")
 FIRST_ROW = 1024  # labelled events; rows follow at each doubling, and once a minute
 ROW_EVERY = 60
 SHOWN_CLASSES = 30
+RARE = 0.1  # the share of the labels below which the error says little about a class
 ENDINGS = {
     "end_of_input": "Reached the end of the input",
     "pass_limit": "Reached the pass limit",
@@ -123,14 +124,11 @@ def describe(report: Report) -> str:
     counts = [_counted(report.events, "event"), f"{report.labelled:,} labelled"]
     counts += [_counted(report.mistakes, "mistake"), _counted(report.updates or 0, "update")]
     counts.append(f"{report.rejected:,} rejected")
+    if report.skipped:
+        counts.append(f"{report.skipped:,} skipped")
     lines = [f"{ENDINGS.get(report.stopped or '', 'So far')}: {', '.join(counts)}."]
     if report.labelled:
-        majority, last = map(percent, report.baselines.values())
-        lines.append(
-            f"Error {percent(report.error_rate)}. Always answering the majority class: "
-            f"{majority}; repeating the last label: {last}."
-        )
-        lines += _class_table(report)
+        lines += _quality(report) + _class_table(report)
     if report.passes > 1:
         mistakes = [f"{count:,}" for count in report.mistakes_per_pass]
         shown = mistakes if len(mistakes) <= 20 else [*mistakes[:10], "…", *mistakes[-5:]]
@@ -148,10 +146,35 @@ def describe(report: Report) -> str:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _quality(report: Report) -> list[str]:
+    error = f"Error {percent(report.error_rate)}."
+    if report.baselines["majority"] is not None:
+        majority, last = map(percent, report.baselines.values())
+        error += f" Always answering the majority class: {majority}; "
+        error += f"repeating the last label: {last}."
+    measures = []
+    shares = {name: of["labelled"] / report.labelled for name, of in report.per_class.items()}
+    if report.auc is not None:
+        positive, share = list(shares.items())[1]
+        measures.append(
+            f"AUC {report.auc:.3f}; by chance: 0.500. Average precision for "
+            f"{printable(positive):.40} {report.average_precision:.3f}; by chance: {share:.3f}."
+        )
+    if report.log_loss is not None and report.baseline_log_loss is not None:
+        measures.append(
+            f"Log loss {report.log_loss:.4f}; "
+            f"answering the class shares: {report.baseline_log_loss:.4f}."
+        )
+    has_rare_class = len(shares) > 1 and max(shares.values()) > 1 - RARE
+    return [*measures, error] if has_rare_class else [error, *measures]
 
 
 def _class_table(report: Report) -> list[str]:
+    if not any(of["labelled"] for of in report.per_class.values()):
+        return []  # a model saved alone has no counts by class
     classes = sorted(report.per_class.items(), key=lambda item: -item[1]["labelled"])
     names = [printable(name)[:40] for name, _ in classes[:SHOWN_CLASSES]]
     width = max(map(len, ["class", *names]))
@@ -159,4 +182,6 @@ def _class_table(report: Report) -> list[str]:
     for name, (_, of) in zip(names, classes, strict=False):
         precision, recall = percent(of["precision"]), percent(of["recall"])
         rows.append(f"  {name:{width}}  {of['labelled']:>11,}  {precision:>9}  {recall:>7}")
-    return rows + [f"  and {len(classes) - len(names):,} more"] * (len(classes) > len(names))
+    if len(classes) > len(names):
+        rows.append(f"  and {len(classes) - len(names):,} more")
+    return rows

@@ -10,9 +10,11 @@ import pytest
 from click.testing import CliRunner
 
 from stream_perceptron import Budget, Perceptron, rules, save
+from stream_perceptron._text import missing_extra
 from stream_perceptron.cli import main
 from stream_perceptron.cli._steps import MOST_POINTS, Recorder, Step, example
 from stream_perceptron.connectors import feed
+from tests.monitor.streams import payments
 from tests.support import cli
 
 AND = [{"a": a, "b": b, "y": a & b} for a in (0, 1) for b in (0, 1)]
@@ -60,13 +62,29 @@ def test_a_state_and_its_source_give_the_figures_of_the_summary(figures):
     plot(*LEARN_AND)
     assert len(figures) == 2
     for figure in figures:
-        curve, passes, weights = figure.axes
+        curve, passes, weights, *_ = figure.axes
         ends = [tuple(line.get_xydata()[-1]) for line in curve.lines]
         assert ends == [(24, rate) for rate in (11 / 24, *summary["baselines"].values())]
         assert dict(curve.lines[0].get_xydata().tolist())[8] == (2 + 3) / 8
         assert [bar.get_height() for bar in passes.patches] == [2, 3, 3, 2, 1, 0]
         assert [bar.get_width() for bar in weights.patches] == [4, 2]
         assert [label.get_text() for label in weights.get_yticklabels()] == ["a", "b"]
+
+
+@pytest.mark.parametrize("share", [0.4, 0.02])
+def test_the_areas_under_the_curves_are_the_summarys_auc_and_average_precision(
+    folder, figures, share
+):
+    (folder / "in.jsonl").write_text(cli.jsonl(payments(20_000, share=share)))
+    summary = cli.learn("in.jsonl", "--label", "fraud", "--rule", "auto", "--state", "s")
+    plot("--state", "s")
+    roc, precision, calibration = (axes.lines for axes in figures[0].axes[2:])
+    assert np.trapezoid(*roc[0].get_data()[::-1]) == pytest.approx(summary["auc"])
+    recalls, precisions = precision[0].get_data()
+    assert np.diff(recalls, prepend=0) @ precisions == pytest.approx(summary["average_precision"])
+    said, seen = calibration[1].get_data()
+    assert len(said) >= 8
+    assert np.median(said / seen) == pytest.approx(1, abs=0.3)
 
 
 def test_a_model_saved_alone_has_only_weights_and_they_name_their_class():
@@ -177,4 +195,4 @@ def test_without_matplotlib_the_command_loads_and_says_what_to_install():
     code = "import sys; sys.modules['matplotlib'] = None; import stream_perceptron.__main__"
     done = subprocess.run([sys.executable, "-c", code, "plot"], capture_output=True, text=True)
     assert done.returncode == 1
-    assert done.stderr == "Error: plot needs matplotlib: pip install 'stream-perceptron[plot]'\n"
+    assert done.stderr == f"Error: {missing_extra('plot', 'plot', 'matplotlib')}\n"

@@ -30,6 +30,25 @@ COUNTERS = [name for name in HEALTHY if "_total" in name]
 IDLE = dict.fromkeys(COUNTERS, "0x30") | {"last_event_age_seconds": "0+60x30"}
 SERVER = {name: (HEALTHY | IDLE)[name] for name in ["up", "frozen", *IDLE]}
 DEAD = {"up": "0x30"}
+AUC, FRAUDS = 'auc{window="recent"}', 'class_labelled_total{class="fraud"}'
+LOSS, BASELINE_LOSS = 'log_loss{window="recent"}', 'baseline_log_loss{window="recent"}'
+PRESENT, USUAL, SHIFT = (
+    f'field_{name}{{field="age"}}' for name in ("present_ratio", "usual_present_ratio", "shift")
+)
+EVICTED = 'late_labels_total{outcome="evicted"}'
+ANSWERED, REFUSED, FAILED = (
+    f'requests_total{{route="/predict",status="{status}"}}' for status in (200, 400, 500)
+)
+# It errs more often than "never fraud" does, and ranks well.
+RARE = {
+    "mistakes_total": "0+70x30",
+    MAJORITY: "0+60x30",
+    FRAUDS: "0+60x30",
+    'class_labelled_total{class="ok"}': "0+5940x30",
+    AUC: "0.8x30",
+    'auc{window="all"}': "0.8x30",
+}
+FULL = {"memory_bytes": "99x30", "memory_limit_bytes": "100x30", "memory_short_events": "7x30"}
 
 
 def trainer(changes=(), **more):
@@ -65,6 +84,42 @@ SCENARIOS = {
         [],
     ),
     "no mistakes on one class": ([trainer({MAJORITY: "0x30"}, mistakes_total="0x30")], []),
+    "a rare class, ranked well": ([trainer(RARE)], []),
+    "a rare class, ranked by chance": (
+        [trainer(RARE | {AUC: "0.8x9 0.5x20"})],
+        ["NoBetterThanBaseline"],
+    ),
+    "a slow stream, ranked by chance": (
+        [trainer(RARE | {AUC: "0.5x30", FRAUDS: "0+2x30"})],
+        ["NoBetterThanBaseline"],
+    ),
+    "too few of the rare class to judge": ([trainer(RARE | {AUC: "0.4x30", FRAUDS: "3x30"})], []),
+    "many classes, and a good log loss": (
+        [trainer({LOSS: "0.1x30", BASELINE_LOSS: "0.2x30"}, mistakes_total="0+2500x30")],
+        [],
+    ),
+    "many classes, and a bad log loss": (
+        [trainer({LOSS: "0.2x30", BASELINE_LOSS: "0.2x30"}, mistakes_total="0+2500x30")],
+        ["NoBetterThanBaseline"],
+    ),
+    "a field vanishes": ([trainer({PRESENT: "1x9 0x20", USUAL: "1x30"})], ["FieldVanished"]),
+    "a field was always rare": ([trainer({PRESENT: "0x30", USUAL: "0.05x30"})], []),
+    "a field shifts": ([trainer({SHIFT: "0.1x9 0.9x20"})], ["FieldShifted"]),
+    "a field shifts for a moment": ([trainer({SHIFT: "0.1x9 0.9 0.1x19"})], []),
+    "no labels": ([trainer(labels_missing="1x30")], ["NoLabels"]),
+    "labels start a little late": ([trainer(labels_missing="1x2 0x27")], []),
+    "waiting events are evicted": ([trainer({EVICTED: "0x9 0+5x20"})], ["LosingLabels"]),
+    "no waiting event is evicted": ([trainer({EVICTED: "0x30"})], []),
+    "the memory is full": ([trainer(FULL)], ["MemoryFull"]),
+    "what is new does not fit": (
+        [trainer(FULL, memory_bytes="60x30", memory_short_events="0+9x30")],
+        ["MemoryFull"],
+    ),
+    "the memory limit was raised": ([trainer(FULL, memory_limit_bytes="400x30")], []),
+    "a replica of a full model": ([SERVER | FULL | {"following": "1x30"}], []),
+    "a replica cannot follow": ([SERVER | {"following": "1x9 0x20"}], ["NotFollowing"]),
+    "predictions fail": ([SERVER | {ANSWERED: "0+90x30", FAILED: "0+9x30"}], ["RequestsFailing"]),
+    "callers send bad events": ([SERVER | {REFUSED: "0+90x30", FAILED: "0x30"}], []),
     "the budget drains fast": ([trainer(budget_left="900-20x30")], ["BudgetBurning"]),
     "the budget is nearly gone": ([trainer(budget_left="50x30")], ["BudgetBurning"]),
     "the budget drains slowly": ([trainer(budget_left="400-1x30")], []),
@@ -83,15 +138,20 @@ SCENARIOS = {
         [],
     ),
     "every worker is dead": ([DEAD, DEAD], ["Down"]),
+    "the workers vanish and the replicas stay": (
+        [{"up": "1x9 stale"}, SERVER | {"job": "stream-perceptron-servers"}],
+        ["Down"],
+    ),
+    "a pod is replaced by another": ([{"up": "1x9 stale"}, {"up": "_x11 1x19"}], []),
     "there is no target": ([], ["Down"]),
     "a crash loop": ([trainer(process_start_time_seconds="0+60x30")], ["Restarting"]),
 }
 
 
-def series(name, instance):
+def series(name, instance, job):
     name, _, labels = name.removesuffix("}").partition("{")
     prefix = "" if name in ("up", "process_start_time_seconds") else "stream_perceptron_"
-    return f'{prefix}{name}{{job="stream-perceptron",instance="{instance}",{labels}}}'
+    return f'{prefix}{name}{{job="{job}",instance="{instance}",{labels}}}'
 
 
 def check(folder, processes, expectations):
@@ -99,9 +159,13 @@ def check(folder, processes, expectations):
     test = {
         "interval": "1m",
         "input_series": [
-            {"series": series(name, instance), "values": values}
+            {
+                "series": series(name, instance, process.get("job", "stream-perceptron")),
+                "values": values,
+            }
             for instance, process in enumerate(processes)
             for name, values in process.items()
+            if name != "job"
         ],
         "promql_expr_test": [
             {

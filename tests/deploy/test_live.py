@@ -17,9 +17,9 @@ from tests.deploy.files import (
     DEPLOY,
     ROOT,
     alert_rules,
-    compose_services,
+    compose_trainer,
     dashboard,
-    workloads,
+    scaled_pod,
 )
 from tests.support import cli
 from tests.support.programs import Server, require, run, wait_until
@@ -31,6 +31,7 @@ TRAINER, WORKERS, SERVERS, JOINER = (
 PATIENCE = 120
 GROUP_PANELS = {"Partitions by worker", "Mixes by worker", "State written and read"}
 LATE_PANELS = {"Waiting", "Outcomes"}
+SERVING_PANELS = {"Replicas that follow the state"}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,6 @@ def stack(broker, tmp_path_factory):
     """Compose's producer and trainer, Kubernetes' group, and a trainer that joins late labels."""
     require("prometheus")
     folder, topic = tmp_path_factory.mktemp("stack"), broker.create_topic(partitions=2)
-    compose, pods = compose_services()["trainer"], workloads("scaled")
     running = contextlib.ExitStack()
 
     def here(text):
@@ -50,14 +50,14 @@ def stack(broker, tmp_path_factory):
         return running.enter_context(cli.Service(*map(here, arguments), env=environment))
 
     def start_pod(name, *more):
-        _, container, environment = pods[name]
-        return start([*container["args"], *more], environment)
+        arguments, environment = scaled_pod(name)
+        return start([*arguments, *more], environment)
 
     with running:
         flip = folder / "flip"
         producer = [f"{DEPLOY}/producer.py", broker.address, topic, f"--flip-file={flip}"]
         running.callback(Server([sys.executable, *producer], folder / "producer.log").kill)
-        trainer = start(compose["command"], compose["environment"])
+        trainer = start(*compose_trainer())
         settings = ["--label", "is_phishing", "--max-mistakes", "1000000"]
         workers = [start_pod(WORKERS, *settings) for _ in range(2)]
         joiner = start(["learn", "--label", "is_phishing", "--id", "id"], {})
@@ -66,6 +66,8 @@ def stack(broker, tmp_path_factory):
             service.wait_for("labelled_total", 1, PATIENCE)
         server = start_pod(SERVERS)
         server.wait_for("source_up", 1, PATIENCE)
+        for service in (trainer, server):
+            service.request("/predict", b"{}")
         jobs = {TRAINER: [trainer], WORKERS: workers, SERVERS: [server], JOINER: [joiner]}
         targets = {job: [f"127.0.0.1:{s.port}" for s in of] for job, of in jobs.items()}
         config = write_config(folder, targets, ALERTS, every="1s")
@@ -111,12 +113,13 @@ def test_queries_and_alerts_name_only_metrics_that_exist(stack):
     assert named - exported(stack) == set()
 
 
-@pytest.mark.parametrize("job", [TRAINER, WORKERS, JOINER])
+@pytest.mark.parametrize("job", [TRAINER, WORKERS, SERVERS, JOINER])
 def test_every_panel_that_applies_has_data(stack, job):
     titles = {title for title, _ in queries()}
     empty = {
-        TRAINER: GROUP_PANELS | LATE_PANELS,
-        WORKERS: LATE_PANELS,
+        TRAINER: GROUP_PANELS | LATE_PANELS | SERVING_PANELS,
+        WORKERS: LATE_PANELS | SERVING_PANELS,
+        SERVERS: titles - SERVING_PANELS,
         JOINER: titles - LATE_PANELS,
     }
 

@@ -64,6 +64,7 @@ def test_an_event_or_a_list_is_answered_as_the_model_would_and_nothing_changes(p
             "prediction": model.predict_one(x),
             "probabilities": model.predict_proba_one(x),
             "model_version": 300,
+            "unseen_fields": [],
         }
         for n, x in enumerate(events, 1)
     ]
@@ -83,13 +84,14 @@ def test_the_id_is_echoed_and_neither_it_nor_the_label_is_a_feature(monitor, tmp
         "prediction": True,
         "probabilities": {"true": 1},
         "model_version": 1,
+        "unseen_fields": [],
     }
 
 
 @pytest.mark.parametrize(
     ("path", "body", "status", "message"),
     [
-        ("/", None, 404, "/predict"),
+        ("/nothing", None, 404, "/predict"),
         ("/predict", None, 405, "POST"),
         ("/metrics", "{}", 405, "GET"),
         ("/predict", "", 400, "JSON object"),

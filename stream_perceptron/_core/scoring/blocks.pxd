@@ -14,4 +14,5 @@ cdef struct Block:
 cdef int record(Block* block, int at, object value) except -1
 cdef void put_in_order(Block* block, int size) noexcept
 cdef int present(Block* block) noexcept
+cdef object median(Block* block)
 cdef double distance(Block* one, Block* other) noexcept

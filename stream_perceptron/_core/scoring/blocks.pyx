@@ -79,6 +79,17 @@ cdef int present(Block* block) noexcept:
     return count
 
 
+cdef object median(Block* block):
+    """Of a sorted block's numbers, or None if it has none."""
+    cdef float[BLOCK] values
+    cdef int i, zeros = 0, size = nonzero(block, values)
+    for i in range(BLOCK):
+        if block.kinds[i] == ZERO:
+            zeros += 1
+    numbers = sorted([values[i] for i in range(size)] + [0.0] * zeros)
+    return float(f"{numbers[len(numbers) // 2]:.6g}") if numbers else None
+
+
 cdef double distance(Block* one, Block* other) noexcept:
     """From 0 to 1, between two sorted blocks; negative if either has too few values."""
     if min(present(one), present(other)) < FEWEST:

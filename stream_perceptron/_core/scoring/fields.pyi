@@ -6,6 +6,8 @@ class FieldHealth(NamedTuple):
     present: float
     usually_present: float | None
     shift: float | None
+    median: float | None
+    usual_median: float | None
 
 @final
 class FieldWatch:

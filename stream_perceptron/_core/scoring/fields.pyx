@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memmove, memset
 
 from stream_perceptron._core.features.row cimport Row
-from .blocks cimport BLOCK, Block, distance, present, put_in_order, record
+from .blocks cimport BLOCK, Block, distance, median, present, put_in_order, record
 
 from collections import namedtuple
 
@@ -24,9 +24,8 @@ cdef struct Field:
     Block filling, recent
     Block[MOST_PAST] past
 
-# `present` and `usually_present` are shares of the events. The last two are None while too little
-# is known.
-FieldHealth = namedtuple("FieldHealth", "name present usually_present shift")
+# `present` and `usually_present` are shares of the events. What is not known yet is None.
+FieldHealth = namedtuple("FieldHealth", "name present usually_present shift median usual_median")
 
 
 cdef inline uint64_t scrambled(uint64_t number) noexcept:
@@ -135,20 +134,22 @@ cdef class FieldWatch:
     def health(self):
         """A FieldHealth for each field that is watched."""
         cdef Field* field
+        cdef Block* recent
         cdef int place, i
         found = []
         for place, name in enumerate(self.names):
             field = sorted_field(self, place)
-            if self.samples < BLOCK:
-                share = present(&field.filling) / <double>max(self.samples, 1)
-            else:
-                share = present(&field.recent) / <double>BLOCK
+            recent = &field.recent if self.samples >= BLOCK else &field.filling
+            share = present(recent) / <double>min(max(self.samples, 1), BLOCK)
             usual = shift = None
             if self.past_size >= FEWEST_PAST:
                 # The upper quartile, so that a change shows until it is most of the past.
                 counts = [present(field.past + i) for i in range(self.past_size)]
                 usual, shift = quantile(counts, 0.75) / BLOCK, shift_of(field, self.past_size)
-            found.append(FieldHealth(name, share, usual, shift))
+            medians = [median(field.past + i) for i in range(self.past_size)]
+            medians = [value for value in medians if value is not None]
+            usual_median = quantile(medians, 0.5) if medians else None
+            found.append(FieldHealth(name, share, usual, shift, median(recent), usual_median))
         return found
 
     cdef dict dump(self):

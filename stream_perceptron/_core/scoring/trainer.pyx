@@ -109,7 +109,7 @@ cdef class Trainer:
     def take(self, batch, Py_ssize_t start, Py_ssize_t stop):
         """Takes the batch's events from `start` to `stop`, or until the budget halts it.
 
-        Returns where it got to, and the BadEvent if it was one that stopped it there.
+        Returns where it got to, and what stopped it there: a BadEvent, or what is not an event.
         """
         cdef Py_ssize_t i = start
         cdef Event event

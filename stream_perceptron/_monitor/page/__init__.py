@@ -1,0 +1,1 @@
+"""The status page: static files, which ask /status and /explain for all that they show."""

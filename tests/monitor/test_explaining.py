@@ -1,0 +1,140 @@
+"""What `/predict`, `/explain`, `inspect` and the summary say about a model and an event."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+from river import naive_bayes
+
+from stream_perceptron import AutoPerceptron, Monitor, Perceptron, load, save
+from stream_perceptron.cli import main
+from stream_perceptron.cli._terminal import describe
+from stream_perceptron.connectors import feed, open_source
+from tests.monitor.streams import payments
+from tests.monitor.test_http import ask
+from tests.service.events import learned, lines, write
+
+EVENT = {"amount": 5000, "risk": 2.5, "country": "XX"}
+THREE_CLASSES = [({name: 1}, name.upper()) for name in "abc" * 20]
+
+
+@pytest.fixture
+def monitor():
+    with Monitor() as monitor:
+        yield monitor
+
+
+@pytest.fixture
+def state(monitor, tmp_path):
+    source = open_source(write(tmp_path / "in.jsonl", payments(5000, share=0.05)), label="fraud")
+    path = tmp_path / "state"
+    feed(AutoPerceptron(), source, state=path, predictions=tmp_path / "out", monitor=monitor)
+    return path
+
+
+def inspect(state, *arguments, status=0):
+    done = CliRunner().invoke(main, ["inspect", "--state", str(state), *arguments])
+    assert done.exit_code == status, done.output
+    return json.loads(done.stdout) if "--json" in arguments else done.output
+
+
+def test_predict_names_the_fields_that_the_model_has_never_seen(monitor, state):
+    events = [{"Amount": 5000, "card": {"kind": "visa"}}, {"country": "new", "age": None}]
+    _, answers = ask(monitor.serve(0), "/predict", json.dumps(events))
+    assert [answer["unseen_fields"] for answer in answers] == [["Amount", "card.kind"], []]
+
+
+@pytest.mark.parametrize("model", [Perceptron(scale=True), AutoPerceptron()], ids=str)
+def test_explain_gives_values_as_they_came_and_effects_that_add_up_to_the_score(monitor, model):
+    feed(
+        model, [(event, event.pop("fraud")) for event in payments(2000, share=0.2)], monitor=monitor
+    )
+    before, port = learned(model), monitor.serve(0)
+    _, answer = ask(port, "/explain", json.dumps(EVENT))
+    assert ask(port, "/predict", json.dumps(EVENT))[1].items() <= answer.items()
+    assert EVENT.items() <= {of["field"]: of["value"] for of in answer["contributions"]}.items()
+    effects = [of["effect"] for of in answer["contributions"]]
+    assert effects == sorted(effects, key=abs, reverse=True)
+    assert sum(effects) + answer["bias"] == pytest.approx(model.score_one(EVENT))
+    assert (answer["score"], answer["towards"]) == (pytest.approx(model.score_one(EVENT)), True)
+    assert learned(model) == before
+
+
+def test_with_more_classes_the_effects_are_towards_the_prediction(monitor):
+    feed(Perceptron(), THREE_CLASSES, monitor=monitor)
+    _, answer = ask(monitor.serve(0), "/explain", '{"c": 1}')
+    assert (answer["prediction"], answer["towards"]) == ("C", "C")
+    assert answer["contributions"][0]["effect"] > 0
+
+
+def test_another_classifier_has_a_status_and_no_explanation(monitor):
+    feed(naive_bayes.BernoulliNB(), THREE_CLASSES, monitor=monitor)
+    port = monitor.serve(0)
+    assert ask(port, "/explain", "{}")[0] == 501
+    _, status = ask(port, "/status")
+    assert (status["labelled"], status["weights"], status["can_explain"]) == (60, [], False)
+
+
+def test_whatever_shows_the_model_needs_the_token(monitor, state):
+    port, asked = monitor.serve(0, token="right"), [("/status", None), ("/explain", "{}")]
+    assert [ask(port, *request)[0] for request in [*asked, ("/", None)]] == [401, 401, 200]
+    assert [ask(port, *request, Authorization="Bearer right")[0] for request in asked] == [200, 200]
+
+
+def test_top_k_keeps_the_likeliest_classes_and_changes_no_score(monitor, tmp_path):
+    whole = feed(Perceptron(), THREE_CLASSES, predictions=tmp_path / "whole")
+    cut = feed(Perceptron(), THREE_CLASSES, predictions=tmp_path / "cut", top_k=2, monitor=monitor)
+    assert cut == whole
+    for of_whole, of_cut in zip(lines(tmp_path / "whole"), lines(tmp_path / "cut"), strict=True):
+        likeliest = sorted(of_whole["probabilities"].items(), key=lambda item: -item[1])
+        assert list(of_cut["probabilities"].items()) == likeliest[:2]
+    probabilities = ask(monitor.serve(0), "/predict", '{"c": 1}')[1]["probabilities"]
+    assert (len(probabilities), next(iter(probabilities))) == (2, "C")
+
+
+def test_inspect_explains_an_event_as_the_route_does(monitor, state):
+    event = json.dumps(EVENT | {"Age": 40})
+    assert inspect(state, "--event", event, "--json") == ask(monitor.serve(0), "/explain", event)[1]
+    shown = inspect(state, "--event", event)
+    assert ["amount", "5000"] in [line.split()[:2] for line in shown.splitlines()]
+    assert "never seen these fields: Age" in shown
+
+
+def test_the_threshold_table_is_what_the_served_predictions_give(state):
+    served = [line for line in lines(state.with_name("out")) if line["probabilities"]]
+    table = inspect(state, "--thresholds", "--json")
+    assert (table["positive"], len(table["thresholds"]) > 8) == (True, True)
+    for row in table["thresholds"]:
+        # The bin that a threshold falls in is flagged whole, and is at most 0.4% wide.
+        flagged = [
+            [s["label"] for s in served if s["probabilities"].get("true", 0) >= threshold]
+            for threshold in (row["threshold"], row["threshold"] * 0.996)
+        ]
+        events = round(row["flagged"] * len(served))
+        caught = round(row["recall"] * sum(line["label"] for line in served))
+        assert len(flagged[0]) <= events <= len(flagged[1])
+        assert sum(flagged[0]) <= caught <= sum(flagged[1])
+        assert row["precision"] == caught / events
+    assert "threshold  flagged  precision" in inspect(state, "--thresholds")
+
+
+def test_an_exported_model_shows_no_figure_that_it_does_not_have(state):
+    save(load(state), exported := state.with_name("exported"))
+    facts, shown = inspect(exported, "--json"), inspect(exported)
+    assert facts["baselines"] == {"majority": None, "last_label": None}
+    assert [facts[key] for key in ("auc", "log_loss", "baseline_log_loss")] == [None] * 3
+    assert [word for word in ("majority", "AUC", "recall") if word in shown] == []
+    assert "an exported model keeps none" in inspect(exported, "--thresholds", status=1)
+
+
+def test_thresholds_are_refused_past_two_classes(tmp_path):
+    feed(Perceptron(), THREE_CLASSES, state=tmp_path / "state")
+    assert "two classes, not 3" in inspect(tmp_path / "state", "--thresholds", status=1)
+
+
+@pytest.mark.parametrize(("share", "first"), [(0.02, "AUC"), (0.4, "Error")])
+def test_the_summary_leads_with_auc_when_a_class_is_rare(share, first):
+    samples = [(event, event.pop("fraud")) for event in payments(1000, share=share)]
+    shown = describe(report := feed(Perceptron(), samples))
+    assert shown.splitlines()[1].startswith(first)
+    assert f"AUC {report.auc:.3f}" in shown
