@@ -1,11 +1,14 @@
 """Workers in a Kafka group beside a single trainer: error, CPU time and bytes mixed."""
 
+import random
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from stream_perceptron import AutoPerceptron, load, save
 from stream_perceptron.connectors import feed
@@ -22,7 +25,8 @@ from .workloads import LABEL
 WORKERS, PARTITIONS = 3, 6
 INTERVAL = 2.0  # seconds, a group's default
 HELD_OUT = 0.2
-MIXED_ROUNDS = 2
+MIXED_ROUNDS = 4
+EVENTS_IN_A_ROUND = 120  # for the whole group, which splits them evenly
 TIMEOUT = 180
 
 
@@ -61,18 +65,12 @@ class Trainers:
             f"{100 * n / self.learned:.0f}" for n in sorted(self.each("events_total"))
         )
 
-    def settled_bytes(self) -> float:
-        """The bytes mixed, once every worker has had the time to read what was published."""
-        before = None
-        while before != (now := sum(self.each("mixed_bytes_total"))):
-            before = now
-            time.sleep(1.25 * INTERVAL)
-        return now
-
 
 @contextmanager
-def trainers(bench: Bench, count: int, group: str | None, *options: object) -> Iterator[Trainers]:
-    topic = bench.broker.create_topic(partitions=PARTITIONS)
+def trainers(
+    bench: Bench, count: int, group: str | None, *options: object, partitions: int = PARTITIONS
+) -> Iterator[Trainers]:
+    topic = bench.broker.create_topic(partitions=partitions)
     arguments = [bench.broker.url(topic), "--label", LABEL, "--rule", "auto", *options]
     with ExitStack() as running:
         services = []
@@ -81,7 +79,7 @@ def trainers(bench: Bench, count: int, group: str | None, *options: object) -> I
             services.append(running.enter_context(serving(*arguments, *store)))
         started = Trainers(bench, topic, services, shared=bool(group))
         if group:
-            started.wait_for("assigned_partitions", lambda held: {*held} == {PARTITIONS // count})
+            started.wait_for("assigned_partitions", lambda held: {*held} == {partitions // count})
         yield started
 
 
@@ -109,14 +107,14 @@ def error_row(bench: Bench, dataset: Dataset, split_by: str | None, seed: int) -
     return [
         dataset.name + (f", split by {split_by}" if split_by else ""),
         *(str(seed), shares, f"{alone:.2f}", f"{together:.2f}", f"{together - alone:+.2f}"),
-        "2" if split_by else "1",
+        "2" if split_by or dataset.name == "letter" else "1",
     ]
 
 
 def errors(bench: Bench) -> None:
     rows = [
         error_row(bench, dataset, split_by, seed)
-        for dataset in bench.datasets("adult", "SMS")
+        for dataset in bench.datasets("adult", "SMS", "hotel", "pendigits", "letter")
         for split_by in ([None, "education"] if dataset.name == "adult" else [None])
         for seed in range(bench.rounds(3))
     ]
@@ -153,35 +151,46 @@ def cpu_per_event(bench: Bench) -> None:
     )
 
 
+def word_events(count: int, features: int, seed: int) -> list[bytes]:
+    """Each has 20 of the model's words."""
+    rng = random.Random(seed)
+    texts = (" ".join(f"v{rng.randrange(features)}" for _ in range(20)) for _ in range(count))
+    return list(workloads.json_lines([({"tag": text}, rng.choice((-1, 1))) for text in texts]))
+
+
 def mixing_row(bench: Bench, features: int, workers: int) -> list[str]:
     start = bench.new_path(".state")
     save(workloads.model_with(features), start)
-    # One event for each partition makes every worker publish exactly once.
-    lines = list(workloads.json_lines([({"tag": "v0"}, 1)] * PARTITIONS))
-    with trainers(bench, workers, new_name(), "--start-from", start) as group:
-        before, mixes, cpu = (
-            group.settled_bytes(),
-            sum(group.each("mixes_total")),
-            group.cpu_seconds(),
-        )
-        for _ in range(MIXED_ROUNDS):
-            group.learn(lines)
-        moved = (group.settled_bytes() - before) / MIXED_ROUNDS / 1e6
-        mixes, cpu = sum(group.each("mixes_total")) - mixes, group.cpu_seconds() - cpu
-        peak = max(megabytes(service, peak=True) for service in group.services)
-    model = start.stat().st_size / 1e6
-    per_worker = (total / workers / MIXED_ROUNDS for total in (mixes, cpu))
-    figures = (model, moved, moved / model, *per_worker, peak)
-    return [f"{features:,}", str(workers), *map(figure, figures)]
+    with trainers(bench, workers, new_name(), "--start-from", start, partitions=workers) as group:
+
+        def after_round(seed: int) -> None:
+            """Every worker gets its share at once, and so commits once."""
+            group.learn(word_events(EVENTS_IN_A_ROUND, features, seed))
+            group.wait_for("lifetime_events", lambda counts: {*counts} == {group.learned})
+            time.sleep(INTERVAL)
+
+        after_round(0)
+        bytes_before = group.each("mixed_bytes_total")
+        cpu_before = [cpu_seconds(service) for service in group.services]
+        for seed in range(1, 1 + MIXED_ROUNDS):
+            after_round(seed)
+        cpu = np.subtract([cpu_seconds(s) for s in group.services], cpu_before) / MIXED_ROUNDS
+        moved = np.subtract(group.each("mixed_bytes_total"), bytes_before) / MIXED_ROUNDS / 1e6
+        is_mixer = np.array(group.each("mixer"), dtype=bool)
+        peaks = np.array([megabytes(service, peak=True) for service in group.services])
+    figures = [start.stat().st_size / 1e6]
+    for measure in (moved, cpu, peaks):
+        figures += [measure[~is_mixer].mean(), measure[is_mixer].sum()]
+    return [f"{features:,}", str(workers), *map(figure, [*figures, moved.sum()])]
 
 
 def bytes_mixed(bench: Bench) -> None:
-    cases = [(10_000, 3), (100_000, 2), (100_000, 3), (100_000, 6), (1_000_000, 3)]
+    cases = [(10_000, 3), *((100_000, workers) for workers in (2, 3, 4, 6)), (1_000_000, 3)]
     print_table(
-        "One round of mixing, in which every worker publishes",
+        "A round in which every worker commits (must: a worker of 6 costs 1.4 times one of 2 at most)",
         [
-            *("features", "workers", "model, MB", "written and read by all, MB", "÷ model"),
-            *("mixes a worker", "CPU a worker, s", "a worker's peak, MB"),
+            *("features", "workers", "model, MB", "MB moved: a worker", "the mixer"),
+            *("CPU, s: a worker", "the mixer", "peak MB: a worker", "the mixer", "MB moved by all"),
         ],
         [mixing_row(bench, *case) for case in (cases[:1] if bench.quick else cases)],
     )

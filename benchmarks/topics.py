@@ -31,7 +31,7 @@ def throughput(bench: Bench) -> None:
     rows = [
         row(f"dense, {client}", peer, size, laps[client], laps[script], target)
         for client, peer, script, target in (
-            ("kafka-python", "a loop that only polls", "bare_poll.py", "0.75× / 0.9×"),
+            ("kafka-python", "a loop that only polls", "bare_poll.py", "2.5× / 4×"),
             ("kafka-python", hand_written, "river_topic.py", ""),
             ("librdkafka", hand_written, "river_topic.py", "5× / 10×"),
         )

@@ -39,7 +39,7 @@ class Start:
         return {p: LogPosition.unread(p, offset, survey) for p, offset in offsets.items()}
 
     def say_it_has_no_effect(self, topics: Collection[str]) -> None:
-        if topics and self.given not in (None, "earliest"):
+        if topics and self.given is not None:
             log.warning(
                 "%s has no effect on %s, which goes on from its saved position",
                 option("start", self.given),

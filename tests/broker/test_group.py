@@ -182,13 +182,15 @@ def test_state_larger_than_a_message_is_restored_and_exported(broker, team, tmp_
 def test_compacted_state_topic_stays_small_and_whole(broker, team):
     eager = {"cleanup.policy": "compact", "segment.ms": 200, "min.cleanable.dirty.ratio": 0.01}
     compacted = broker.create_topic(f"{team.topic}-state", config=eager)
+    compacted_rounds = broker.create_topic(f"{compacted}-rounds", config=eager)
     (worker,) = team.assemble(size=1)
     for round_ in range(1, 13):
         broker.produce(team.topic, events(12, seed=round_))
         worker.wait_for("lifetime_events", 12 * round_)
     assert worker.stop() == 0
-    # Each round wrote 7 records; the last segment is never compacted.
+    # A round writes up to 8 records to a topic; the last segment is never compacted.
     wait_until(lambda: len(broker.consume(compacted)) <= 3 * 8)
+    wait_until(lambda: len(broker.consume(compacted_rounds)) <= 3 * 8)
     assert learn(*team.options, "--until-end")["events"] == 144
 
 
@@ -245,9 +247,28 @@ def test_transaction_that_never_ends_is_named(broker, team, monkeypatch, caplog)
 
 def test_worker_with_other_settings_is_refused(broker, team):
     learn(*team.options, "--until-end")
-    for options, word in ((("--scale",), "scale"), (("--weight", "w"), "weight")):
+    for options, word in (
+        (("--scale",), "scale"),
+        (("--weight", "w"), "weight"),
+        (("--classes", "a,b"), "classes"),
+    ):
         done = run("learn", *team.options, *options)
         assert (done.returncode, word in done.stderr) == (1, True), done.stderr
+
+
+def test_changed_setting_reaches_a_running_worker_and_keeps_the_model(broker, team):
+    (running,) = team.assemble("--rule", "arow", size=1)
+    broker.produce(team.topic, events(90))
+    running.wait_for("lifetime_events", 90)
+    before = load(team.state).weights
+    changing = team.hire("--rule", "arow", "--ignore", "city", "--threshold", 0.9)
+    changing.wait_for("assigned_partitions", 3)
+    assert "for the whole group" in changing.stderr
+    assert (load(team.state).threshold, load(team.state).weights["a"]) == (0.9, before["a"])
+    broker.produce(team.topic, [event | {"city": "Bern"} for event in events(60)])
+    running.wait_for("lifetime_events", 150)
+    assert running.metric("events_total") == 120
+    assert "city=Bern" not in load(team.state).weights
 
 
 def test_worker_with_another_state_topic_is_refused(broker, team):

@@ -17,8 +17,8 @@ from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import StatePath
 from stream_perceptron._state.group import GroupSettings, PartitionPosition
 from stream_perceptron._state.input import InputSettings
-from stream_perceptron._state.model import SavedModel, blank_model, dump_model, restore_model
-from stream_perceptron._state.settings import check_same, dump_settings
+from stream_perceptron._state.model import SavedModel, dump_model, restore_model
+from stream_perceptron._state.settings import adopt_settings, check_same, dump_settings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.clients.interface import Unreachable
 from stream_perceptron.connectors._kafka.cluster import Cluster, NotAllowed, Survey
@@ -28,7 +28,7 @@ from stream_perceptron.connectors._kafka.source import KafkaSource
 from stream_perceptron.connectors._sources.source import Source
 
 from . import topics
-from .ledger import BUDGET, Ledger, is_of_state
+from .ledger import BUDGET, CHANGED, Ledger, is_of_state
 from .membership import GroupSource
 from .outbox import Outbox
 from .site import Site
@@ -202,10 +202,11 @@ def _agree(
         )
         if ledger.founding != own:
             write(own, None)
-    settings = ledger.settings()
-    standing_model = blank_model(settings.model, ledger.name)
-    check_same(dump_settings(standing_model), dump_settings(worker.model), name)
-    check_same(settings.input.to_agree_on(), inputs.to_agree_on(), name)
+    check_same(ledger.settings().input.to_agree_on(), inputs.to_agree_on(), name)
+    model = restore_model(ledger.model(ledger.mixed(ledger.common_versions())), ledger.name)
+    # Another worker may have met a class that the mix does not have yet.
+    check_same(dump_settings(model), {"classes": dump_settings(worker.model)["classes"]}, name)
+    changes = adopt_settings(model, worker.model, name)
     standing = ledger.budget()
     if worker.budget.max_mistakes is not None and worker.budget != standing:
         limit, wanted = standing.max_mistakes, worker.budget.max_mistakes
@@ -217,6 +218,9 @@ def _agree(
             )
         write(BUDGET, worker.budget)
         log.info("raised the group's budget from %d to %d mistakes", limit, wanted)
+    if changes:
+        write(CHANGED, dump_settings(model))
+        log.info("for the whole group, %s", "; ".join(changes))
 
 
 def _first_model(worker: Worker) -> SavedModel:
@@ -224,7 +228,8 @@ def _first_model(worker: Worker) -> SavedModel:
         return dump_model(worker.model)
     checkpoint = worker.read_state(worker.group.start_from)
     model = restore_model(checkpoint.model, checkpoint.name)
-    check_same(dump_settings(model), dump_settings(worker.model), checkpoint.name)
+    for change in adopt_settings(model, worker.model, checkpoint.name):
+        log.info("%s", change)
     return dump_model(model)
 
 

@@ -11,7 +11,7 @@ from stream_perceptron.connectors._kafka.clients.interface import Partition
 from stream_perceptron.connectors._kafka.source import stream_of
 
 from .ledger import Ledger, ranking_of, shard_of, totals_of
-from .mixing import Version, mixed
+from .mixing import Version
 from .records import Record, Writer
 
 
@@ -40,8 +40,8 @@ class Holding:
         self.shards = {name: known.get(name, Shard()) for name in self._partitions}
         # Our model will replace those filed under our shards, so it must have them in it.
         filed = [v for name, v in ledger.workers_versions().items() if name in self.shards]
-        self.version = mixed([*ledger.common_versions(), *filed], ledger.name)
-        self.summary = ledger.summary()
+        self.version = ledger.mixed([*ledger.common_versions(), *filed])
+        self.summary, self._settings = ledger.summary(), ledger.changed_settings()
         self._mixed_totals, self.ranking = totals_of(known), ranking_of(known)
         if self.summary and _covers(self.summary, known):  # and it may be newer still
             self._mixed_totals, self.ranking = Counter(self.summary.totals), self.summary.ranking
@@ -116,8 +116,9 @@ class Holding:
             self.ranking = summary.ranking
             covered = summary.commits.get(self._home, 0)
             self._unmixed = {n: counts for n, counts in self._unmixed.items() if n > covered}
-            self.version = mixed([before, *ledger.common_versions()], ledger.name)
-        return self.version is not before
+            self.version = ledger.mixed([before, *ledger.common_versions()])
+        settings, self._settings = self._settings, ledger.changed_settings()
+        return self.version is not before or self._settings is not settings
 
 
 def _covers(summary: Summary, shards: dict[str, Shard]) -> bool:

@@ -7,6 +7,7 @@ they count until newer ones replace them.
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring.ranking import sum_rankings
@@ -18,14 +19,15 @@ from stream_perceptron._state.group import (
     Shard,
     Summary,
 )
+from stream_perceptron._state.model import SavedModel
 from stream_perceptron._state.positions import Position
 from stream_perceptron._state.tally import PackedRanking
 from stream_perceptron.connectors._kafka.clients.interface import Partition
 
-from .mixing import Version
+from .mixing import Version, mixed, with_settings
 from .records import Values
 
-MIX, SUMMARY, BUDGET = "model/mix", "summary", "budget"
+MIX, SUMMARY, BUDGET, CHANGED = "model/mix", "summary", "budget", "changed-settings"
 ROUNDS = "rounds/"
 
 
@@ -65,6 +67,16 @@ class Ledger:
         if BUDGET in self.state:  # it was raised
             return self.state.get(BUDGET, Budget)
         return self.settings().budget
+
+    def changed_settings(self) -> dict[str, Any] | None:
+        """The model's, if they are no longer the first. The same object until they change again."""
+        return self.state.get(CHANGED, dict[str, Any]) if CHANGED in self.state else None
+
+    def mixed(self, versions: list[Version]) -> Version:
+        return mixed(versions, self.changed_settings(), self.name)
+
+    def model(self, version: Version) -> SavedModel:
+        return with_settings(version.load(), self.changed_settings(), self.name)
 
     def summary(self) -> Summary | None:
         return self.state.get(SUMMARY, Summary) if SUMMARY in self.state else None

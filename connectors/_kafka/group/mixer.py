@@ -16,7 +16,6 @@ from stream_perceptron.connectors._kafka.clients.interface import Unreachable
 
 from .ledger import MIX, SUMMARY, Ledger, positions_of, ranking_of, shard_of, totals_of
 from .membership import Grant
-from .mixing import mixed
 from .records import Record, Writer
 from .rounds import Gathering
 from .site import Site
@@ -30,10 +29,10 @@ LAST_COMMIT_WAIT = 10  # seconds
 def mix_records(ledger: Ledger, writer: Writer, rounds_topic: str) -> list[Record]:
     """The new mix, if there is one, and then the summary that announces it."""
     began, shards, common = time.monotonic(), ledger.shards(), ledger.common_versions()
-    mix = mixed([*common, *ledger.workers_versions().values()], ledger.name)
+    mix = ledger.mixed([*common, *ledger.workers_versions().values()])
     records = []
     if MIX not in ledger.state or mix is not common[0]:
-        packed = pack(PublishedModel(dict(mix.learned_from), mix.load()))
+        packed = pack(PublishedModel(dict(mix.learned_from), ledger.model(mix)))
         records += writer.model(MIX, packed, mix.learned_from)
     for name in ledger.state.names("model/"):
         if name != MIX:  # of format 1

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from stream_perceptron._state.model import SavedModel, dump_model, restore_model
+from stream_perceptron._state.model import SavedModel, blank_model, dump_model, restore_model
+from stream_perceptron._state.settings import adopt_settings
 
 
 class Version(NamedTuple):
@@ -32,7 +33,16 @@ def weights_of(versions: list[Version]) -> list[int]:
     return [(version.learned_from - common).total() for version in versions]
 
 
-def mixed(versions: list[Version], name: str) -> Version:
+def with_settings(saved: SavedModel, settings: dict[str, Any] | None, name: str) -> SavedModel:
+    """A model from before the group's settings changed takes the change here."""
+    if settings is None or saved.settings == settings:
+        return saved
+    model = restore_model(saved, name)
+    adopt_settings(model, blank_model(SavedModel(settings, {}), name), name)
+    return dump_model(model)
+
+
+def mixed(versions: list[Version], settings: dict[str, Any] | None, name: str) -> Version:
     """The mix of the newest, which is one of `versions` if that has all. `name` is for messages."""
     from stream_perceptron._model.merge import mix
 
@@ -42,6 +52,6 @@ def mixed(versions: list[Version], name: str) -> Version:
     united: Counter[str] = Counter()
     for version in versions:
         united |= version.learned_from
-    models = [restore_model(version.load(), name) for version in versions]
+    models = [restore_model(with_settings(v.load(), settings, name), name) for v in versions]
     model = dump_model(mix(models, weights_of(versions)))
     return Version(united, lambda: model)

@@ -8,7 +8,6 @@ from stream_perceptron.connectors._kafka.cluster import PATIENCE_AT_WORK, Cluste
 from stream_perceptron.connectors._kafka.settings import KafkaOptions, parse_address
 
 from .ledger import Ledger, is_of_rounds, is_of_state, ranking_of, totals_of
-from .mixing import mixed
 from .records import Values
 from .topics import Followed
 
@@ -49,11 +48,11 @@ class GroupReader:
             totals, ranking = Counter(summary.totals), summary.ranking
         else:
             totals, ranking = totals_of(ledger.shards()), ranking_of(ledger.shards())
-        mix = mixed([*ledger.common_versions(), *ledger.workers_versions().values()], ledger.name)
+        mix = ledger.mixed([*ledger.common_versions(), *ledger.workers_versions().values()])
         self._rounds = None
         return Checkpoint(
             name=ledger.name,
-            model=mix.load(),
+            model=ledger.model(mix),
             input=ledger.settings().input,
             group=GroupState(totals=totals, rankings=[ranking], budget=ledger.budget()),
         )

@@ -12,7 +12,6 @@ from stream_perceptron._errors import ConnectorError
 from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.checkpoint import Assignment, Checkpoint, GroupState
 from stream_perceptron._state.group import Summary
-from stream_perceptron._state.model import restore_model
 from stream_perceptron._state.tally import PackedRanking
 from stream_perceptron.connectors._kafka.clients.interface import Unreachable
 from stream_perceptron.connectors._kafka.cluster import is_same_topic
@@ -26,7 +25,7 @@ from .holding import Holding, Staged
 from .ledger import Ledger, positions_of, totals_of
 from .membership import Grant
 from .mixer import Mixer
-from .mixing import Version, mixed
+from .mixing import Version
 from .rounds import Round, allowed_mistakes
 from .topics import Followed
 
@@ -75,8 +74,7 @@ class GroupStore(Store):
     def load(self) -> Checkpoint:
         summary = self._ledger.summary()
         self._totals = Counter(summary.totals) if summary else totals_of(self._ledger.shards())
-        version = mixed(self._ledger.common_versions(), self._ledger.name)
-        restore_model(version.load(), self._ledger.name)  # a damaged one must not get to the run
+        version = self._ledger.mixed(self._ledger.common_versions())
         return self._news(version)
 
     # Committing
@@ -202,7 +200,7 @@ class GroupStore(Store):
             allowed_mistakes=allowed,
             assignment=assignment,
         )
-        model = self._ledger.settings().model if version is None else version.load()
+        model = self._ledger.settings().model if version is None else self._ledger.model(version)
         return Checkpoint(name=self._ledger.name, model=model, group=state)
 
     # Losing and taking over partitions
