@@ -95,10 +95,13 @@ def error_row(bench: Bench, dataset: Dataset, split_by: str | None, seed: int) -
     samples = shuffled(dataset.samples, seed)
     cut = int(len(samples) * HELD_OUT)
     held_out, training = samples[:cut], samples[cut:]
-    single = AutoPerceptron(text=dataset.text)
+    single = AutoPerceptron(text=dataset.text_fields, categorical=dataset.categorical)
     feed(single, training)
-    name, text = new_name(), ["--text", dataset.text] if dataset.text else []
-    with trainers(bench, WORKERS, name, *text) as group:
+    name, roles = new_name(), []
+    for flag, fields in ("--text", dataset.text_fields), ("--categorical", dataset.categorical):
+        if fields:
+            roles += [flag, ",".join(fields)]
+    with trainers(bench, WORKERS, name, *roles) as group:
         keys = [x[split_by] for x, _ in training] if split_by else None
         group.learn(list(workloads.json_lines(training)), keys)
         shares = group.shares()
@@ -187,7 +190,7 @@ def mixing_row(bench: Bench, features: int, workers: int) -> list[str]:
 def bytes_mixed(bench: Bench) -> None:
     cases = [(10_000, 3), *((100_000, workers) for workers in (2, 3, 4, 6)), (1_000_000, 3)]
     print_table(
-        "A round in which every worker commits (must: a worker of 6 costs 1.4 times one of 2 at most)",
+        "One round of all workers (must: a worker of 6 costs at most 1.4 times one of 2)",
         [
             *("features", "workers", "model, MB", "MB moved: a worker", "the mixer"),
             *("CPU, s: a worker", "the mixer", "peak MB: a worker", "the mixer", "MB moved by all"),
