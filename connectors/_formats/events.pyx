@@ -15,11 +15,12 @@ cdef class LazyEvents:
     `beside` gives, by index, the fields that are in a record's key and headers.
     """
 
-    cdef object records, quickly, carefully, extract, beside
+    cdef object records, quickly, carefully, extract, finish, beside
 
     def __cinit__(self, records, quickly, carefully, extractor, beside=None):
         self.records, self.quickly, self.carefully = records, quickly, carefully
         self.extract, self.beside = extractor.extract, beside
+        self.finish = extractor.finish if extractor.checks_parts else None
 
     def __len__(self):
         return len(self.records)
@@ -30,6 +31,8 @@ cdef class LazyEvents:
             event = self.decode(record)
             if type(event) is dict:
                 event = self.extract(event, None if self.beside is None else self.beside(index))
+            elif self.finish is not None and event is not None:
+                event = self.finish(event)
         except BadEvent as error:
             return error.with_traceback(None)
         return SKIPPED if event is None else event

@@ -14,8 +14,8 @@ from stream_perceptron._text import option
 
 from .elements import ElementSplitter
 from .format import Framed, LineFormat
-from .layout import LayoutDecoder
 from .others import VOWPAL_WABBIT, check_not_arff, is_vowpal_wabbit
+from .scanner import Scanner
 
 _decode = msgspec.json.Decoder(dict).decode
 INFINITY = re.compile(rb'"([^"]{0,100})"\s*:\s*(-?Infinity)')
@@ -25,8 +25,6 @@ ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IG
 ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 MAY_BE_ARRAY = re.compile(rb"\s*(\[\s*)?")
 LONGEST_OPENING = 4096  # bytes before an array's first element
-# Records decoded as dicts before a layout is taken from one.
-RELEARN_AFTER = 4096
 
 
 class JsonLines(LineFormat):
@@ -38,11 +36,7 @@ class JsonLines(LineFormat):
         self.elements: ElementSplitter | None = None
 
     def quick_decoder(self) -> Callable[[bytes], dict[str, Any] | Event]:
-        fields = self.fields
-        # Late labels keep whole records, which a layout does not give.
-        if fields.id is not None or fields.time is not None:
-            return _decode
-        return LayoutDecoder(fields.label, fields.weight, RELEARN_AFTER).decode
+        return Scanner(self.fields).scan
 
     def frame(self, chunk: bytes) -> Framed:
         if self.opening is not None:

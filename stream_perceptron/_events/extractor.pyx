@@ -50,6 +50,7 @@ cdef class Extractor:
     cdef Path envelope
     cdef bint needs_id, needs_time, needs_envelope
     cdef readonly bint is_flat  # whether it only ever takes top-level fields by their names
+    cdef readonly bint checks_parts  # whether `finish` does anything if it is flat
 
     def __cinit__(self, fields, unwrap=None, transform=None, bint needs_id=False,
                   bint needs_time=False):
@@ -64,6 +65,7 @@ cdef class Extractor:
             self.needs_envelope = not unwrap.endswith("?")
         has_paths = any(["." in name or name.startswith("@") for name in names.values()])
         self.decimals = ConnectDecimals() if has_paths or unwrap is not None else None
+        self.checks_parts = needs_id or fields.id is not None or fields.time is not None
         self.is_flat = self.decimals is None and transform is None
 
     def split(self, dict document not None):
@@ -83,8 +85,10 @@ cdef class Extractor:
         `beside` has what the record's key and headers hold, by the names of those fields.
         """
         cdef Event event = self.take_apart(document, beside, self.needs_envelope)
-        if event is None:
-            return None
+        return None if event is None else self.finish(event)
+
+    cpdef Event finish(self, Event event):
+        """The rest of `extract`, for an event whose parts are apart already."""
         if self.needs_time and event.time is not None:
             try:
                 event.time = to_seconds(event.time)

@@ -23,6 +23,7 @@ class Facts(NamedTuple):
     memory: int  # bytes, as they count against the limit
     max_memory: int
     short_events: int  # learned events for which something new found no room
+    members: list[str]
 
 
 class Contribution(NamedTuple):
@@ -33,7 +34,7 @@ class Contribution(NamedTuple):
 
 def facts(model: LinearModel) -> Facts:
     known = model._facts()
-    names = ("events", "named", "hashed", "memory", "max_memory", "short_events")
+    names = ("events", "named", "hashed", "memory", "max_memory", "short_events", "members")
     return Facts(*(known[name] for name in names))
 
 

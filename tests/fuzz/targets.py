@@ -28,6 +28,7 @@ from stream_perceptron._state.envelope import HEADER
 from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron.cli import main
 from stream_perceptron.connectors import LateLabels, feed, open_source
+from tests.formats.scanning import check_same_as_msgspec, random_records
 from tests.fuzz.mutations import (
     mutate_bytes,
     mutate_in_place,
@@ -142,6 +143,11 @@ def encoding(rng, folder):
     return "learned"
 
 
+def scanner(rng, folder):
+    records = [mutate_bytes(r, rng) if rng.random() < 0.4 else r for r in random_records(rng, 30)]
+    return "scanned" if check_same_as_msgspec(map(bytes, records), rng) else "left to msgspec"
+
+
 def _records(count, classes):
     rng = random.Random(0)
     for number in range(count):
@@ -206,7 +212,7 @@ def state(rng, folder):
 
 
 TARGETS = {kind: functools.partial(reader, kind) for kind in DOCUMENTS}
-TARGETS |= {"encoding": encoding, "state": state}
+TARGETS |= {"scanner": scanner, "encoding": encoding, "state": state}
 
 
 def run_case(name, seed, number, folder):

@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 
 from stream_perceptron import AutoPerceptron, BadEvent, Perceptron, rules
+from stream_perceptron._model import internals
 from tests.model.streams import blobs, features, mistakes, trained
 
 Colour = enum.Enum("Colour", "RED")
@@ -228,12 +229,17 @@ def test_keys_that_change_place_and_type_keep_their_own_weights():
         assert model.score_one(x) == sum(weights[key] * (x[key] or 0) for key in x)
 
 
-def test_unique_ids_level_off_and_one_warning_names_the_field(caplog):
+@pytest.mark.parametrize("linear", [True, False])
+def test_unique_ids_level_off_and_one_warning_names_the_field(caplog, linear):
+    def size():
+        # The association units fill a table of a fixed size, which is counted whole from the start.
+        return len(pickle.dumps(model)) if linear else internals.facts(model).memory
+
     events = [(x | {"id": f"u{i}"}, y) for i, (x, y) in enumerate(blobs(12_000))]
-    model = trained(AutoPerceptron(max_features=400), events[:4000])
-    size = len(pickle.dumps(model))
+    model = trained(AutoPerceptron(linear=linear, max_features=400), events[:4000])
+    early = size()
     assert mistakes(model, events[4000:]) < 0.05 * 8000
-    assert len(pickle.dumps(model)) < size * 1.01
+    assert size() < early * 1.01
     (warning,) = [message for message in caplog.messages if "ignore=" in message]
     assert "'id'" in warning
     assert sum("hashed" in message for message in caplog.messages) == 1

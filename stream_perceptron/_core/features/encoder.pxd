@@ -26,9 +26,11 @@ cdef class Encoder:
     cdef dict given  # while an event is described: (path, values) by the field's hash
     cdef char[(MAX_DEPTH + 4) * (MAX_PIECE + 24)] name
     cdef Py_ssize_t token_start
-    cdef Field* text_field
+    cdef uint32_t text_field
 
     cdef int encode(self, object x) except -1
+    cdef int begin(self) except -1
+    cdef int end(self) except -1
     cdef int add_fields(self, dict x) except -1
     cdef int add_field(self, Py_ssize_t position, object key, object value) except -1
     cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1
@@ -45,6 +47,7 @@ cdef class Encoder:
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1
     cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
                       const char* value) except -1
+    cdef inline int add_token(self, const char* token, Py_ssize_t size) except -1
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1
     cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1
 

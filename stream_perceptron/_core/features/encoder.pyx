@@ -5,7 +5,6 @@ from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.ref cimport PyObject
-from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport NAN, isnan
 from libc.stdio cimport snprintf
@@ -14,7 +13,6 @@ from libc.string cimport memcpy, strlen
 from .features cimport NO_ROW
 from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
 from .moments cimport read_moment
-from .row cimport Row
 from .tokens cimport is_ascii, is_space, split_ascii, split_tokens
 from .vector cimport CATEGORY, NUMBER, TOKEN
 from .vocabulary cimport hash_name, same_bytes
@@ -59,24 +57,29 @@ cdef class Encoder:
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
 
     cdef int encode(self, object x) except -1:
-        cdef Features features = self.features
-        if type(x) is not dict and type(x) is not Row:
+        if type(x) is not dict:
             if not hasattr(x, "items"):
                 raise BadEvent(f"an event is a dict, not {type(x).__name__}", "malformed")
             x = dict(x.items())
-        features.begin()
+        self.begin()
+        try:
+            self.add_fields(<dict>x)
+        finally:
+            self.features.encoding = False
+        return self.end()
+
+    cdef int begin(self) except -1:
+        self.features.begin()
         if self.fresh_integer_keys:
             self.fresh_integer_keys.clear()
         # Rare types and log handlers run Python code, which may call the model or switch threads.
-        features.encoding = True
-        try:
-            if type(x) is dict:
-                self.add_fields(<dict>x)
-            else:
-                add_row(self, <Row>x)
-        finally:
-            features.encoding = False
-        features.vector.features = features.vector.size
+        self.features.encoding = True
+        return 0
+
+    cdef int end(self) except -1:
+        if self.features.queue.size:
+            self.features.flush()
+        self.features.vector.features = self.features.vector.size
         return 0
 
     cdef int add_fields(self, dict x) except -1:
@@ -95,6 +98,7 @@ cdef class Encoder:
         self.fields.look_up(self.name, size, PLAIN, &field)
         self.add(size, &field, value, 1)
         if type(key) is not str and field.row == NO_ROW:
+            self.features.flush()
             if self.features.vocabulary.find(self.name, size) >= 0 and values.is_integer(key):
                 self.fresh_integer_keys.append(int(key))
         elif field.index >= 0 and position < MOST_POSITIONS:
@@ -153,14 +157,13 @@ cdef class Encoder:
         return 0
 
     cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1:
-        cdef int32_t row = field.row
-        if in_range(value):
-            if row == NO_ROW:
-                row = self.features.row(self.name, size, NUMBER)
-            self.features.entry(row, NUMBER, field.hash).value += value
-        elif not isnan(value):
+        if isnan(value):
+            return 0
+        if not in_range(value):
             raise BadEvent(f"{self.path(size)!r} is {value}, which is beyond ±1e100")
-        return 0
+        if field.row != NO_ROW:
+            return self.features.add_known(field.row, field.hash, value)
+        return self.features.add(self.name, size, NUMBER, field.hash, value)
 
     cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1:
         cdef Py_ssize_t length
@@ -197,9 +200,7 @@ cdef class Encoder:
                           Py_ssize_t length) except -1:
         self.name[size] = b"="
         size = self.append(size + 1, value, length)
-        cdef int32_t row = self.features.row(self.name, size, CATEGORY)
-        self.features.entry(row, CATEGORY, field).value += 1
-        return 0
+        return self.features.add(self.name, size, CATEGORY, field, 1)
 
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1:
         cdef char[3] hour = [48 + moment.hour // 10, 48 + moment.hour % 10, 0]
@@ -224,11 +225,15 @@ cdef class Encoder:
     cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1:
         self.name[size] = b":"
-        self.token_start, self.text_field = size + 1, field
+        self.token_start, self.text_field = size + 1, field.hash
         if not is_ascii(value, length):
             return split_tokens(value[:length].decode(), add_token, <void*>self)
         self.lowered.reserve(length)
         return split_ascii(value, length, self.lowered.data, add_token, <void*>self)
+
+    cdef inline int add_token(self, const char* token, Py_ssize_t size) except -1:
+        size = self.append(self.token_start, token, size)
+        return self.features.add(self.name, size, TOKEN, self.text_field, 1)
 
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1:
         """Takes a string in a field of numbers. Returns False if it is a category after all."""
@@ -307,21 +312,7 @@ cdef class Encoder:
 
 
 cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
-    size = (<Encoder>context).append((<Encoder>context).token_start, token, size)
-    cdef int32_t row = (<Encoder>context).features.row((<Encoder>context).name, size, TOKEN)
-    (<Encoder>context).features.entry(row, TOKEN, (<Encoder>context).text_field.hash).value = 1
-    return 0
-
-
-cdef int add_row(Encoder encoder, Row x) except -1:
-    cdef Py_ssize_t i, position = 0
-    cdef PyObject** keys = PySequence_Fast_ITEMS(x.keys)
-    cdef PyObject** items = PySequence_Fast_ITEMS(x.values)
-    for i in range(len(x.keys)):
-        if keys[i] != <PyObject*>None:
-            add_item(encoder, position, keys[i], items[i])
-            position += 1
-    return 0
+    return (<Encoder>context).add_token(token, size)
 
 
 cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
@@ -331,7 +322,7 @@ cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
     if known != NULL and known.row != NO_ROW and known.role <= NUMERIC and encoder.given is None:
         number = plain_number(value)
         if in_range(number):
-            encoder.features.entry(known.row, NUMBER, known.hash).value += number
+            encoder.features.add_known(known.row, known.hash, number)
             return 0
     return add_held_item(encoder, position, known, key, value)
 

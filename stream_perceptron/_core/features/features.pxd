@@ -3,7 +3,8 @@ from libc.stdint cimport int32_t, uint32_t
 
 from stream_perceptron._core.table cimport Table
 
-from .vector cimport Entry, Kind, Vector
+from .queue cimport Queue
+from .vector cimport NUMBER, TOKEN, Entry, Kind, Vector
 from .vocabulary cimport Vocabulary
 
 
@@ -20,6 +21,8 @@ cdef class Features:
     cdef Table entries, places, opened
     cdef Py_ssize_t n_opened
     cdef Entry discarded
+    cdef Queue queue
+    cdef bint is_large  # whether its index is too large for the processor's cache
     cdef bint encoding
     cdef Py_ssize_t limit, slots
     cdef Py_ssize_t budget, row_bytes, number_bytes, numbers
@@ -30,6 +33,7 @@ cdef class Features:
 
     cdef int begin(self) except -1
     cdef int keep(self) except -1
+    cdef int flush(self) except -1
     cdef int32_t new_row(self, const char* name, Py_ssize_t size, uint32_t hash,
                          Kind kind) except -2
     cdef int32_t slot_row(self, const char* name, Py_ssize_t size, Kind kind) except -2
@@ -45,6 +49,26 @@ cdef class Features:
     cdef str name(self, Py_ssize_t row)
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1
+
+    cdef inline int add(self, const char* name, Py_ssize_t size, Kind kind, uint32_t field,
+                        double value) except -1:
+        """Adds to the feature's value in the vector, by the next `flush` at the latest."""
+        if self.is_large:
+            return self.flush() if self.queue.put(name, size, kind, field, value) else 0
+        return self.add_to_row(self.row(name, size, kind), kind, field, value)
+
+    cdef inline int add_known(self, int32_t row, uint32_t field, double value) except -1:
+        """As `add`, for a number that has its row."""
+        if self.is_large and self.queue.size:
+            return self.flush() if self.queue.put_known(row, field, value) else 0
+        self.entry(row, NUMBER, field).value += value
+        return 0
+
+    cdef inline int add_to_row(self, int32_t row, Kind kind, uint32_t field,
+                               double value) except -1:
+        cdef Entry* entry = self.entry(row, kind, field)
+        entry.value = 1 if kind == TOKEN else entry.value + value
+        return 0
 
     cdef inline int32_t row(self, const char* name, Py_ssize_t size, Kind kind) except -2:
         """The feature's row, which may be provisional, or NO_ROW."""

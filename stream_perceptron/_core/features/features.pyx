@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdio cimport snprintf
 
-from .vector cimport NUMBER
+from .queue cimport Waiting
 from .vocabulary cimport INTERNAL, hash_name, is_vacant_name
 
 from heapq import heappop, heappush
@@ -12,6 +12,7 @@ from stream_perceptron._errors import BadEvent
 
 # A row's share of the index, which is at least a quarter full, and of the tables by row.
 cdef Py_ssize_t OWN_ROW_BYTES = 64
+cdef Py_ssize_t LARGE = 2**15  # rows
 cdef Py_ssize_t SLOT_NAME_BYTES = 12
 cdef bytes VACANT = b"\xff", VACANT_BAND = b"\xff@"
 
@@ -36,6 +37,7 @@ cdef class Features:
     def __cinit__(self, Py_ssize_t limit):
         self.limit, self.budget = limit, 2**60
         self.vocabulary = Vocabulary()
+        self.queue = Queue(self.vocabulary)
         self.entries = Table(sizeof(Entry))
         self.places, self.opened = Table(sizeof(int32_t)), Table(sizeof(int32_t))
         self.vacant, self.vacant_bands = [], []
@@ -49,7 +51,8 @@ cdef class Features:
         if self.vocabulary.size > self.kept:
             self.vocabulary.truncate(self.kept)
         self.fresh_named = self.fresh_hashed = self.fresh_bytes = self.fresh_slots = 0
-        self.is_short = False
+        self.is_short, self.is_large = False, self.kept >= LARGE
+        self.queue.size = self.queue.text_size = 0
         self.vector.size = self.vector.features = self.vector.linear = 0
         return 0
 
@@ -91,6 +94,23 @@ cdef class Features:
         if self.vocabulary.size - self.kept < len(self.vacant):
             return size
         return size + self.row_bytes + OWN_ROW_BYTES
+
+    cdef int flush(self) except -1:
+        """Adds the features that wait in the queue, in their order."""
+        cdef Py_ssize_t i, count = self.queue.size
+        cdef Waiting* waiting
+        cdef const char* name
+        self.queue.prefetch(<int32_t*>self.places.data)
+        self.queue.size = self.queue.text_size = 0
+        for i in range(count):
+            waiting = self.queue.waiting + i
+            if waiting.row == NO_ROW:
+                name = self.queue.text.data + waiting.start
+                waiting.row = self.vocabulary.cell(name, waiting.size, waiting.hash).row - 1
+                if waiting.row == NO_ROW:
+                    waiting.row = self.new_row(name, waiting.size, waiting.hash, waiting.kind)
+            self.add_to_row(waiting.row, waiting.kind, waiting.field, waiting.value)
+        return 0
 
     cdef int32_t new_row(self, const char* name, Py_ssize_t size, uint32_t hash,
                          Kind kind) except -2:

@@ -1,4 +1,10 @@
-from typing import final
+from collections.abc import Callable
+from typing import Any, final
 
 @final
-class Row: ...  # used from Cython only: see row.pxd
+class Nodes:
+    def __new__(cls, decode: Callable[[bytes], dict[str, Any]]) -> Nodes: ...
+
+@final
+class Row:
+    def as_dict(self) -> dict[str, Any]: ...

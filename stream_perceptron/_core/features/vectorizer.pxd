@@ -56,6 +56,7 @@ cdef class Vectorizer:
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1
 
+    cdef inline int read(self, object x) except -1
     cdef int finish(self) except -1
     cdef dict given(self, x)
     cdef int forget_stale(self) except -1

@@ -8,6 +8,8 @@ from .crosses cimport Cross
 from .encoder cimport in_range
 from .features cimport MAX_ENTRIES, NO_ROW
 from .fields cimport NUMERIC, PLAIN, Field
+from .row cimport Row
+from .row_encoding cimport encode_scanned
 from .vector cimport BIAS, BIAS_ROW, NUMBER, Entry
 from .vocabulary cimport hash_name
 
@@ -65,8 +67,13 @@ cdef class Vectorizer:
 
     cdef int encode(self, object x) except -1:
         """Makes the event the vector, without its bands."""
-        self.encoder.encode(x)
+        self.read(x)
         return self.finish()
+
+    cdef inline int read(self, object x) except -1:
+        if type(x) is Row:
+            return encode_scanned(self.encoder, <Row>x)
+        return self.encoder.encode(x)
 
     cdef int finish(self) except -1:
         """Scales the encoded entries, and appends those that follow from them."""
@@ -245,7 +252,7 @@ cdef class Vectorizer:
         self.features.begin()
         self.encoder.given = given = {}
         try:
-            self.encoder.encode(x)
+            self.read(x)
         finally:
             self.encoder.given = None
         return given

@@ -1,0 +1,9 @@
+from typing import Any, final
+
+from stream_perceptron._events.event import Event
+from stream_perceptron._events.fields import Fields
+
+@final
+class Scanner:
+    def __new__(cls, fields: Fields) -> Scanner: ...
+    def scan(self, record: bytes) -> Event | dict[str, Any]: ...

@@ -1,0 +1,157 @@
+"""The rarer cases of JSON's numbers and strings: many digits, exponents, escapes and UTF-8."""
+
+from libc.math cimport fabs
+
+cdef extern from "Python.h":
+    double PyOS_string_to_double(const char* text, char** end, void* overflow)
+    void PyErr_Clear()
+
+cdef enum:
+    REACH = 130  # of the powers of ten that are read here
+
+
+cdef struct Power:
+    uint64_t top  # the first 64 bits of a power of ten, rounded down
+    int exponent  # the power is about top × 2^exponent
+
+
+cdef Power[2 * REACH + 1] POWERS
+
+
+cdef int fill_tables() except -1:
+    ten = int("10")  # Python's integers are exact at any size
+    for i in range(23):
+        EXACT_POWERS[i] = float(ten**i)
+    for i in range(-REACH, REACH + 1):
+        scaled = (ten**i << 1024) if i >= 0 else (ten**0 << 1024) // ten**-i
+        shift = scaled.bit_length() - 64
+        POWERS[REACH + i] = Power(scaled >> shift, shift - 1024)
+    return 0
+
+
+fill_tables()
+
+
+cdef inline uint64_t multiply_high(uint64_t a, uint64_t b) noexcept:
+    """The top 64 bits of the product."""
+    cdef uint64_t a_low = <uint32_t>a, b_low = <uint32_t>b
+    cdef uint64_t one = (a >> 32) * b_low + (a_low * b_low >> 32)
+    cdef uint64_t other = a_low * (b >> 32) + <uint32_t>one
+    return (a >> 32) * (b >> 32) + (one >> 32) + (other >> 32)
+
+
+cdef inline int leading_zeros(uint64_t digits) noexcept:
+    """Of a number above 0, from the exponent of a double that cannot have been rounded up."""
+    cdef double near = <double>(digits & ~(digits >> 1))
+    cdef uint64_t bits
+    memcpy(&bits, &near, 8)
+    return 63 - (<int>(bits >> 52) - 1023)
+
+
+cdef bint multiply_by_power(uint64_t digits, Py_ssize_t exponent, double* out) noexcept:
+    """digits × 10^exponent, unless it is too near a tie for 64 bits to tell (after Lemire 2021)."""
+    cdef Power power = POWERS[REACH + exponent]
+    cdef int shift = leading_zeros(digits)
+    # The true product is at least this, and less than 2 more.
+    cdef uint64_t product = multiply_high(digits << shift, power.top)
+    cdef int spare = 10 + (product >> 63)  # bits below a double's 53
+    cdef uint64_t half = 1ULL << (spare - 1)
+    if (product & (2 * half - 1)) - (half - 2) <= 2:
+        return False
+    # The leading 1 adds itself to the exponent, and so does a carry out of the rounding.
+    cdef uint64_t bits = <uint64_t>(1023 + 51 + 64 + spare + power.exponent - shift) << 52
+    bits += ((product >> (spare - 1)) + 1) >> 1
+    memcpy(out, &bits, 8)
+    return True
+
+
+cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_t count,
+                             Py_ssize_t exponent, Value* out) noexcept:
+    """Goes on from the end of the digits, of which there are `count`."""
+    cdef uint64_t written = 0
+    cdef Cursor first
+    if at[0] | 32 == b"e":
+        first = at + 2 if at[1] in b"+-" else at + 1
+        at = read_digits(first, &written)
+        if not 0 < at - first <= 3:
+            return NULL
+        exponent += -<Py_ssize_t>written if first[-1] == b"-" else <Py_ssize_t>written
+    if not -REACH <= exponent <= REACH or count > REACH:
+        return NULL
+    first = start + 1 if start[0] == b"-" else start
+    while count > 19 and first[0] in b"0.":  # leading zeros cannot have overflowed `digits`
+        count -= first[0] == b"0"
+        first += 1
+    cdef double* number = &out.content.number
+    cdef char* stop
+    out.type = FLOAT
+    if count > 19 or not digits or not multiply_by_power(digits, exponent, number):
+        number[0] = PyOS_string_to_double(<const char*>start, &stop, NULL)
+        if <Cursor>stop != at:
+            PyErr_Clear()
+            return NULL
+    number[0] = fabs(number[0]) * (1 - 2 * (start[0] == b"-"))
+    return at
+
+
+cdef Cursor skip_utf8(Cursor at) noexcept:
+    """One character of 2 to 4 bytes, in its shortest spelling, and no surrogate."""
+    cdef Py_ssize_t i, size = 2 if at[0] < 0xE0 else 3 if at[0] < 0xF0 else 4
+    if not 0xC2 <= at[0] <= 0xF4:
+        return NULL
+    for i in range(1, size):
+        if at[i] & 0xC0 != 0x80:
+            return NULL
+    if (at[0] == 0xE0 and at[1] < 0xA0) or (at[0] == 0xED and at[1] >= 0xA0):
+        return NULL
+    if (at[0] == 0xF0 and at[1] < 0x90) or (at[0] == 0xF4 and at[1] >= 0x90):
+        return NULL
+    return at + size
+
+
+cdef int read_code(Cursor at) noexcept:
+    """The value of \\uXXXX, or -1."""
+    cdef int i, code = 0
+    if at[0] != b"\\" or at[1] != b"u":
+        return -1
+    for i in range(2, 6):
+        if is_digit(at[i]):
+            code = code * 16 + at[i] - 48
+        elif b"a" <= at[i] | 32 <= b"f":
+            code = code * 16 + (at[i] | 32) - 87
+        else:
+            return -1
+    return code
+
+
+cdef Cursor read_escape(Cursor at, char** out) noexcept:
+    """Writes the character as UTF-8, which is never longer than its escape, and moves `out` on."""
+    cdef const char* letters = b'"\\/bfnrt'
+    cdef const char* meanings = b'"\\/\b\f\n\r\t'
+    cdef int i
+    for i in range(8):
+        if at[1] == letters[i]:
+            out[0] = write_utf8(out[0], meanings[i])
+            return at + 2
+    cdef int low, code = read_code(at)
+    if 0xD800 <= code < 0xDC00:
+        at += 6
+        low = read_code(at)
+        if not 0xDC00 <= low < 0xE000:
+            return NULL
+        code = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00
+    elif code < 0 or 0xDC00 <= code < 0xE000:
+        return NULL
+    out[0] = write_utf8(out[0], code)
+    return at + 6
+
+
+cdef char* write_utf8(char* out, int code) noexcept:
+    if code < 0x80:
+        out[0] = code
+        return out + 1
+    cdef int i, size = 2 if code < 0x800 else 3 if code < 0x10000 else 4
+    for i in range(size - 1, 0, -1):
+        out[i], code = 0x80 | code & 0x3F, code >> 6
+    out[0] = <char>(0xF00 >> size | code)
+    return out + size
