@@ -140,6 +140,8 @@ cdef class Cells:
             for lane in range(self.lanes):
                 self.shared_cell(row)[lane] = up_cell[lane] if up == 1 else down_cell[lane]
             return 0
+        if self.own_row(row) == NULL and row != BIAS_ROW and self.memory.is_stray(down):
+            return 0
         self.write(row, up, up_cell)
         return self.write(row, down, down_cell)
 
@@ -150,7 +152,7 @@ cdef class Cells:
         cdef int lane, side
         cdef Py_ssize_t most = ROW_OVERHEAD + 2 * self.block_size * sizeof(double)
         # The bias always has room, so that every class can be learned.
-        if row != BIAS_ROW and not self.memory.has_room(most):
+        if row != BIAS_ROW and (self.memory.is_stray(column) or not self.memory.has_room(most)):
             return NULL
         if self.own_row(row) == NULL and not is_blank(self, shared, self.shared_size):
             block = insert_block(self, row, 0)

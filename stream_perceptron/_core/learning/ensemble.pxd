@@ -5,6 +5,7 @@ from stream_perceptron._core.features.vectorizer cimport Vectorizer
 
 from .importance cimport Importance
 from .members.member cimport Member
+from .memory cimport Memory
 
 
 cdef enum:
@@ -23,6 +24,7 @@ cdef struct Lesson:
 cdef class Ensemble:
     cdef Vectorizer features
     cdef Importance importance
+    cdef Memory memory
     cdef bint waits_for_a_label  # whether it has no answer until it has learned one
     cdef readonly list members
     cdef PyObject* borrowed[MAX_MEMBERS]  # the members again, to be reached with no checks

@@ -137,14 +137,21 @@ cdef class Mix(Ensemble):
         cdef int i
         if lesson.had_choice and not lesson.is_new_class:
             self.teach_blend(lesson.label, importance)
+        self.mark_strays(lesson.label)
         for i in range(self.size):
             if self.roster.records[i].sleep:
                 (<Member>self.borrowed[i]).doze(lesson.label, importance)
             else:
                 self.roster.mark(i, self.answers[i] != lesson.label, importance)
                 moved |= (<Member>self.borrowed[i]).learn(lesson.label, importance)
+        self.memory.stray_below = 0
         self.roster.review()
         return moved
+
+    cdef inline void mark_strays(self, int label) noexcept:
+        """A stray has come under 100 times, and has under a twentieth of an even share."""
+        self.memory.label, self.memory.counts = label, <double*>self.importance.counts.data
+        self.memory.stray_below = min(self.importance.total / (20 * self.columns), 100.0)
 
     cdef inline double against_usual(self, double weight) noexcept:
         """The weight over the recent geometric mean of weights, so that their unit is no matter."""

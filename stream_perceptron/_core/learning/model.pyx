@@ -34,7 +34,7 @@ cdef class Model(Learner):
         self._vectorizer = Vectorizer(self.settings, needs_bands(design))
         self.importance, self.probabilities = Importance(self.known), Table(sizeof(double))
         cdef Ensemble ensemble = assemble(design, self._vectorizer, self.memory, self.settings)
-        ensemble.importance = self.importance
+        ensemble.importance, ensemble.memory = self.importance, self.memory
         return ensemble
 
     def _apply(self, settings):

@@ -26,7 +26,8 @@ cdef class Bayes(Member):
     """
 
     cdef readonly Cells cells
-    cdef Table totals, products
+    cdef Table totals, log_totals, products
+    cdef Py_ssize_t vocabulary  # about the number of features
     cdef double per_alpha
     cdef double usual_present  # the recent number of counted features in an event
     cdef Py_ssize_t present
@@ -37,6 +38,7 @@ cdef class Bayes(Member):
         self.per_alpha = 1 / spec["smoothing"]
         self.cells = Cells(memory, False, False, False)
         self.totals, self.products = Table(sizeof(double)), Table(sizeof(double))
+        self.log_totals = Table(sizeof(double))
         self.set_classes(2)
 
     cdef int score(self) except -1:
@@ -57,9 +59,10 @@ cdef class Bayes(Member):
                     self.add_logarithms(products)
         if present % FACTORS:
             self.add_logarithms(products)
-        for column in range(self.columns if present else 0):
+        cdef double per_root = 1 / sqrt(max(present, 1))
+        for column in range(self.columns):
             self.scores[column] -= present * self.log_total(column)
-            self.scores[column] /= sqrt(present)
+            self.scores[column] *= per_root
         self.present = present
         return best(self.scores, self.columns, NO_COLUMN)
 
@@ -86,11 +89,18 @@ cdef class Bayes(Member):
                 products[column] = 1
 
     cdef inline double log_total(self, int column) noexcept:
-        cdef double* totals = <double*>self.totals.data
-        cdef double rows = self.features.rows
-        if self.columns == 1:
-            return log((totals[1] * self.per_alpha + rows) / (totals[0] * self.per_alpha + rows))
-        return log(totals[column] * self.per_alpha + rows)
+        cdef double* logs = <double*>self.log_totals.data
+        return logs[1] - logs[0] if self.columns == 1 else logs[column]
+
+    cdef inline void take_total(self, int index) noexcept:
+        cdef double total = (<double*>self.totals.data)[index]
+        (<double*>self.log_totals.data)[index] = log(total * self.per_alpha + self.vocabulary)
+
+    cdef void take_totals(self) noexcept:
+        cdef int index
+        self.vocabulary = rounded(self.features.rows)
+        for index in range(self.cells.columns):
+            self.take_total(index)
 
     cdef double log_likelihood(self, Py_ssize_t row, int column) noexcept:
         cdef double n, other = 0
@@ -114,6 +124,7 @@ cdef class Bayes(Member):
                 cell[0] += importance
                 counted += 1
         (<double*>self.totals.data)[label] += counted * importance
+        self.take_total(label)
         self.usual_present += (counted - self.usual_present) * (0.01 if self.usual_present else 1)
         self.cells.note_touched(entries, size)
         return counted > 0
@@ -129,11 +140,15 @@ cdef class Bayes(Member):
                 self.cells.read(rows[i], column, &forgotten)
                 totals[column] = max(totals[column] - forgotten, 0)
             self.cells.clear_row(rows[i])
+        if self.cells.rows - old_rows < n_rows or rounded(self.features.rows) != self.vocabulary:
+            self.take_totals()
         return 0
 
     cdef int set_classes(self, int classes) except -1:
         self.cells.set_classes(classes)
         self.totals.reserve(classes)
+        self.log_totals.reserve(classes)
+        self.take_totals()
         self.products.reserve(padded(classes))
         return Member.set_classes(self, classes)
 
@@ -142,6 +157,7 @@ cdef class Bayes(Member):
         self.cells.clear()
         for column in range(self.cells.columns):
             (<double*>self.totals.data)[column] = 0
+        self.take_totals()
         return 0
 
     cdef Py_ssize_t row_bytes(self) noexcept:
@@ -170,7 +186,7 @@ cdef class Bayes(Member):
             total += (<double*>self.totals.data)[k]
         return self.log_likelihood(row, column) - log(
             (self.columns + n * self.per_alpha)
-            / (self.columns * self.features.rows + total * self.per_alpha)
+            / (self.columns * self.vocabulary + total * self.per_alpha)
         )
 
     cdef int explain(self, int column, double* effects) except -1:
@@ -199,7 +215,16 @@ cdef class Bayes(Member):
         for i in range(classes):
             (<double*>self.totals.data)[i] = saved["totals"][i]
         self.usual_present = saved["usual_present"]
+        self.take_totals()
         return 0
+
+
+cdef inline Py_ssize_t rounded(Py_ssize_t number) noexcept:
+    """To its first six bits, so that a growing vocabulary seldom changes every class's total."""
+    cdef int shift = 0
+    while number >> shift >= 64:
+        shift += 1
+    return number >> shift << shift
 
 
 cdef inline bint is_counted(const Entry* entry) noexcept:

@@ -9,6 +9,7 @@ from stream_perceptron._core.features.vector cimport BAND, BIAS, NUMBER, TOKEN, 
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
 from stream_perceptron._core.learning.blocks cimport BLOCK, padded
 from stream_perceptron._core.learning.cells cimport Cells
+from stream_perceptron._core.learning.memory cimport Memory
 from stream_perceptron._core.learning.softmax cimport Errors, find_errors
 from stream_perceptron._core.table cimport Table
 
@@ -76,14 +77,14 @@ cdef class Logistic(Member):
         if errors.size == 0:
             return False
         self.places.reserve(self.features.vector.size)
-        if self.columns > 1 and concerns_first_two(&errors):
+        cdef bint is_pair = self.columns > 1 and concerns_first_two(&errors, self.cells.memory)
+        if is_pair:
             # By opposite amounts, so that a few stray classes leave the shared cells shared.
             g = (self.scratch[0] - self.scratch[1] + (1 if label else -1)) / 2
-            h = (errors.curvatures[0] + errors.curvatures[errors.size - 1]) / 2
-            self.move(0, True, -g * importance, h * importance)
-            self.move(1, True, g * importance, h * importance)
-        else:
-            for k in range(errors.size):
+            self.move(0, True, -g * importance, errors.curvatures[0] * importance)
+            self.move(1, True, g * importance, errors.curvatures[0] * importance)
+        for k in range(errors.size):
+            if not (is_pair and errors.columns[k] <= 1):
                 g, h = errors.gradients[k] * importance, errors.curvatures[k] * importance
                 self.move(errors.columns[k], False, g, h)
         self.cells.note_touched(self.features.vector.entries, self.features.vector.size)
@@ -152,5 +153,9 @@ cdef class Logistic(Member):
         return self.set_classes(classes)
 
 
-cdef inline bint concerns_first_two(const Errors* errors) noexcept:
-    return errors.size <= 2 and max(errors.columns[0], errors.columns[errors.size - 1]) <= 1
+cdef inline bint concerns_first_two(const Errors* errors, Memory memory) noexcept:
+    cdef int k
+    for k in range(errors.size):
+        if errors.columns[k] > 1 and not memory.is_stray(errors.columns[k]):
+            return False
+    return True
