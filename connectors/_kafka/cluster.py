@@ -114,7 +114,16 @@ class Cluster:
         level: Any = IsolationLevel.READ_UNCOMMITTED,
     ) -> dict[Partition, Any]:
         specs = {TopicPartition(*partition): spec for partition in partitions}
-        found = self._ask(lambda: self.admin.list_partition_offsets(specs, level)) if specs else {}
+
+        def ask_leaders() -> Any:
+            try:
+                return self.admin.list_partition_offsets(specs, level)
+            except errors.UnknownBrokerIdError:
+                topics = ", ".join(sorted({repr(topic) for topic, _ in partitions}))
+                cause = f"a partition of {topics} has no leader"
+                raise errors.LeaderNotAvailableError(cause) from None
+
+        found = self._ask(ask_leaders) if specs else {}
         return {(key.topic, key.partition): at for key, at in sorted(found.items())}
 
     def epoch_ends(

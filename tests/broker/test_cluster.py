@@ -108,7 +108,8 @@ def test_unclean_election_is_found_while_running_and_at_every_restart(cluster, t
     """The new leader lacks 100 records that were learned, and has taken 300 others since."""
     topic, records = cluster.create_topic(on=[1, 2]), with_ids(events(500))
     out = ("--predictions", cluster.url(cluster.create_topic(f"{topic}-out", on=[3])))
-    cluster.create_topic(f"{topic}-state", config={"cleanup.policy": "compact"}, on=[3])
+    for name in ("state", "state-rounds"):
+        cluster.create_topic(f"{topic}-{name}", config={"cleanup.policy": "compact"}, on=[3])
     base = (cluster.url(topic), "--label", "y", "--checkpoint-every", "0.2")
     commands = [(*base, "--kafka-client", c, "--state", tmp_path / c) for c in CLIENTS]
     commands.append((*base, "--group", topic, *out))

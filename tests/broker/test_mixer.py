@@ -27,6 +27,7 @@ def test_rounds_that_a_frozen_mixer_left_are_mixed_by_its_successor(broker, team
     broker.produce(team.topic, own_features(6, 6))
     for worker in workers:
         worker.wait_for("lifetime_events", 126)
+        worker.wait_for("features", 126)  # after a takeover, totals can be a mix ahead of the model
         assert (worker.metric("lifetime_events"), worker.metric("features")) == (126, 126)
     wait_until(lambda: total(workers, "mixer") == 1)
     assert len(load(team.state).weights) == 126

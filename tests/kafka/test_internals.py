@@ -2,10 +2,13 @@
 
 import random
 import re
+import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer
+from kafka.net.transport import KafkaTCPTransport
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 from kafka.record.default_records import DefaultRecordBatch
 
@@ -38,6 +41,26 @@ def test_a_producer_closes_although_its_flush_would_time_out(monkeypatch):
     monkeypatch.setattr(KafkaProducer, "flush", lambda *_: pytest.fail("it flushed"))
     internals.close_without_flush(producer)
     assert producer._closed
+
+
+def test_a_producer_is_told_that_a_broker_is_down_without_an_exception():
+    producer = unconnected(KafkaProducer, enable_idempotence=False)
+    internals.retry_at_the_next_coordinator(producer)
+    assert producer._sender._client.await_ready("bootstrap-0", timeout_ms=100) is False
+    internals.close_without_flush(producer)
+
+
+def test_an_answer_that_comes_with_a_hang_up_is_kept():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(b"wrong password")
+        theirs.shutdown(socket.SHUT_WR)
+        transport = KafkaTCPTransport(None, ours)
+        connection = SimpleNamespace(connection_made=lambda transport: None)
+        internals.keep_last_answer(connection)
+        connection.connection_made(transport)
+        assert transport._sock_recv() == (b"wrong password", None)
+        assert "disconnected" in str(transport._sock_recv()[1])
 
 
 def test_batches_are_kept_whole_until_a_name_moves(monkeypatch):

@@ -31,6 +31,21 @@ def close_without_flush(producer: Any) -> None:
     producer.close(timeout=0)
 
 
+def retry_at_the_next_coordinator(producer: Any) -> None:
+    """The sender expects False where a coordinator is down, and gets an exception. It then drops
+    the request in hand, and the transaction waits for its answer for ever."""
+    network = producer._sender._client
+    await_ready = network.await_ready
+
+    def is_ready(node: Any, timeout_ms: float) -> bool:
+        try:
+            return bool(await_ready(node, timeout_ms))
+        except errors.KafkaConnectionError:
+            return False
+
+    network.await_ready = is_ready
+
+
 def send(admin: Any, request: Any, broker: int) -> Any:
     """The answer to a request for which the admin client has no method."""
 
@@ -74,6 +89,7 @@ class Connections:
         if node not in self._watched or self._watched[node][0] is not connection:
             address = _address(cluster.broker_metadata(node))
             self._watched[node] = connection, address
+            keep_last_answer(connection)
             connection.init_future.add_callback(self._reached, address, cluster.is_bootstrap(node))
             connection.init_future.add_errback(self.failures.__setitem__, address)
         return connection
@@ -98,6 +114,23 @@ class Connections:
         self.failures.pop(address, None)
         if not is_bootstrap:
             self.reached_advertised = True
+
+
+def keep_last_answer(connection: Any) -> None:
+    """A broker refuses a password and hangs up. The client drops what it reads with the hang-up."""
+    connection_made = connection.connection_made
+
+    def take_transport(transport: Any) -> None:
+        receive = transport._sock_recv
+
+        def receive_before_failing() -> tuple[bytes, Exception | None]:
+            data, error = receive()
+            return data, None if data else error
+
+        transport._sock_recv = receive_before_failing
+        connection_made(transport)
+
+    connection.connection_made = take_transport
 
 
 def _address(broker: Any) -> str:

@@ -132,6 +132,7 @@ class Producer:
     ) -> None:
         defaults = {"delivery_timeout_ms": FOR_EVER_MS, "batch_size": batch_bytes, "linger_ms": 2}
         self.client = connect(KafkaProducer, servers, options, None, **(defaults | more))
+        internals.retry_at_the_next_coordinator(self.client)
         self.unacknowledged: list[Any] = []
 
     def look_up(self, topic: str) -> None:
