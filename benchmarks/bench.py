@@ -17,6 +17,7 @@ QUICK_DIVISOR = 50
 @dataclass
 class Bench:
     data: Path | None
+    released: Path | None  # a Python that has an earlier release installed
     quick: bool
     folder: Path  # removed when the run ends
     resources: ExitStack

@@ -4,7 +4,7 @@ import re
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,58 +13,74 @@ from tests.support.cli import COMMAND
 from . import processes, workloads
 from .accuracy import print_table
 from .bench import Bench
-from .datasets import Dataset
+from .datasets import Dataset, Sample
 from .race import HEADER, Lap, figure, race, row
 from .workloads import LABEL, TEXT
 
-RULES = {"Rosenblatt": "rosenblatt", "auto": "auto"}
-VW_JSON = "Vowpal Wabbit `--json`"
+MODELS = {
+    "Rosenblatt": [],
+    "`--linear`": ["--rule", "auto", "--linear"],
+    "auto": ["--rule", "auto"],
+}
+PLAIN, QUADRATIC = "Vowpal Wabbit `--json`", "Vowpal Wabbit `--json -q ::`"
+PEERS = {PLAIN: [], QUADRATIC: ["-q", "::"]}
+# Our model, the peer, and what the speed-up must be and should be.
+Contest = tuple[str, str, str]
+ON_TABLES = [("Rosenblatt", PLAIN, "3× / 5×"), ("`--linear`", PLAIN, "1.5× / 3×")]
+ON_TEXT = [("Rosenblatt", PLAIN, "1.5× / 3×"), ("`--linear`", PLAIN, "1× / 2×")]
+NO_TARGETS = [("Rosenblatt", PLAIN, ""), ("`--linear`", PLAIN, "")]
+REAL_SETS = {  # lines, and contests
+    "adult": (2_000_000, [*ON_TABLES, ("auto", PLAIN, "")]),
+    "SMS": (2_000_000, ON_TEXT),
+    "letter": (500_000, NO_TARGETS),
+}
 
 
-def vowpal_wabbit(bench: Bench, events: int, path: Path, classes: int = 2) -> Lap:
+def vowpal_wabbit(bench: Bench, events: int, path: Path, classes: int, *more: str) -> Lap:
     options = ["--binary"] if classes == 2 else ["--oaa", str(classes)]
-    options += ["--json"] if path.suffix == ".jsonl" else []
-    options += ["--loss_function", "logistic", "-d", str(path), "-f", str(bench.new_path(".model"))]
+    options += ["--json", "--loss_function", "logistic", *more]
+    options += ["-d", str(path), "-f", str(bench.new_path(".model"))]
     lap, output = processes.timed("-m", "vowpalwabbit", *options)
     totals = dict(re.findall(r"^(.+) = (.+)$", output, re.MULTILINE))
     assert int(totals["number of examples"]) == events, output
     return lap._replace(error=100 * float(totals["average loss"]))
 
 
+def json_rows(
+    bench: Bench,
+    title: str,
+    samples: Iterable[Sample],
+    contests: Sequence[Contest],
+    classes: int = 2,
+    fields: Sequence[str] = (),
+) -> Iterator[list[str]]:
+    path = workloads.write(bench.new_path(".jsonl"), workloads.json_lines(samples))
+    with path.open("rb") as lines:
+        size = sum(1 for _ in lines)
+    ours = partial(processes.learn, bench, size, path, "--label", LABEL, *fields)
+    sides = {}
+    for model, peer, _ in contests:
+        sides[model] = partial(ours, *MODELS[model])
+        sides[peer] = partial(vowpal_wabbit, bench, size, path, classes, *PEERS[peer])
+    laps = race(sides, bench.rounds(5))
+    path.unlink()
+    for model, peer, target in contests:
+        yield row(f"{title}, {model}", peer, size, laps[model], laps[peer], target)
+
+
 def dense_rows(bench: Bench) -> Iterator[list[str]]:
     size = bench.size(2_000_000)
-    path = workloads.write(bench.new_path(".jsonl"), workloads.json_lines(workloads.dense(size)))
-    text = workloads.write(
-        bench.new_path(".vw"), workloads.libsvm_lines(workloads.dense(size), "| ")
-    )
-    ours = partial(processes.learn, bench, size, path, "--label", LABEL, "--rule")
-    sides = {work: partial(ours, rule) for work, rule in RULES.items()}
-    sides["json"] = partial(vowpal_wabbit, bench, size, path)
-    sides["text"] = partial(vowpal_wabbit, bench, size, text)
-    laps = race(sides, bench.rounds(5))
-    for work, peer, side, target in (
-        ("Rosenblatt", VW_JSON, "json", "1.5× / 3×"),
-        ("auto", VW_JSON, "json", "1× / 2×"),
-        ("auto", "Vowpal Wabbit, its own text format", "text", ""),
-    ):
-        yield row(f"dense JSON, {work}", peer, size, laps[work], laps[side], target)
-    path.unlink()
-    text.unlink()
+    contests = [*ON_TABLES, ("auto", QUADRATIC, "none / 1×")]
+    yield from json_rows(bench, "dense", workloads.dense(size), contests)
+    unrounded = workloads.dense(size, decimals=None)
+    yield from json_rows(bench, "dense, 17 digits", unrounded, NO_TARGETS[:1])
 
 
 def dataset_rows(bench: Bench, dataset: Dataset) -> Iterator[list[str]]:
-    size = bench.size(500_000)
-    lines = workloads.json_lines(workloads.repeated(dataset, size))
-    path = workloads.write(bench.new_path(".jsonl"), lines)
-    fields = ["--label", LABEL, *(["--text", TEXT] if dataset.text else [])]
-    ours = partial(processes.learn, bench, size, path, *fields, "--rule")
-    sides = {work: partial(ours, rule) for work, rule in RULES.items()}
-    sides[VW_JSON] = partial(vowpal_wabbit, bench, size, path, len(dataset.labels))
-    laps = race(sides, bench.rounds(3))
-    for work in RULES:
-        title = f"{workloads.TITLES[dataset.name]} JSON, {work}"
-        yield row(title, VW_JSON, size, laps[work], laps[VW_JSON])
-    path.unlink()
+    size, contests = REAL_SETS[dataset.name]
+    samples = workloads.repeated(dataset, bench.size(size))
+    fields = ["--text", TEXT] if dataset.text else []
+    return json_rows(bench, dataset.name, samples, contests, len(dataset.labels), fields)
 
 
 def reader_rows(bench: Bench) -> Iterator[list[str]]:
@@ -95,7 +111,7 @@ def first_prediction() -> float:
 
 def run(bench: Bench) -> None:
     rows = [*dense_rows(bench), *reader_rows(bench)]
-    for dataset in bench.datasets(*workloads.TITLES):
+    for dataset in bench.datasets(*REAL_SETS):
         rows += dataset_rows(bench, dataset)
     print_table("The whole process on a file, per event", HEADER, rows)
     starts = [first_prediction() for _ in range(bench.rounds(9))]

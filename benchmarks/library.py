@@ -1,5 +1,7 @@
 """Calls from Python, beside river's and scikit-learn's."""
 
+import dataclasses
+import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -16,6 +18,7 @@ from .datasets import Dataset, Sample
 from .race import HEADER, Lap, race, row
 
 HELD_OUT = 10_000
+LINEAR = partial(AutoPerceptron, linear=True)
 
 
 def one_by_one(new_model: Callable[[], Any], samples: Sequence[Sample]) -> Lap:
@@ -29,14 +32,17 @@ def one_by_one(new_model: Callable[[], Any], samples: Sequence[Sample]) -> Lap:
 
 
 def dense_rows(bench: Bench) -> Iterator[list[str]]:
-    samples = [(x, y > 0) for x, y in workloads.dense(bench.size(100_000))]
+    """Each event has keys of its own, as `json.loads` makes them."""
+    events = workloads.dense(bench.size(100_000))
+    samples = [(json.loads(json.dumps(x)), y > 0) for x, y in events]
 
     def scaled() -> Any:
         return preprocessing.StandardScaler() | linear_model.Perceptron()
 
     for work, ours, peer, theirs, target in (
         ("Rosenblatt", Perceptron, "river Perceptron", linear_model.Perceptron, "12× / 20×"),
-        ("auto", AutoPerceptron, "river StandardScaler, Perceptron", scaled, "15× / 30×"),
+        ("linear", LINEAR, "river StandardScaler, Perceptron", scaled, "12× / 20×"),
+        ("auto", AutoPerceptron, "river StandardScaler, Perceptron", scaled, "3× / 6×"),
     ):
         sides = {
             work: partial(one_by_one, ours, samples),
@@ -47,18 +53,18 @@ def dense_rows(bench: Bench) -> Iterator[list[str]]:
 
 
 def dataset_rows(bench: Bench, whole: Dataset) -> Iterator[list[str]]:
-    """We take raw events. river's are encoded, and scaled against auto, before its clock starts."""
+    """We take raw events. river's are encoded, and scaled against `linear`, before its clock starts."""
     labels = whole.labels
     binary = len(labels) == 2
     size = bench.size(50_000 if binary else 5_000)
     samples = [(x, y == labels[1] if binary else y) for x, y in whole.samples[:size]]
-    dataset = Dataset(whole.name, samples, whole.text)
+    dataset = dataclasses.replace(whole, samples=samples)
 
     def theirs() -> Any:
         model = linear_model.Perceptron()
         return model if binary else multiclass.OneVsRestClassifier(model)
 
-    for work, ours, scale in (("Rosenblatt", Perceptron, False), ("auto", AutoPerceptron, True)):
+    for work, ours, scale in (("Rosenblatt", Perceptron, False), ("linear", LINEAR, True)):
         encoded = list(zip(encode(dataset, scale=scale), (y for _, y in samples), strict=True))
         peer = "river Perceptron" + ("" if binary else ", one-vs-rest")
         sides = {
@@ -93,7 +99,7 @@ def array_row(bench: Bench, title: str, noise: float, shuffle: bool = False) -> 
 
     laps = race({"ours": ours, "theirs": theirs}, bench.rounds(9))
     peer = "scikit-learn `partial_fit`, " + ("shuffling (its default)" if shuffle else "in order")
-    return row(f"{title}, `learn_many`", peer, size, laps["ours"], laps["theirs"], "2× / 4×")
+    return row(f"{title}, `learn_many`", peer, size, laps["ours"], laps["theirs"], "1× / 2×")
 
 
 def run(bench: Bench) -> None:

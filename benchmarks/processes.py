@@ -19,10 +19,12 @@ from .race import Lap
 PEERS = Path(__file__).with_name("peers")
 
 
-def timed(*arguments: object) -> tuple[Lap, str]:
+def timed(*arguments: object, python: Path | None = None) -> tuple[Lap, str]:
     """Runs Python from its start to its exit. Also returns stdout followed by stderr."""
+    # -P, or the other Python would import this checkout.
+    command = [python or sys.executable, "-P", *map(str, arguments)]
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True)
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         raise RuntimeError(f"{done.args} exited with {done.returncode}:\n{done.stderr}")
@@ -30,11 +32,13 @@ def timed(*arguments: object) -> tuple[Lap, str]:
     return Lap(seconds, cpu), done.stdout + done.stderr
 
 
-def learn(bench: Bench, events: int, *arguments: object) -> Lap:
+def learn(bench: Bench, events: int, *arguments: object, python: Path | None = None) -> Lap:
     """Our command as a service runs it: with the metrics served, and checkpoints."""
-    state = ["--state", bench.new_path(".state"), "--checkpoint-every", "1s"]
-    outputs = ["--listen", free_port(), "--summary", "-", "--quiet"]
-    lap, output = timed("-m", "stream_perceptron", "learn", *arguments, *state, *outputs)
+    state = bench.new_path(".state")
+    options = ["--state", state, "--checkpoint-every", "1s", "--listen", free_port()]
+    options += ["--summary", "-", "--quiet"]
+    lap, output = timed("-m", "stream_perceptron", "learn", *arguments, *options, python=python)
+    state.unlink()
     summary = json.loads(output.splitlines()[0])
     assert summary["labelled"] == events, summary
     return lap._replace(error=100 * summary["error_rate"])

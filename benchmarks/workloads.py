@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -21,18 +22,35 @@ TITLES = {"adult": "mixed categories", "SMS": "sparse text", "letter": "26 class
 
 
 def dense_arrays(
-    events: int, noise: float = NOISE
+    events: int, noise: float = NOISE, decimals: int | None = 4
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Normal numbers with four decimals; labels ±1 by a plane, and a few of them flipped."""
+    """Normal numbers with so many decimals; labels ±1 by a plane, and a few of them flipped."""
     random = np.random.default_rng(0)
     plane = random.standard_normal(len(KEYS))
-    X = random.standard_normal((events, len(KEYS))).round(4)
+    X = random.standard_normal((events, len(KEYS)))
+    if decimals is not None:
+        X = X.round(decimals)
     return X, np.where((X @ plane > 0) ^ (random.random(events) < noise), 1, -1)
 
 
-def dense(events: int) -> Iterator[Sample]:
-    for x, y in zip(*dense_arrays(events), strict=True):
+def dense(events: int, decimals: int | None = 4) -> Iterator[Sample]:
+    for x, y in zip(*dense_arrays(events, NOISE, decimals), strict=True):
         yield dict(zip(KEYS, x.tolist(), strict=True)), int(y)
+
+
+def orders(events: int) -> Iterator[Sample]:
+    """Nested, with an id and a timestamp, as services log them."""
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    for i, (x, y) in enumerate(zip(*dense_arrays(events), strict=True)):
+        numbers = x.tolist()
+        order = {
+            "id": f"order-{i}",
+            "at": start + timedelta(milliseconds=50 * i),
+            "user": {"country": f"c{i % 37}", "plan": f"p{i % 3}", "history": numbers[:4]},
+            "device": {"system": f"s{i % 5}", "browser": f"b{i % 7}"},
+            "basket": dict(zip(KEYS[4:12], numbers[4:12], strict=True)),
+        }
+        yield order, int(y)
 
 
 def categories(events: int, features: int) -> Iterator[Sample]:
