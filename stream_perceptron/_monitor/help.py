@@ -39,7 +39,7 @@ HELP = {
     "features": "Features with a name.",
     "hashed_features": "Shared slots in use by features past the limit on names.",
     "classes": "Classes known.",
-    "leader": "1 for the member of AutoPerceptron that answers.",
+    "leader": "1 for the member of AutoPerceptron with the lowest recent error.",
     "source_up": "1 if the sources are reachable.",
     "consumer_lag": "Offsets not yet taken from a partition.",
     "assigned_partitions": "Partitions that the group gave to this worker.",
