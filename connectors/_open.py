@@ -25,6 +25,13 @@ from ._sources.source import Plan, Source
 Location = str | os.PathLike[str]
 
 
+class _Default(str):
+    """A default that can be told from the same word given by the caller."""
+
+
+_START_NOT_GIVEN = _Default("earliest")
+
+
 @dataclass(frozen=True)
 class Input:
     """What `open_source` gives, for `feed` and `LateLabels`. Nothing in it is public."""
@@ -63,7 +70,7 @@ def open_source(
     delimiter: str | None = None,
     encoding: str | None = None,
     until_end: bool = False,
-    start: str | float | datetime | None = None,
+    start: str | float | datetime = _START_NOT_GIVEN,
     accept_gaps: bool = False,
     kafka_client: Literal["kafka-python", "librdkafka"] = "kafka-python",
     kafka_config: Mapping[str, Any] | None = None,
@@ -144,8 +151,9 @@ def open_source(
         from ._kafka.source import KafkaSource
 
         check_for_topics(reading)
+        given_start = None if start is _START_NOT_GIVEN else start
         source = KafkaSource(
-            topics, new_format, new_decoder, options, until_end, start, accept_gaps
+            topics, new_format, new_decoder, options, until_end, given_start, accept_gaps
         )
         chosen: str | None = reading.format or "jsonl"
     else:

@@ -16,7 +16,7 @@ from stream_perceptron._text import printable
 from stream_perceptron.connectors import Group, Report
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop import resuming
-from stream_perceptron.connectors._sources.files import _name as name_of_several
+from stream_perceptron.connectors._sources.files import name_of_several
 
 from . import _running, _terminal
 from ._options.budget import budget_from, budget_options

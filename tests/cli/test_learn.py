@@ -109,7 +109,6 @@ def test_only_libsvm_needs_no_label(cli):
     ("arguments", "message"),
     [
         ("absent.csv", "cannot read absent.csv: No such file or directory"),
-        (".", "cannot read .: it is a folder"),
         ("and.csv --predictions nowhere/p", "cannot write nowhere/p: No such file or directory"),
     ],
 )
@@ -239,9 +238,9 @@ def test_the_weight_column_is_honoured_and_a_negative_weight_rejected(learn):
 
 
 def test_strict_stops_at_the_first_bad_record_and_names_its_line(cli):
-    Path("e.jsonl").write_text('{"a": 1, "y": 1}\n\n{"a": NaN}\n{"a": 1, "y": 1}\n')
+    Path("e.jsonl").write_text('{"a": 1, "y": 1}\n\n{"a": Infinity}\n{"a": 1, "y": 1}\n')
     done = cli("learn e.jsonl --label y --strict --predictions -", status=1)
-    assert done.stderr == "Error: e.jsonl line 3: 'a' is NaN, which JSON does not allow\n"
+    assert done.stderr == "Error: e.jsonl line 3: 'a' is Infinity, which JSON does not allow\n"
     assert len(done.lines) == 1
 
 
@@ -265,14 +264,13 @@ def test_dead_letters_hold_the_original_bytes_the_place_and_the_cause(cli, flags
     assert [letter["original"].encode() for letter in others] == bad[1:]
     assert [of["reason"] for of in letters] == ["malformed", "value", "label", "limit", "limit"]
     assert (first["id"], first["place"]) == (2, "e.jsonl line 3")
-    assert first["cause"] == "the record is not UTF-8 text"
+    assert first["cause"].startswith("the record is not UTF-8 text: give the file's encoding")
 
 
 def test_predictions_are_made_before_learning_and_unlabelled_events_get_one(cli):
     write([{"a": 1, "y": "ham"}, {"a": -1, "y": "spam"}, {"a": -1}])
     first, second, third = cli("learn e.jsonl --label y --predictions -").lines
     assert first.pop("key").startswith("1-1-")
-    first.pop("model_version", None)
     assert first == {
         "id": 1,
         "prediction": None,

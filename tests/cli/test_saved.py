@@ -138,5 +138,5 @@ def test_the_demo_shows_auto_ahead_and_its_command_works(cli):
     shown = cli("demo").stdout
     errors = [float(word[:-1]) for word in shown.split() if word.endswith("%")]
     assert errors[0] > errors[1] > errors[2]
-    command = shlex.split(shown.partition("stream-perceptron ")[2].replace("\\\n", ""))
+    command = shlex.split(shown.rpartition("stream-perceptron ")[2].replace("\\\n", ""))
     assert f"Error {errors[2]:.2f}%" in cli("", *command).stderr

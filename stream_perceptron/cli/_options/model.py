@@ -10,6 +10,7 @@ from stream_perceptron._model.settings import LEAST_MEMORY, MOST_CROSSED
 from stream_perceptron._state.settings import FIELD_LISTS as FIELD_LISTS
 from stream_perceptron._state.settings import RULES, dump_settings
 from stream_perceptron.connectors._formats.cells import label_value
+from stream_perceptron.connectors._formats.labels import label_values
 
 from .declaring import (
     COUNT,
@@ -104,7 +105,7 @@ def model_settings(options: Options, rule: str) -> dict[str, Any]:
     if "cross" in options:
         settings["cross"] = [cross for cross in options["cross"] if cross]
     if "classes" in options:
-        settings["classes"] = [label_value(label) for label in options["classes"]]
+        settings["classes"] = label_values(options["classes"])
     if "class_weight" in options:
         settings["class_weight"] = _class_weight(options["class_weight"])
     if rule == "auto":
