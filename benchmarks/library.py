@@ -53,7 +53,7 @@ def dense_rows(bench: Bench) -> Iterator[list[str]]:
 
 
 def dataset_rows(bench: Bench, whole: Dataset) -> Iterator[list[str]]:
-    """We take raw events. river's are encoded, and scaled against `linear`, before its clock starts."""
+    """We take raw events. river's are encoded before its clock starts, and scaled for `linear`."""
     labels = whole.labels
     binary = len(labels) == 2
     size = bench.size(50_000 if binary else 5_000)

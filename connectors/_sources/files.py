@@ -242,9 +242,6 @@ def name_of_several(locations: Sequence[str]) -> str:
     return f"{first} and {more:,} more" if more else first
 
 
-_name = name_of_several
-
-
 def _key(file: File) -> str:
     return f"{FILE}{file.real_path}"
 

@@ -3,12 +3,14 @@
 import random
 import re
 import socket
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.net.transport import KafkaTCPTransport
+from kafka.producer.sender import Sender
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 from kafka.record.default_records import DefaultRecordBatch
 
@@ -43,7 +45,9 @@ def test_a_producer_closes_although_its_flush_would_time_out(monkeypatch):
     assert producer._closed
 
 
-def test_a_producer_is_told_that_a_broker_is_down_without_an_exception():
+def test_a_producer_is_told_that_a_broker_is_down_without_an_exception(monkeypatch):
+    # Only one thread may poll the network, so this one takes the sender's place.
+    monkeypatch.setattr(Sender, "run_once", lambda _: time.sleep(0.01))
     producer = unconnected(KafkaProducer, enable_idempotence=False)
     internals.retry_at_the_next_coordinator(producer)
     assert producer._sender._client.await_ready("bootstrap-0", timeout_ms=100) is False

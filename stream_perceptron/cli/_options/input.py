@@ -18,7 +18,6 @@ from stream_perceptron.connectors._open import Input, format_of
 
 from .declaring import (
     COUNT,
-    Decorator,
     Duration,
     Names,
     Options,
@@ -38,9 +37,6 @@ OF_THE_LABEL_SOURCE = {
     "label_unwrap": "unwrap",
 }
 
-source_argument: Decorator = click.argument(
-    "source", default="-", envvar="STREAM_PERCEPTRON_SOURCE"
-)
 field_options = section(
     "Fields that are not features (a name, a.path, @key, @key.id, @header.NAME or @value.id)",
     option("--label", "The field that holds the label. libsvm needs none.", metavar="FIELD"),

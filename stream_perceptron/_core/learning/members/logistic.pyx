@@ -48,7 +48,8 @@ cdef class Logistic(Member):
             self.priors[kind] = spec["category_variance"]
         self.priors[<int>NUMBER] = spec["number_variance"]
         self.priors[<int>TOKEN] = spec["token_variance"]
-        self.priors[<int>BAND], self.priors[<int>BIAS] = spec["band_variance"], spec["bias_variance"]
+        self.priors[<int>BAND] = spec["band_variance"]
+        self.priors[<int>BIAS] = spec["bias_variance"]
         for kind in range(KINDS):
             self.least_variances[kind] = 1 / (1 + self.priors[kind] * spec["most_precision"])
         self.least_error, self.caution = spec["least_error"], spec["caution"]

@@ -34,7 +34,7 @@ cdef class Member:
         raise NotImplementedError
 
     cdef int doze(self, int label, double importance) except -1:
-        """In place of `score` and `learn` while it sleeps: whatever it can do for almost nothing."""
+        """In place of `score` and `learn` while it sleeps: what it can do for almost nothing."""
         return 0
 
     cdef Py_ssize_t fixed_bytes(self) noexcept:

@@ -8,7 +8,7 @@ from stream_perceptron._core.features.vocabulary cimport hash_name
 
 @cython.final
 cdef class HashedRows:
-    """A row of `width` floats for each slot of a hash that was ever opened, and none for the rest."""
+    """A row of `width` floats for each slot of a hash that was ever opened, and for no other."""
 
     def __cinit__(self, Py_ssize_t n_slots, Py_ssize_t width):
         self.n_slots, self.width = n_slots, width
