@@ -9,10 +9,10 @@ from stream_perceptron._core.learning.assembly import Design, linear_spec
 # Each field's meaning is in _core/learning/specs.py.
 MIX: dict[str, Any] = {
     "kind": "mix",
-    "weights": {"logistic": 0.4, "associations": 0.4, "bayes": 0.1, "neighbours": 0.1},
+    "weights": {"logistic": 0.3, "arow": 0.3, "bayes": 0.15, "associations": 0.25, "neighbours": 0.3},
     "variance": 0.1,
     "drift": 3e-6,
-    "reach": 6.0,
+    "reach": 8.0,
     "may_reset": ["logistic", "arow", "slow_pa", "bayes", "associations"],
     "stale": 0.1,
     "may_sleep": ["neighbours"],
@@ -21,10 +21,10 @@ MIX: dict[str, Any] = {
 LOGISTIC: dict[str, Any] = {
     "kind": "logistic",
     "name": "logistic",
-    "number_variance": 0.3,
+    "number_variance": 1.0,
     "category_variance": 0.2,
     "token_variance": 1.0,
-    "band_variance": 0.2,
+    "band_variance": 0.1,
     "bias_variance": 4.0,
     "most_precision": 2000.0,
     "least_error": 0.005,
@@ -34,7 +34,7 @@ AROW = linear_spec("arow", "arow", 20)
 SLOW_PA = linear_spec("slow_pa", "pa", 0.01)
 FAST_PA = linear_spec("fast_pa", "pa", 2)
 BAYES = {"kind": "bayes", "name": "bayes", "smoothing": 0.05}
-LAST_LABEL = {"kind": "recent", "name": "last_label", "rate": 1.0, "floor": 0.58}
+LAST_LABEL = {"kind": "recent", "name": "last_label", "rate": 1.0, "floor": 0.1}
 RECENT_LABELS = {"kind": "recent", "name": "recent_labels", "rate": 0.02, "floor": 0.01}
 ASSOCIATIONS: dict[str, Any] = {
     "kind": "associations",
@@ -48,7 +48,7 @@ ASSOCIATIONS: dict[str, Any] = {
     "deepest": 8,
     "narrowest": 0.5,
     "widest": 1.5,
-    "variance": 0.05,
+    "variance": 0.07,
     "most_precision": 200.0,
     "least_error": 0.005,
     "caution": 0.1,

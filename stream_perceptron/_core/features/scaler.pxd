@@ -17,6 +17,8 @@ cdef struct Statistics:
     double seen_at, gap, dense  # when it was last present, and how many events usually pass
     double center, factor  # scaled = (value - center) * factor
     double first_band  # the row of its first band, or 0
+    double size  # the geometric mean of its early values that were not 0
+    double knee  # if not 0, the tail is heavy, and all the above are about its signed logarithm
 
 
 cdef void refresh(Statistics* s) noexcept nogil
@@ -27,7 +29,7 @@ cdef class Scaler:
     cdef Table statistics, places
     cdef Py_ssize_t size, n_banded
     cdef int64_t events
-    cdef bint with_bands
+    cdef bint with_bands, tames_tails
 
     cdef void transform(self) noexcept
     cdef void add_bands(self) noexcept

@@ -1,7 +1,7 @@
 """Online scaling that keeps sparse data sparse and shrugs off outliers."""
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, log, pow, sqrt
 from libc.string cimport memset
 
 from .features cimport BANDS
@@ -14,6 +14,8 @@ cdef double WILD_RUN = 32  # so many of those in a row are a new level or unit
 cdef double BLOCK = 16, YOUNG = 256  # values
 cdef double MEMORY = 2000  # values; from then on a sample will do, and older ones fade
 cdef double TINY = 1e-150  # a smaller scale could overflow the scaled value
+cdef double HEAVY = 3  # standard deviation over geometric mean; a normal number has at most 1.9
+cdef double KNEE = 1.0 / 16  # of the geometric mean
 
 cdef double BAND_WIDTH = 0.5
 cdef Py_ssize_t MOST_BANDED = 1000
@@ -50,6 +52,24 @@ cdef inline void watch_youth(Statistics* s, double value) noexcept nogil:
     s.high = value if position == 1 else max(s.high, value)
     if position == 0 and 0 < CLAMP * (s.high - s.low) < sqrt(s.variance):
         restart(s, s.low, s.high)
+
+
+cdef inline double tamed(const Statistics* s, double value) noexcept nogil:
+    """With a heavy tail, sign(v) log(1 + |v| / knee): a line near 0, and a logarithm beyond."""
+    return copysign(log(1 + fabs(value) / s.knee), value) if s.knee else value
+
+
+cdef inline void watch_tail(Statistics* s, double value) noexcept nogil:
+    """A tail is heavy if the spread is far above the size of a usual value."""
+    if value and s.size:
+        s.size *= pow(fabs(value) / s.size, 1 / min(s.count, 4 * BLOCK))
+    elif value:
+        s.size = fabs(value)
+    if s.count < 2 * BLOCK or <int>s.count % <int>BLOCK:
+        return
+    if s.size > TINY and sqrt(s.variance) > HEAVY * s.size:
+        s.knee = KNEE * s.size
+        restart(s, tamed(s, value), tamed(s, value))
 
 
 cdef inline void absorb(Statistics* s, double value, double gap) noexcept nogil:
@@ -103,7 +123,7 @@ cdef class Scaler:
             entry.statistics = places[entry.row] if entry.row < known else 0
             s = statistics + entry.statistics - 1
             if entry.statistics and s.factor > 0:
-                value = (value - s.center) * s.factor
+                value = (tamed(s, value) - s.center) * s.factor
                 entry.value = value if fabs(value) <= CLIP else copysign(CLIP, value)
             else:
                 entry.value = (value > 0) - (value < 0)
@@ -146,7 +166,9 @@ cdef class Scaler:
                 continue
             s = <Statistics*>self.statistics.data + entry.statistics - 1
             if s.count < enough or s.wild > 0:
-                absorb(s, entry.given, now - s.seen_at)
+                absorb(s, tamed(s, entry.given), now - s.seen_at)
+                if self.tames_tails and s.count <= YOUNG and not s.knee:
+                    watch_tail(s, entry.given)
                 if self.with_bands and not s.first_band and s.dense and s.variance:
                     if self.n_banded < MOST_BANDED:
                         s.first_band = self.features.open_bands(entry.row)
@@ -195,6 +217,8 @@ cdef class Scaler:
                 raise ValueError("the scaler names a feature that does not exist")
             if not (0 <= s.count < 1e18 and in_bounds(s.center) and in_bounds(s.factor)):
                 raise ValueError("the scaler's statistics are out of range")
+            if not (s.knee == 0 or s.knee >= KNEE * TINY):
+                raise ValueError("the scaler has a knee that is out of range")
             self.places.reserve(<int32_t>s.row + 1)
             (<int32_t*>self.places.data)[<int32_t>s.row] = i + 1
             self.n_banded += s.first_band > 0

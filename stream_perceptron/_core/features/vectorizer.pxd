@@ -36,6 +36,7 @@ cdef class Vectorizer:
     cdef bint has_bias, infers, has_forgotten
 
     cdef int configure(self, settings) except -1
+    cdef void set_inference(self, bint infers) noexcept
     cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1
     cdef Py_ssize_t used_bytes(self) noexcept
 

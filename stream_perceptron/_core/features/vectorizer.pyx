@@ -37,7 +37,7 @@ cdef class Vectorizer:
         cdef Encoder old = self.encoder
         self.features.begin()
         self.encoder = Encoder(self.features, settings)
-        self.encoder.reads_times = self.infers
+        self.set_inference(self.infers)
         if old is not None:
             self.encoder.integer_keys, self.encoder.warned = old.integer_keys, old.warned
         self.crosses = [
@@ -53,6 +53,11 @@ cdef class Vectorizer:
             self.ages = Ages(self.features)
         self.is_verbatim = self.scaler is None and not self.crosses and self.ages is None
         return 0
+
+    cdef void set_inference(self, bint infers) noexcept:
+        self.infers = self.encoder.reads_times = infers
+        if self.scaler is not None:
+            self.scaler.tames_tails = infers
 
     cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1:
         """Keeps `used_bytes` within `budget`, where each row costs the model `row_bytes`."""
@@ -286,7 +291,7 @@ cdef class Vectorizer:
         self.encoder.fields.find_rows()
         self.encoder.integer_keys = set(saved["integer_keys"])
         self.known.restore(saved["marks"])
-        self.encoder.reads_times = self.infers = self.infers and saved["infers"]
+        self.set_inference(self.infers and saved["infers"])
         self.has_forgotten = saved["has_forgotten"]
         if self.scaler is not None:
             self.scaler.restore(saved["scaler"])

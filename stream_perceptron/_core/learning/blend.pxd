@@ -25,12 +25,14 @@ cdef class Blend:
     cdef int size
     cdef double[MAX_INPUTS] weights
     cdef double[MAX_INPUTS][MAX_INPUTS] covariance
+    cdef bint[MAX_INPUTS] stays_positive
     cdef History history
     cdef double variance, drift
 
     cdef void score(self, const Inputs* inputs, double* scores) noexcept
     cdef void learn(self, const Inputs* inputs, const double* p, int label,
                     double importance) noexcept
+    cdef void move_to_zero(self, int index) noexcept
     cdef void drop(self, int index) noexcept
     cdef void admit(self, int index) noexcept
     cdef void loosen(self) noexcept

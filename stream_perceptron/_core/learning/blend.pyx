@@ -12,6 +12,9 @@ cdef class Blend:
 
     An input with no variance is left out. A share of the labels is taken to be random, as in
     `Calibration`, so that a few wrong ones do not make every answer timid.
+
+    Inputs that resemble each other could take large weights of opposite signs, which fit the last
+    few events and fail on the next. So a weight that `stays_positive` is moved back to 0.
     """
 
     def __cinit__(self, list weights not None, double variance, double drift):
@@ -67,19 +70,28 @@ cdef class Blend:
         for i in range(size):
             if 0 < self.covariance[i][i] < self.variance:
                 self.covariance[i][i] += self.drift
+        for i in range(size):
+            if self.weights[i] < 0 and self.stays_positive[i]:
+                self.move_to_zero(i)
+
+    cdef void move_to_zero(self, int index) noexcept:
+        """The others take over the weight, as far as they resemble its input."""
+        cdef double variance = self.covariance[index][index], weight = self.weights[index]
+        cdef int i
+        for i in range(self.size if variance > 0 else 0):
+            self.weights[i] -= self.covariance[index][i] * weight / variance
+        self.weights[index] = 0
 
     cdef void drop(self, int index) noexcept:
-        """Leaves an input out. The others take over its weight, as far as they resemble it."""
+        """Leaves an input out."""
         cdef double[MAX_INPUTS] own = self.covariance[index]
-        cdef double weight = self.weights[index]
         cdef int i, k
+        self.move_to_zero(index)
         for i in range(self.size if own[index] > 0 else 0):
-            self.weights[i] -= own[i] * weight / own[index]
             for k in range(self.size):
                 self.covariance[i][k] -= own[i] * own[k] / own[index]
         for i in range(self.size):
             self.covariance[i][index] = self.covariance[index][i] = 0
-        self.weights[index] = 0
 
     cdef void admit(self, int index) noexcept:
         """Takes in an input that was left out, with no weight yet."""

@@ -38,13 +38,17 @@ class _Names(TypedDict):
     ends: memoryview
 
 
+class _Scaler(TypedDict):
+    statistics: memoryview
+
+
 class _Learned(TypedDict):
     """As far as the upgrade reads it. The rest is checked when the model is restored."""
 
     labels: list[Any]
     names: _Names
     integer_keys: Any
-    scaler: Any
+    scaler: _Scaler | None
     committee: _Committee
     calibration: list[float]
 
@@ -74,8 +78,18 @@ def upgrade(learned: dict[str, Any], is_arow: bool) -> dict[str, Any]:
         "leading": committee["leading"],
         "calibration": calibration,
     }
-    features |= SINCE_FORMAT_1
+    features |= SINCE_FORMAT_1 | {"scaler": _scaler(features["scaler"])}
     return rest | {"short_events": 0, "design": design, "features": features, "ensemble": ensemble}
+
+
+def _scaler(scaler: Any) -> Any:
+    """A number's statistics had 13 columns. The two for a heavy tail follow them."""
+    if scaler is None:
+        return None
+    import numpy as np
+
+    statistics = np.frombuffer(scaler["statistics"]).reshape(-1, 13)
+    return scaler | {"statistics": np.pad(statistics, [(0, 0), (0, 2)]).tobytes()}
 
 
 def _cells(table: Any, rows: int, classes: int, with_variances: bool) -> dict[str, Any]:

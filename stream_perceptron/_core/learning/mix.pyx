@@ -46,6 +46,8 @@ cdef class Mix(Ensemble):
         Ensemble.__init__(self, spec, members, features)
         weights = [spec["weights"].get(member.name, 0) for member in members]
         self.blend = Blend([*weights, 0], spec["variance"], spec["drift"])  # the last is a bias
+        for i, member in enumerate(members):
+            self.blend.stays_positive[i] = not (<Member>member).is_featureless
         self.roster, self.recalled = Roster(spec, members, self.blend), Served()
         self.reach, self.waits_for_a_label = spec["reach"], True
         self.input_table, self.score_table = Table(sizeof(float)), Table(sizeof(double))

@@ -103,9 +103,11 @@ def _pool_scalers(parts: list[Part], events: int, shared_past: bool, vacant: int
     pooled["count"] = np.ceil(mean(every["count"], share) - 1e-6)
     if not shared_past:
         pooled["count"] = total(every["count"])
-    pooled["mean"] = mean(every["mean"], presence)
+    pooled["knee"] = _choose_knees(every["knee"], presence, places, len(rows))
+    alike = presence * (every["knee"] == pooled["knee"][places])
+    pooled["mean"] = mean(every["mean"], alike)
     apart = every["mean"] - pooled["mean"][places]
-    pooled["variance"] = mean(every["variance"] + apart**2, presence)
+    pooled["variance"] = mean(every["variance"] + apart**2, alike)
     # One part's half-filled block must not make the pooled spread look like an outlier's.
     pooled["low"], pooled["high"] = pooled["mean"] + np.outer([-1, 1], np.sqrt(pooled["variance"]))
     pooled["gap"] = 1 / total(presence)
@@ -124,8 +126,17 @@ def _pool_scalers(parts: list[Part], events: int, shared_past: bool, vacant: int
     return {"events": events, "statistics": pooled.view(np.float64).data}
 
 
+def _choose_knees(knees: Floats, presence: Floats, places: NDArray[np.intp], size: int) -> Floats:
+    """A tail is heavy if any model found it so. The one that saw the number most sets the knee."""
+    chosen = np.zeros(size)
+    for i in sorted(np.flatnonzero(knees), key=lambda i: presence[i]):
+        chosen[places[i]] = knees[i]
+    return chosen
+
+
 def _rescaling(old: NDArray[np.void], new: NDArray[np.void]) -> Rescaling:
-    scaled = (old["factor"] > 0) & (new["factor"] > 0)
+    """Under another knee no line leads from the old scale to the new, so a weight stays."""
+    scaled = (old["factor"] > 0) & (new["factor"] > 0) & (old["knee"] == new["knee"])
     old, new = old[scaled], new[scaled]
     factor = np.minimum(old["factor"], MOST_STRETCH * new["factor"])
     stretch, shift = factor / new["factor"], (new["center"] - old["center"]) * factor

@@ -155,7 +155,7 @@ cdef class Neighbours(Member):
     cdef int learn(self, int label, double importance) except -1:
         self.move_stretches(label, min(importance, 1.0))
         self.store(label, importance)
-        if self.examples.added % self.interval == 0:
+        if self.examples.added % self.interval == 0 or is_early_round(self.examples.added):
             self.apply_stretches()
         return False
 
@@ -257,3 +257,8 @@ cdef class Neighbours(Member):
             self.log_stretches[i], self.squares[i], self.stretches[i] = stretch
         self.examples.restore(saved["examples"], classes)
         return self.set_classes(classes)
+
+
+cdef inline bint is_early_round(long long added) noexcept:
+    """While the examples are few, placing them anew is cheap, and the stretches change fastest."""
+    return added <= 1024 and added % 32 == 0
