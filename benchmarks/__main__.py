@@ -23,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "release": release.run,
     "parquet": parquet.run,
     "growth": growth.run,
+    "memory": growth.memory,
     "soak": growth.soak,
     "service": service.run,
     "kafka": topics.run,

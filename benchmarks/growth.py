@@ -53,6 +53,38 @@ def run(bench: Bench) -> None:
     print_table("Ten times the events, and ten times the features", header, rows)
 
 
+def budget_row(bench: Bench, budget: int, classes: int, *options: str) -> list[str]:
+    """Ids that never end fill the budget, with checkpoints. Then a new process opens the state."""
+    state, events = bench.new_path(".state"), bench.size(600_000)
+    samples = workloads.categories(events, 10 * events)
+    lines = workloads.json_lines((x, i % classes) for i, (x, _) in enumerate(samples))
+    arguments = ["--label", LABEL, "--state", state, "--max-memory", budget, *options]
+    with serving(*arguments, "--max-features", 10**8, "--checkpoint-every", "1s") as service:
+        idle = megabytes(service)
+        send(service, b"".join(lines))
+        service.wait_for("events_total", events)
+        peak = megabytes(service, peak=True)
+        service.stop()
+    with serving(*arguments) as service:
+        reopened = megabytes(service, peak=True)
+    sizes = (state.stat().st_size / 1e6, peak - idle, reopened - idle)
+    return [" ".join(options), str(classes), *(figure(size * 1e6 / budget) for size in sizes)]
+
+
+def memory(bench: Bench) -> None:
+    budget = max(bench.size(2**28), 2**23)
+    rows = [
+        budget_row(bench, budget, classes, "--rule", rule)
+        for rule in ("rosenblatt", "auto")
+        for classes in (2, 500)
+    ]
+    print_table(
+        f"Sizes at the limit, as multiples of --max-memory, {budget / 2**20:.0f} MiB (must: 4)",
+        ["model", "classes", "the state", "peak while learning", "peak while opening it"],
+        rows,
+    )
+
+
 def with_unique_ids(events: int) -> Iterator[bytes]:
     lines = workloads.json_lines(workloads.dense(min(BLOCK, events)))
     tails = [line.removeprefix(b"{") for line in lines]

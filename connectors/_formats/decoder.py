@@ -49,9 +49,8 @@ class FormatDecoder(Decoder):
         self._skips_tombstones = has_schemas or decoding.unwrap is not None
         self._quickly: Callable[[bytes], dict[str, Any] | Event] | None = None
         if self._extractor.is_flat and decoding.decode is None:
-            # A join keeps events as dicts, and a key's fields are not the format's to find.
-            needs_dicts = needs_id or self.needs_keys
-            self._quickly = format.decode if needs_dicts else format.quick_decoder()
+            # A key's fields are not the format's to find.
+            self._quickly = format.decode if self.needs_keys else format.quick_decoder()
 
     def is_ready(self, records: Records) -> bool:
         if (registry := self._decoding.registry) is None or not registry.has_url:

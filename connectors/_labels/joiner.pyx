@@ -124,7 +124,7 @@ cdef class Joiner:
         return 0
 
     cdef bint is_label(self, features) except -1:
-        if not features:
+        if not (type(features) is Row and (<Row>features).size) and not as_dict(features):
             return True
         return self.shapes.knows_events and self.shapes.is_label(as_dict(features))
 

@@ -1,3 +1,14 @@
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define start_reading(address) __builtin_prefetch(address)
+    #else
+    #define start_reading(address) ((void)(address))
+    #endif
+    """
+    void start_reading(const void* address) noexcept nogil
+
+
 cdef class Table:
     cdef bytearray memory
     cdef char* data

@@ -65,7 +65,7 @@ NEIGHBOURS: dict[str, Any] = {
     "neighbours": 8,
     "floor": 0.1,
     "rate": 0.2,
-    "interval": 256,
+    "interval": 512,
 }
 
 

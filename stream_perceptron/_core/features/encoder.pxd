@@ -4,21 +4,31 @@ from libc.stdint cimport int32_t, uint32_t
 
 from stream_perceptron._core.table cimport Table
 
-from .features cimport Features
-from .fields cimport Field, Fields, Role
+from .features cimport NO_ROW, Features
+from .fields cimport CATEGORICAL, PLAIN, Field, Fields, Role
 from .moments cimport Moment
+from .pieces cimport Piece, Pieces, piece_of
+from .vector cimport CATEGORY, Kind
 
 
 cdef enum:
     MAX_DEPTH = 32
     MAX_PIECE = 128  # a longer key, category or token is cut, and ends in a hash of the whole
+    TOKENS_AT_ONCE = 64
+
+
+cdef struct Token:
+    const char* text
+    Py_ssize_t size
+    Piece piece
 
 
 @cython.final
 cdef class Encoder:
     cdef Features features
     cdef Fields fields
-    cdef bint reads_times
+    cdef Pieces pieces
+    cdef bint reads_times, forgets
     cdef list last_keys  # of the last event, by position
     cdef Table last_fields, lowered
     cdef set integer_keys, warned
@@ -26,7 +36,9 @@ cdef class Encoder:
     cdef dict given  # while an event is described: (path, values) by the field's hash
     cdef char[(MAX_DEPTH + 4) * (MAX_PIECE + 24)] name
     cdef Py_ssize_t token_start
-    cdef uint32_t text_field
+    cdef Field text_field
+    cdef Token[TOKENS_AT_ONCE] tokens
+    cdef int n_tokens
 
     cdef int encode(self, object x) except -1
     cdef int begin(self) except -1
@@ -37,17 +49,19 @@ cdef class Encoder:
     cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1
     cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1
     cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1
+    cdef int add_code(self, Py_ssize_t size, Field* field, long long value) except -1
     cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1
     cdef int add_utf8(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1
     cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1
-    cdef int add_category(self, Py_ssize_t size, uint32_t field, const char* value,
+    cdef int add_category(self, Py_ssize_t size, Field* field, const char* value,
                           Py_ssize_t length) except -1
+    cdef int add_piece(self, Py_ssize_t size, Kind kind, uint32_t field, Piece piece) except -1
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1
     cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
                       const char* value) except -1
-    cdef inline int add_token(self, const char* token, Py_ssize_t size) except -1
+    cdef int add_noted_tokens(self) except -1
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1
     cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1
 
@@ -58,6 +72,17 @@ cdef class Encoder:
     cdef bytes path_of(self, object key)
     cdef str path(self, Py_ssize_t size)
     cdef object key(self, Py_ssize_t row)
+
+    cdef inline bint add_as_before(self, const Field* field, const char* value,
+                                   Py_ssize_t length) except -1:
+        """Adds a string that is a known category, and returns whether it was one."""
+        cdef bint is_category = field.role == PLAIN and field.row == NO_ROW
+        if self.features.is_large or not (is_category or field.role == CATEGORICAL):
+            return False
+        cdef int32_t row = self.pieces.find(piece_of(field, value, length))
+        if row:
+            self.features.add_to_row(row, CATEGORY, field.hash, 1)
+        return row != 0
 
 
 cdef inline bint in_range(double value) noexcept nogil:

@@ -13,6 +13,7 @@ from libc.string cimport memcpy, strlen
 from .features cimport NO_ROW
 from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
 from .moments cimport read_moment
+from .pieces cimport LONGEST_PIECE, padded_piece_of, piece_of
 from .tokens cimport is_ascii, is_space, split_ascii, split_tokens
 from .vector cimport CATEGORY, NUMBER, TOKEN
 from .vocabulary cimport hash_name, same_bytes
@@ -55,6 +56,7 @@ cdef class Encoder:
                 self.fields.declare(self.name, self.append_key(0, path), role)
         self.last_keys, self.last_fields, self.lowered = [], Table(sizeof(int32_t)), Table(1)
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
+        self.pieces, self.forgets = Pieces(), settings.forget_after is not None
 
     cdef int encode(self, object x) except -1:
         if type(x) is not dict:
@@ -111,6 +113,7 @@ cdef class Encoder:
         return 0
 
     cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1:
+        cdef int overflows
         if value is None or field.role == IGNORED:
             return 0
         if self.given is not None:
@@ -118,6 +121,10 @@ cdef class Encoder:
         if type(value) is str:
             return self.add_string(size, field, value)
         if isinstance(value, (float, int)):
+            if field.role > NUMERIC and type(value) is int:
+                whole = PyLong_AsLongLongAndOverflow(<PyObject*>value, &overflows)
+                if not overflows:
+                    return self.add_code(size, field, whole)
             try:
                 if field.role > NUMERIC:
                     return self.add_string(size, field, values.spell_number(value))
@@ -165,6 +172,19 @@ cdef class Encoder:
             return self.features.add_known(field.row, field.hash, value)
         return self.features.add(self.name, size, NUMBER, field.hash, value)
 
+    cdef int add_code(self, Py_ssize_t size, Field* field, long long value) except -1:
+        """A whole number in a field of categories or text."""
+        cdef char[24] digits
+        cdef int start = 24
+        cdef unsigned long long rest = 0 - <unsigned long long>value if value < 0 else value
+        while rest or start == 24:
+            start -= 1
+            digits[start], rest = 48 + rest % 10, rest // 10
+        if value < 0:
+            start -= 1
+            digits[start] = b"-"
+        return self.add_utf8(size, field, digits + start, 24 - start)
+
     cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1:
         cdef Py_ssize_t length
         cdef const char* data
@@ -179,6 +199,8 @@ cdef class Encoder:
                       Py_ssize_t length) except -1:
         if field.role == TEXT:
             return self.add_text(size, field, value, length)
+        if self.add_as_before(field, value, length):
+            return 0
         while length and is_space(value[0]):
             value, length = value + 1, length - 1
         while length and is_space(value[length - 1]):
@@ -194,13 +216,23 @@ cdef class Encoder:
         cdef Moment moment
         if self.reads_times and field.role == PLAIN and read_moment(value, length, &moment):
             return self.add_moment(size, field, moment)
-        return self.add_category(size, field.hash, value, length)
+        return self.add_category(size, field, value, length)
 
-    cdef int add_category(self, Py_ssize_t size, uint32_t field, const char* value,
+    cdef int add_category(self, Py_ssize_t size, Field* field, const char* value,
                           Py_ssize_t length) except -1:
         self.name[size] = b"="
         size = self.append(size + 1, value, length)
-        return self.features.add(self.name, size, CATEGORY, field, 1)
+        return self.add_piece(size, CATEGORY, field.hash, piece_of(field, value, length))
+
+    cdef int add_piece(self, Py_ssize_t size, Kind kind, uint32_t field, Piece piece) except -1:
+        """Adds the category or token in `name`. Notes its row, if that is its own for good."""
+        cdef Features features = self.features
+        if features.is_large or features.slots or self.forgets:
+            return features.add(self.name, size, kind, field, 1)
+        cdef int32_t row = features.row(self.name, size, kind)
+        if 0 < row < features.kept:
+            self.pieces.put(piece, row)
+        return features.add_to_row(row, kind, field, 1)
 
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1:
         cdef char[3] hour = [48 + moment.hour // 10, 48 + moment.hour % 10, 0]
@@ -220,20 +252,36 @@ cdef class Encoder:
             return 0
         if self.given is not None:
             self.given[inner.hash] = self.given[field.hash]
-        return self.add_category(size, inner.hash, value, strlen(value))
+        inner.index = -1  # keeps it out of `pieces`, where it might pass for a token
+        return self.add_category(size, &inner, value, strlen(value))
 
     cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1:
         self.name[size] = b":"
-        self.token_start, self.text_field = size + 1, field.hash
+        self.token_start, self.text_field = size + 1, field[0]
         if not is_ascii(value, length):
             return split_tokens(value[:length].decode(), add_token, <void*>self)
-        self.lowered.reserve(length)
-        return split_ascii(value, length, self.lowered.data, add_token, <void*>self)
+        self.lowered.reserve(length + LONGEST_PIECE)
+        if self.features.is_large:
+            return split_ascii(value, length, self.lowered.data, add_token, <void*>self)
+        self.n_tokens = 0
+        split_ascii(value, length, self.lowered.data, note_token, <void*>self)
+        return self.add_noted_tokens()
 
-    cdef inline int add_token(self, const char* token, Py_ssize_t size) except -1:
-        size = self.append(self.token_start, token, size)
-        return self.features.add(self.name, size, TOKEN, self.text_field, 1)
+    cdef int add_noted_tokens(self) except -1:
+        cdef Token* token = &self.tokens[0]
+        cdef Py_ssize_t size
+        cdef int32_t row
+        for _ in range(self.n_tokens):
+            row = self.pieces.find(token.piece)
+            if row:
+                self.features.add_to_row(row, TOKEN, self.text_field.hash, 1)
+            else:
+                size = self.append(self.token_start, token.text, token.size)
+                self.add_piece(size, TOKEN, self.text_field.hash, token.piece)
+            token += 1
+        self.n_tokens = 0
+        return 0
 
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1:
         """Takes a string in a field of numbers. Returns False if it is a category after all."""
@@ -312,7 +360,20 @@ cdef class Encoder:
 
 
 cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
-    return (<Encoder>context).add_token(token, size)
+    cdef Encoder encoder = <Encoder>context
+    size = encoder.append(encoder.token_start, token, size)
+    return encoder.features.add(encoder.name, size, TOKEN, encoder.text_field.hash, 1)
+
+
+cdef int note_token(void* context, const char* text, Py_ssize_t size) except -1:
+    """The tokens are added together afterwards, so that their reads of the cache overlap."""
+    cdef Encoder encoder = <Encoder>context
+    cdef Token* token = encoder.tokens + encoder.n_tokens
+    token.text, token.size = text, size
+    token.piece = padded_piece_of(&encoder.text_field, text, size)
+    encoder.pieces.prefetch(token.piece)
+    encoder.n_tokens += 1
+    return encoder.add_noted_tokens() if encoder.n_tokens == TOKENS_AT_ONCE else 0
 
 
 cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,

@@ -81,12 +81,15 @@ cdef class Features:
         if row == NO_ROW:
             return &self.discarded
         cdef int32_t* place = <int32_t*>self.places.data + row
-        if place[0] < self.vector.size and self.vector.entries[place[0]].row == row:
-            return self.vector.entries + place[0]
-        if self.vector.size >= self.entries.capacity or self.vector.size >= MAX_ENTRIES:
+        cdef Py_ssize_t size = self.vector.size
+        # Most fields keep their place from event to event, and a store here holds up later loads.
+        if kind == TOKEN or place[0] != size:
+            if self.vector.entries[min(<Py_ssize_t>place[0], size)].row == row and place[0] < size:
+                return self.vector.entries + place[0]
+            place[0] = size
+        if size + 1 >= self.entries.capacity or size >= MAX_ENTRIES:
             self.make_room(0)
-        cdef Entry* entry = self.vector.entries + self.vector.size
-        place[0] = self.vector.size
+        cdef Entry* entry = self.vector.entries + size
         entry.row, entry.field, entry.value, entry.kind = row, field, 0, kind
-        self.vector.size += 1
+        self.vector.size = size + 1
         return entry

@@ -197,7 +197,7 @@ cdef class Features:
         """Room for `more` entries of our own or, given 0, for one of the event's."""
         if not more and self.vector.size >= MAX_ENTRIES:
             raise BadEvent(f"the event has more than {<int>MAX_ENTRIES:,} features", "limit")
-        self.entries.reserve(self.vector.size + more + 1)
+        self.entries.reserve(self.vector.size + more + 2)
         self.vector.entries = <Entry*>self.entries.data
         return 0
 

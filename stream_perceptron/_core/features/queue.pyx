@@ -3,18 +3,10 @@
 cimport cython
 from libc.string cimport memcpy
 
+from stream_perceptron._core.table cimport start_reading
+
 from .vector cimport NUMBER
 from .vocabulary cimport Cell, Span
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define start_reading(address) __builtin_prefetch(address)
-    #else
-    #define start_reading(address) ((void)(address))
-    #endif
-    """
-    void start_reading(const void* address) noexcept nogil
 
 
 @cython.final

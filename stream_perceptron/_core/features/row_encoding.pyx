@@ -1,7 +1,6 @@
 """Gives the encoder a row's values, with the same result as it would get from the dict."""
 
 from libc.stdint cimport int32_t
-from libc.stdio cimport snprintf
 
 from .encoder cimport in_range
 from .features cimport NO_ROW, Features
@@ -41,6 +40,7 @@ cdef int add_values(Encoder encoder, Features features, Row row) except -1:
     cdef Node* node
     cdef Field* field
     cdef double number
+    cdef const char* text
     for i in range(row.size):
         value = row.values + i
         node = <Node*>row.nodes.table.data + value.node
@@ -50,6 +50,10 @@ cdef int add_values(Encoder encoder, Features features, Row row) except -1:
             if value.type < STRING and field.row != NO_ROW and in_range(number):
                 features.add_known(field.row, field.hash, number)
                 continue
+            if value.type == STRING and field.role == <Role>node.role:
+                text = <const char*>row.record + value.content.text.start
+                if encoder.add_as_before(field, text, value.content.text.size):
+                    continue
         if node.field == UNRESOLVED or node.role != IGNORED:
             add_value(encoder, row, value)
     return 0
@@ -68,7 +72,6 @@ cdef int add_value(Encoder encoder, Row row, Value* value) except -1:
     if field.role == IGNORED:
         return 0
     cdef const char* text
-    cdef char[24] digits
     if value.type >= STRING:
         text = <const char*>row.record if value.type == STRING else row.unescaped
         text += value.content.text.start
@@ -76,8 +79,7 @@ cdef int add_value(Encoder encoder, Row row, Value* value) except -1:
     if field.role <= NUMERIC:
         return encoder.add_number(size, &field, as_float(value))
     if value.type == INTEGER:
-        length = snprintf(digits, 24, "%lld", <long long>value.content.whole)
-        return encoder.add_utf8(size, &field, digits, length)
+        return encoder.add_code(size, &field, value.content.whole)
     if value.type == FLOAT:
         return encoder.add_string(size, &field, spell_number(value.content.number))
     return encoder.add_string(size, &field, "true" if value.content.whole else "false")

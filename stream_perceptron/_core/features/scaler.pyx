@@ -1,7 +1,7 @@
 """Online scaling that keeps sparse data sparse and shrugs off outliers."""
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, log, pow, sqrt
+from libc.math cimport INFINITY, copysign, fabs, log1p, pow, sqrt
 from libc.string cimport memset
 
 from .features cimport BANDS
@@ -56,7 +56,7 @@ cdef inline void watch_youth(Statistics* s, double value) noexcept nogil:
 
 cdef inline double tamed(const Statistics* s, double value) noexcept nogil:
     """With a heavy tail, sign(v) log(1 + |v| / knee): a line near 0, and a logarithm beyond."""
-    return copysign(log(1 + fabs(value) / s.knee), value) if s.knee else value
+    return copysign(log1p(fabs(value) / s.knee), value) if s.knee else value
 
 
 cdef inline void watch_tail(Statistics* s, double value) noexcept nogil:
@@ -70,6 +70,11 @@ cdef inline void watch_tail(Statistics* s, double value) noexcept nogil:
     if s.size > TINY and sqrt(s.variance) > HEAVY * s.size:
         s.knee = KNEE * s.size
         restart(s, tamed(s, value), tamed(s, value))
+
+
+cdef inline bint is_indicator(const Statistics* s, double value) noexcept nogil:
+    """Whether it has only been 0 and one other value, which a line tells apart without bands."""
+    return s.size != 0 and (value == 0 or value == s.size)
 
 
 cdef inline void absorb(Statistics* s, double value, double gap) noexcept nogil:
@@ -170,7 +175,7 @@ cdef class Scaler:
                 if self.tames_tails and s.count <= YOUNG and not s.knee:
                     watch_tail(s, entry.given)
                 if self.with_bands and not s.first_band and s.dense and s.variance:
-                    if self.n_banded < MOST_BANDED:
+                    if self.n_banded < MOST_BANDED and not is_indicator(s, entry.given):
                         s.first_band = self.features.open_bands(entry.row)
                         self.n_banded += s.first_band > 0
             s.seen_at = now

@@ -1,9 +1,11 @@
 """Splits text into words, symbols and, for scripts without spaces, characters and their pairs."""
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdio cimport snprintf
 
 import unicodedata
+
+# Padded, since a handler may read 16 bytes of any token.
+cdef list SHAPES = [f"<{size} digits>".encode().ljust(16) for size in range(21)]
 
 
 cdef enum Kind:
@@ -31,15 +33,16 @@ cdef inline Kind kind_of(Py_UCS4 character) except FAILED:
     return LETTER if group == "M" else SPACE if group in "ZC" else SYMBOL
 
 
-cdef int end_word(
+cdef inline int end_word(
     const char* word, Py_ssize_t size, bint digits, TokenHandler handle, void* context
 ) except -1:
-    cdef char[32] shape
+    cdef bytes shape
     if size:
         handle(context, word, size)
         # A phone number is rarely seen twice, but its length is.
         if digits:
-            handle(context, shape, snprintf(shape, 32, "<%d digits>", <int>min(size, 20)))
+            shape = SHAPES[min(size, 20)]
+            handle(context, shape, len(b"<1 digits>") + (size > 9))
     return 0
 
 
@@ -72,10 +75,8 @@ cdef int split_tokens(str text, TokenHandler handle, void* context) except -1:
 
 
 cdef unsigned char[128] ASCII_KINDS
-cdef char[128] ASCII_LOWER
 for code in range(128):
-    ASCII_LOWER[code] = ord(chr(code).lower())
-    ASCII_KINDS[code] = kind_of(ASCII_LOWER[code])
+    ASCII_KINDS[code] = kind_of(ord(chr(code).lower()))
 
 
 cdef int split_ascii(const char* text, Py_ssize_t size, char* lowered, TokenHandler handle,
@@ -85,7 +86,9 @@ cdef int split_ascii(const char* text, Py_ssize_t size, char* lowered, TokenHand
     cdef bint digits = True
     cdef unsigned char kind
     for at in range(size):
-        lowered[at], kind = ASCII_LOWER[<int>text[at]], ASCII_KINDS[<int>text[at]]
+        lowered[at] = text[at] | (32 if <unsigned char>(text[at] - 65) < 26 else 0)
+    for at in range(size):
+        kind = ASCII_KINDS[<int>text[at]]
         if kind == LETTER or kind == DIGIT:
             digits &= kind == DIGIT
         else:

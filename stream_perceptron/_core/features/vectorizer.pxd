@@ -16,6 +16,7 @@ from .vector cimport Vector
 cdef class Vectorizer:
     cdef Vector* vector
     cdef Py_ssize_t rows  # rows from here on are unseen features, which have no weights yet
+    cdef bint lacks_bands
     cdef bint has_unseen  # whether the vector has such a row
     cdef bint is_short  # whether the budget turned away a feature of the event last kept
     cdef int32_t* blank  # after `keep` or `learn`, the rows that need their starting weights

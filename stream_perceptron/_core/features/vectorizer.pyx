@@ -97,13 +97,15 @@ cdef class Vectorizer:
             vector.entries[vector.size] = Entry(BIAS_ROW, 0, 1, 0, BIAS, 0)
             vector.size += 1
         vector.linear = vector.size
+        self.lacks_bands = self.scaler is not None and self.scaler.with_bands
         self.has_unseen = self.features.vocabulary.size > self.rows
         return 0
 
     cdef void add_bands(self) noexcept:
         """Appends the bands, if there are any. A second call changes nothing."""
-        if self.scaler is not None and self.scaler.with_bands:
+        if self.lacks_bands:
             self.scaler.add_bands()
+            self.lacks_bands = False
 
     cdef Py_ssize_t keep(self) except -1:
         """Gives the unseen features rows for good. Returns the number of `blank` rows."""

@@ -25,8 +25,6 @@ cdef inline double* block_at(double* row, Py_ssize_t size, Py_ssize_t place) noe
 cdef inline Py_ssize_t place_of(double* row, Py_ssize_t size, int column) noexcept nogil:
     """Where the column's block is, or belongs."""
     cdef Py_ssize_t middle, low = 0, high = min(count(row), column // BLOCK + 1)
-    if high and block_at(row, size, high - 1)[0] == column - column % BLOCK:
-        return high - 1  # as in every full row
     while low < high:
         middle = (low + high) // 2
         if block_at(row, size, middle)[0] + BLOCK <= column:
@@ -38,7 +36,10 @@ cdef inline Py_ssize_t place_of(double* row, Py_ssize_t size, int column) noexce
 
 cdef inline double* find_cell(double* row, Py_ssize_t size, int column) noexcept nogil:
     """The column's first lane, or NULL. The next lane is BLOCK further on."""
-    cdef Py_ssize_t place = place_of(row, size, column)
+    cdef Py_ssize_t place = <unsigned int>column // BLOCK  # as in every full row
+    if place < count(row) and <Py_ssize_t>block_at(row, size, place)[0] == place * BLOCK:
+        return block_at(row, size, place) + 1 + <unsigned int>column % BLOCK
+    place = place_of(row, size, column)
     if place < count(row) and block_at(row, size, place)[0] <= column:
         return block_at(row, size, place) + 1 + column % BLOCK
     return NULL

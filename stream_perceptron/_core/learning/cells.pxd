@@ -3,7 +3,7 @@ cimport cython
 from stream_perceptron._core.features.vector cimport Entry
 from stream_perceptron._core.table cimport Table
 
-from .blocks cimport find_cell
+from .blocks cimport BLOCK, find_cell
 from .memory cimport Memory
 
 
@@ -25,6 +25,7 @@ cdef class Cells:
     cdef int set_classes(self, int classes) except -1
     cdef void add_products(self, const Entry* entries, Py_ssize_t size, int lane,
                            double* sums) noexcept
+    cdef void prefetch(self, const Entry* entries, Py_ssize_t size) noexcept
     cdef void read(self, Py_ssize_t row, int column, double* cell) noexcept
     cdef int write(self, Py_ssize_t row, int column, const double* cell) except -1
     cdef int write_rivals(self, Py_ssize_t row, int up, const double* up_cell, int down,
@@ -43,6 +44,24 @@ cdef class Cells:
     cdef inline double* own_row(self, Py_ssize_t row) noexcept:
         """The row's blocks, or NULL."""
         return NULL if self.columns <= 2 else (<double**>self.own.data)[row]
+
+    cdef inline double* borrow(self, Py_ssize_t row, int column, double* copy) noexcept:
+        """As `read`. Returns the cell's home for `give_back`, or NULL if it is in no block."""
+        cdef double* home = find_cell(self.own_row(row), self.block_size, column)
+        cdef int lane
+        if home == NULL:
+            self.read(row, column, copy)
+            return NULL
+        for lane in range(MAX_LANES):
+            if lane < self.lanes:
+                copy[lane] = home[lane * BLOCK]
+        return home
+
+    cdef inline void give_back(self, double* home, const double* copy) noexcept:
+        cdef int lane
+        for lane in range(MAX_LANES):
+            if lane < self.lanes:
+                home[lane * BLOCK] = copy[lane]
 
     cdef inline double* own_cell(self, Py_ssize_t row, int column) except? NULL:
         """The cell in its block, which is opened if need be. NULL if there is no room."""

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memmove
 
 from stream_perceptron._core.features.vector cimport BIAS_ROW
+from stream_perceptron._core.table cimport start_reading
 
 from .blocks cimport (
     BLOCK,
@@ -106,6 +107,11 @@ cdef class Cells:
             else:
                 add_row(own[entries[i].row], self.block_size, lane, entries[i].value, sums)
                 i += 1
+
+    cdef void prefetch(self, const Entry* entries, Py_ssize_t size) noexcept:
+        cdef Py_ssize_t i
+        for i in range(size):
+            start_reading(self.shared_cell(min(<Py_ssize_t>entries[i].row, self.rows)))
 
     cdef void read(self, Py_ssize_t row, int column, double* cell) noexcept:
         cdef int lane

@@ -60,6 +60,8 @@ cdef class Mix(Ensemble):
         self.has_recalled = False
         # Most callers predict an event and then learn it, which need not score it twice.
         if self.take_vector():
+            for i in range(self.size if self.features.features.is_large else 0):
+                (<Member>self.borrowed[i]).prefetch()
             for i in range(self.size):
                 if not self.roster.records[i].sleep:
                     self.answers[i] = (<Member>self.borrowed[i]).score()

@@ -126,14 +126,15 @@ cdef int learn_against_rival(Weights self, const Entry* entries, Py_ssize_t size
     cdef bint mistaken = margin < 0 or (margin == 0 and rival < label)
     if not is_due(self.rule, mistaken, margin):
         return False
-    self.copies.reserve(size * (2 * lanes + sizeof(Entry) // sizeof(double) + 1))
+    self.copies.reserve(size * (2 * lanes + sizeof(Entry) // sizeof(double) + 3))
     cdef double* ups = <double*>self.copies.data
     cdef double* downs = ups + size * lanes
     cdef Entry* numbered = <Entry*>(downs + size * lanes)
+    cdef double** homes = <double**>(numbered + size)
     cdef Py_ssize_t i
     for i in range(size):
-        cells.read(entries[i].row, label, ups + i * lanes)
-        cells.read(entries[i].row, rival, downs + i * lanes)
+        homes[2 * i] = cells.borrow(entries[i].row, label, ups + i * lanes)
+        homes[2 * i + 1] = cells.borrow(entries[i].row, rival, downs + i * lanes)
         numbered[i].row, numbered[i].value = i, entries[i].value
     cdef Side[2] sides
     sides[0], sides[1] = Side(ups, numbered, size, 1), Side(downs, numbered, size, -1)
@@ -143,7 +144,10 @@ cdef int learn_against_rival(Weights self, const Entry* entries, Py_ssize_t size
     if not update(self, sides, 2, margin, importance):
         return False
     for i in range(size):
-        if entries[i].value:
+        if homes[2 * i] != NULL and homes[2 * i + 1] != NULL:
+            cells.give_back(homes[2 * i], ups + i * lanes)
+            cells.give_back(homes[2 * i + 1], downs + i * lanes)
+        elif entries[i].value:
             cells.write_rivals(entries[i].row, label, ups + i * lanes, rival, downs + i * lanes)
     return True
 

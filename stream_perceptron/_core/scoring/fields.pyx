@@ -17,6 +17,7 @@ cdef enum:
     FEWEST_PAST = 3
     WIDEST_STRIDE = 4096  # in blocks; from here on the oldest is dropped instead
     SHORTEST_GAP = 8  # the mean number of events from one sample to the next, once under way
+    SETTLED = 128  # blocks; from here on the gaps are four times as long
     UNWATCHED = -1
 
 
@@ -75,6 +76,8 @@ cdef class FieldWatch:
         # Wider events are sampled less often, so that the cost per event stays the same. The gaps
         # are uneven, or they could fall in step with a stream that repeats.
         cdef int64_t mean_gap = min(self.samples // BLOCK + 1, max(SHORTEST_GAP, width))
+        if self.samples >= SETTLED * BLOCK:
+            mean_gap *= 4
         self.wait = 1 + scrambled(self.samples) % (2 * mean_gap - 1)
         return 0
 

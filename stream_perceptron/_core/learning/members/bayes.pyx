@@ -41,6 +41,9 @@ cdef class Bayes(Member):
         self.log_totals = Table(sizeof(double))
         self.set_classes(2)
 
+    cdef void prefetch(self) noexcept:
+        self.cells.prefetch(self.features.vector.entries, self.features.vector.features)
+
     cdef int score(self) except -1:
         self.features.add_bands()
         cdef const Entry* entries = self.features.vector.entries

@@ -8,40 +8,11 @@ cdef extern from *:
     #include <stdint.h>
     #include <stdlib.h>
 
-    #if defined(__SSE2__) || defined(_M_X64)
-    #include <emmintrin.h>
+    #define SEARCH(name) Py_ssize_t name( \\
+        const uint8_t* groups, Py_ssize_t group, Py_ssize_t end, const int planes, \\
+        const uint8_t* query, int limit, int16_t* distances)
 
-    static inline Py_ssize_t next_close_group(
-        const uint8_t* groups, Py_ssize_t group, Py_ssize_t end, int planes,
-        const uint8_t* query, int limit, int16_t* distances
-    ) {
-        __m128i own[8], limits = _mm_set1_epi16((int16_t)limit);
-        for (int p = 0; p < planes; p++) {
-            own[p] = _mm_loadl_epi64((const __m128i*)(query + 8 * p));
-            own[p] = _mm_unpacklo_epi64(own[p], own[p]);
-        }
-        for (; group < end; group++) {
-            const __m128i* at = (const __m128i*)(groups + group * planes * 64);
-            __m128i a = _mm_setzero_si128(), b = a, c = a, d = a;
-            for (int p = 0; p < planes; p++, at += 4) {
-                a = _mm_add_epi32(a, _mm_sad_epu8(_mm_loadu_si128(at), own[p]));
-                b = _mm_add_epi32(b, _mm_sad_epu8(_mm_loadu_si128(at + 1), own[p]));
-                c = _mm_add_epi32(c, _mm_sad_epu8(_mm_loadu_si128(at + 2), own[p]));
-                d = _mm_add_epi32(d, _mm_sad_epu8(_mm_loadu_si128(at + 3), own[p]));
-            }
-            a = _mm_packs_epi32(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d));
-            if (_mm_movemask_epi8(_mm_cmplt_epi16(a, limits))) {
-                _mm_storeu_si128((__m128i*)distances, a);
-                break;
-            }
-        }
-        return group;
-    }
-    #else
-    static inline Py_ssize_t next_close_group(
-        const uint8_t* groups, Py_ssize_t group, Py_ssize_t end, int planes,
-        const uint8_t* query, int limit, int16_t* distances
-    ) {
+    static inline SEARCH(search_plainly) {
         for (; group < end; group++) {
             const uint8_t* at = groups + group * planes * 64;
             int is_close = 0;
@@ -57,10 +28,37 @@ cdef extern from *:
         }
         return group;
     }
+
+    #if defined(__GNUC__) && defined(__x86_64__)
+    #include <immintrin.h>
+
+    __attribute__((target("avx2"))) static inline SEARCH(search_with_avx2) {
+        __m256i own[4], limits = _mm256_set1_epi64x(limit);
+        for (int p = 0; p < 4; p++)
+            own[p] = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i*)(query + 8 * p)));
+        for (; group < end; group++) {
+            const __m256i* at = (const __m256i*)(groups + group * planes * 64);
+            __m256i a = _mm256_setzero_si256(), b = a;
+            for (int p = 0; p < 4 && p < planes; p++) {
+                a = _mm256_add_epi32(a, _mm256_sad_epu8(_mm256_loadu_si256(at++), own[p]));
+                b = _mm256_add_epi32(b, _mm256_sad_epu8(_mm256_loadu_si256(at++), own[p]));
+            }
+            if (_mm256_movemask_epi8(_mm256_cmpgt_epi32(limits, _mm256_min_epi32(a, b)))) {
+                a = _mm256_permute4x64_epi64(_mm256_packs_epi32(a, b), 0xD8);
+                _mm_storeu_si128((__m128i*)distances, _mm_packs_epi32(
+                    _mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1)));
+                break;
+            }
+        }
+        return group;
+    }
+    #define next_close_group (__builtin_cpu_supports("avx2") ? search_with_avx2 : search_plainly)
+    #else
+    #define next_close_group search_plainly
     #endif
     """
     # The first group from `group` on with a point closer than `limit`, or `end`; its points'
-    # city-block distances go to `distances`. A group is 8 points, as up to 8 planes of 64 bytes,
+    # city-block distances go to `distances`. A group is 8 points, as up to 4 planes of 64 bytes,
     # and a plane has 8 coordinates of each point.
     Py_ssize_t next_close_group(
         const uint8_t* groups, Py_ssize_t group, Py_ssize_t end, int planes,

@@ -27,6 +27,9 @@ cdef class Linear(Member):
         """How many of the vector's entries it sees."""
         return self.features.vector.size if self.with_bands else self.features.vector.linear
 
+    cdef void prefetch(self) noexcept:
+        self.weights.cells.prefetch(self.features.vector.entries, self.features.vector.features)
+
     cdef int score(self) except -1:
         if self.with_bands:
             self.features.add_bands()

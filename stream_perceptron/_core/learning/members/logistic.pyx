@@ -56,6 +56,9 @@ cdef class Logistic(Member):
         self.cells, self.places = Cells(memory, True, False), Table(sizeof(Place))
         self.set_classes(2)
 
+    cdef void prefetch(self) noexcept:
+        self.cells.prefetch(self.features.vector.entries, self.features.vector.features)
+
     cdef int score(self) except -1:
         self.features.add_bands()
         cdef const Entry* entries = self.features.vector.entries

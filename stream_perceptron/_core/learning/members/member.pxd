@@ -15,6 +15,7 @@ cdef class Member:
     cdef Table score_table
 
     cdef int score(self) except -1
+    cdef void prefetch(self) noexcept
     cdef int learn(self, int label, double importance) except -1
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1
     cdef int set_classes(self, int classes) except -1

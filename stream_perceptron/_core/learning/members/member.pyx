@@ -11,6 +11,9 @@ cdef class Member:
         """Fills `scores`, and returns the class with the highest. Nothing learned changes."""
         raise NotImplementedError
 
+    cdef void prefetch(self) noexcept:
+        """Starts to read from main memory what `score` will need."""
+
     cdef int learn(self, int label, double importance) except -1:
         """Returns whether anything moved."""
         raise NotImplementedError

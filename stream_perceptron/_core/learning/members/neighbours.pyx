@@ -122,13 +122,14 @@ cdef class Neighbours(Member):
 
     cdef inline void project(self, const int8_t* values, uint8_t* point) noexcept:
         cdef float[AXES] sums
-        cdef int axis, first
+        cdef int axis, first = 0
         cdef int16_t whole
         for axis in range(AXES):
             sums[axis] = 128.5
-        for first in range(0, self.fields.size, AXES):
+        while first < self.fields.size:
             for axis in range(AXES):
                 sums[axis] += values[first + axis] * self.stretches[first + axis]
+            first += AXES
         for axis in range(AXES):
             whole = <int16_t><int>sums[axis]
             whole = whole if whole > 0 else 0
@@ -155,9 +156,16 @@ cdef class Neighbours(Member):
     cdef int learn(self, int label, double importance) except -1:
         self.move_stretches(label, min(importance, 1.0))
         self.store(label, importance)
-        if self.examples.added % self.interval == 0 or is_early_round(self.examples.added):
+        if self.examples.added % self.pause() == 0:
             self.apply_stretches()
         return False
+
+    cdef inline int pause(self) noexcept:
+        """While the examples are few, placing them is cheap, and the stretches change fastest."""
+        cdef int pause = self.interval
+        while pause > 32 and pause > self.examples.size // 8:
+            pause //= 2
+        return pause
 
     cdef int doze(self, int label, double importance) except -1:
         self.is_placed = False
@@ -257,8 +265,3 @@ cdef class Neighbours(Member):
             self.log_stretches[i], self.squares[i], self.stretches[i] = stretch
         self.examples.restore(saved["examples"], classes)
         return self.set_classes(classes)
-
-
-cdef inline bint is_early_round(long long added) noexcept:
-    """While the examples are few, placing them anew is cheap, and the stretches change fastest."""
-    return added <= 1024 and added % 32 == 0
