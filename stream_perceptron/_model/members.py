@@ -9,7 +9,13 @@ from stream_perceptron._core.learning.assembly import Design, linear_spec
 # Each field's meaning is in _core/learning/specs.py.
 MIX: dict[str, Any] = {
     "kind": "mix",
-    "weights": {"logistic": 0.3, "arow": 0.3, "bayes": 0.15, "associations": 0.25, "neighbours": 0.3},
+    "weights": {
+        "logistic": 0.3,
+        "arow": 0.3,
+        "bayes": 0.15,
+        "associations": 0.25,
+        "neighbours": 0.3,
+    },
     "variance": 0.1,
     "drift": 3e-6,
     "reach": 8.0,

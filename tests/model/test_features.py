@@ -1,4 +1,5 @@
 import ast
+import copy
 import datetime
 import decimal
 import enum
@@ -17,7 +18,7 @@ import pytest
 
 from stream_perceptron import AutoPerceptron, BadEvent, Perceptron, rules
 from stream_perceptron._model import internals
-from tests.model.streams import blobs, features, mistakes, trained
+from tests.model.streams import blobs, features, mistakes, state, trained
 
 Colour = enum.Enum("Colour", "RED")
 SCALED = {"auto": AutoPerceptron, "pa": lambda: Perceptron(rules.PassiveAggressive(), scale=True)}
@@ -305,3 +306,46 @@ def test_sparse_indicator_stays_informative_when_scaled(make, share):
     rng = random.Random(0)
     labels = [rng.random() < share for _ in range(1000)]
     assert mistakes(make(), [({"c=US": 1} if y else {}, y) for y in labels]) < 20
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x, model: x.update(a=7.0),
+        lambda x, model: x.update(new="word"),
+        lambda x, model: x.pop("a"),
+        lambda x, model: x.update(b=x.pop("a")),
+        lambda x, model: x.get("tags", []).append("late"),
+        lambda x, model: model.predict_one({"other": 1}),
+        lambda x, model: model.learn_one(x, 1),
+        lambda x, model: model.mutate({"ignore": "a"}),
+        lambda x, model: pickle.dumps(model),
+    ],
+)
+@pytest.mark.parametrize("more", [{}, {"tags": ["early"]}])
+def test_event_is_learned_as_it_is_then_whatever_came_since_its_prediction(change, more):
+    asked, unasked = AutoPerceptron(), AutoPerceptron()
+    for model in (asked, unasked):
+        for i in range(4):
+            x = {"a": i + 0.5, "city": f"c{i}", **copy.deepcopy(more)}
+            if model is asked:
+                model.predict_one(x)
+            change(x, model)
+            model.learn_one(x, i % 2)
+    assert state(asked) == state(unasked)
+
+
+def test_categories_and_tokens_that_differ_in_any_one_byte_keep_their_own_weights():
+    words = [
+        ("a" * size)[:at] + "b" + "a" * (size - at - 1)
+        for size in range(1, 20)
+        for at in range(size)
+    ]
+    model = Perceptron(rules.PassiveAggressive(), text="body", fit_bias=False, classes=(0, 1))
+    for field, mark in (("city", "="), ("town", "="), ("body", ":")):
+        for i, word in enumerate(words * 3):
+            model.learn_one({field: word}, 1, w=(1 + i % len(words)) / 10_000)
+        weights = model.weights
+        scores = [model.score_one({field: word}) for word in words]
+        assert scores == [weights[f"{field}{mark}{word}"] for word in words]
+        assert len(set(scores)) == len(words)

@@ -6,6 +6,7 @@ from stream_perceptron._core.table cimport Table
 
 from .features cimport NO_ROW, Features
 from .fields cimport CATEGORICAL, PLAIN, Field, Fields, Role
+from .held cimport HeldEvent
 from .moments cimport Moment
 from .pieces cimport Piece, Pieces, piece_of
 from .vector cimport CATEGORY, Kind
@@ -41,6 +42,7 @@ cdef class Encoder:
     cdef int n_tokens
 
     cdef int encode(self, object x) except -1
+    cdef int encode_held(self, HeldEvent event) except -1
     cdef int begin(self) except -1
     cdef int end(self) except -1
     cdef int add_fields(self, dict x) except -1

@@ -70,6 +70,16 @@ cdef class Encoder:
             self.features.encoding = False
         return self.end()
 
+    cdef int encode_held(self, HeldEvent event) except -1:
+        cdef Py_ssize_t position
+        self.begin()
+        try:
+            for position in range(event.size):
+                add_item(self, position, event.items[position].key, event.items[position].value)
+        finally:
+            self.features.encoding = False
+        return self.end()
+
     cdef int begin(self) except -1:
         self.features.begin()
         if self.fresh_integer_keys:

@@ -24,6 +24,7 @@ cdef class Features:
     cdef Queue queue
     cdef bint is_large  # whether its index is too large for the processor's cache
     cdef bint encoding
+    cdef bint is_untouched  # whether the vector is still that of the event which is held
     cdef Py_ssize_t limit, slots
     cdef Py_ssize_t budget, row_bytes, number_bytes, numbers
     cdef Py_ssize_t kept, kept_text, named, hashed

@@ -48,6 +48,7 @@ cdef class Features:
     cdef int begin(self) except -1:
         if self.encoding:
             raise RuntimeError("the model is in the middle of another event")
+        self.is_untouched = False
         if self.vocabulary.size > self.kept:
             self.vocabulary.truncate(self.kept)
         self.fresh_named = self.fresh_hashed = self.fresh_bytes = self.fresh_slots = 0

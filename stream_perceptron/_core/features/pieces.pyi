@@ -1,4 +1,4 @@
 from typing import final
 
 @final
-class Pieces: ...  # used from Cython only: see queue.pxd
+class Pieces: ...  # used from Cython only: see pieces.pxd

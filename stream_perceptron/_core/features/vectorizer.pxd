@@ -7,6 +7,7 @@ from .adviser cimport Adviser
 from .ages cimport Ages
 from .encoder cimport Encoder
 from .features cimport Features
+from .held cimport HeldEvent
 from .known cimport KnownFields
 from .scaler cimport Scaler
 from .vector cimport Vector
@@ -16,6 +17,7 @@ from .vector cimport Vector
 cdef class Vectorizer:
     cdef Vector* vector
     cdef Py_ssize_t rows  # rows from here on are unseen features, which have no weights yet
+    cdef HeldEvent held
     cdef bint lacks_bands
     cdef bint has_unseen  # whether the vector has such a row
     cdef bint is_short  # whether the budget turned away a feature of the event last kept
@@ -58,6 +60,8 @@ cdef class Vectorizer:
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1
 
+    cdef int encode_and_hold(self, object x) except -1
+    cdef int encode_unless_held(self, object x) except -1
     cdef inline int read(self, object x) except -1
     cdef int finish(self) except -1
     cdef dict given(self, x)

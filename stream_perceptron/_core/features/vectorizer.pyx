@@ -29,7 +29,7 @@ cdef class Vectorizer:
         self.scaler = Scaler(self.features, with_bands) if settings.scale else None
         self.known, self.adviser = KnownFields(self.features), Adviser(self.features)
         self.has_bias, self.infers = settings.fit_bias, settings.infers
-        self.column_table = Table(sizeof(int32_t))
+        self.column_table, self.held = Table(sizeof(int32_t)), HeldEvent()
         self.configure(settings)
 
     cdef int configure(self, settings) except -1:
@@ -75,6 +75,24 @@ cdef class Vectorizer:
         self.read(x)
         return self.finish()
 
+    cdef int encode_and_hold(self, object x) except -1:
+        """As `encode`, for an event that is likely to come again at once."""
+        if type(x) is not dict or self.features.encoding:
+            return self.encode(x)
+        if self.features.is_untouched and self.held.is_same(<dict>x):
+            return 0
+        if not self.held.take(<dict>x):
+            return self.encode(x)
+        self.encoder.encode_held(self.held)
+        self.finish()
+        self.features.is_untouched = True
+        return 0
+
+    cdef int encode_unless_held(self, object x) except -1:
+        if self.features.is_untouched and type(x) is dict and self.held.is_same(<dict>x):
+            return 0
+        return self.encode(x)
+
     cdef inline int read(self, object x) except -1:
         if type(x) is Row:
             return encode_scanned(self.encoder, <Row>x)
@@ -110,7 +128,7 @@ cdef class Vectorizer:
     cdef Py_ssize_t keep(self) except -1:
         """Gives the unseen features rows for good. Returns the number of `blank` rows."""
         cdef Py_ssize_t i
-        self.is_short = self.features.is_short
+        self.is_short, self.features.is_untouched = self.features.is_short, False
         # Only this runs Python code, which Ctrl-C can end: nothing has changed yet.
         if self.has_unseen or self.adviser.suspects:
             self.adviser.examine(self.encoded)

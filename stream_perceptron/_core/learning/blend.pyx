@@ -5,6 +5,9 @@ from libc.math cimport log, sqrt
 
 from .softmax cimport clip
 
+# A sharp boundary needs large weights, which drift in proportion or could never change places.
+cdef double LARGE_DRIFT = 30
+
 
 @cython.final
 cdef class Blend:
@@ -38,7 +41,7 @@ cdef class Blend:
                     double importance) noexcept:
         """`p` is the softmax of what `score` gives for these inputs."""
         cdef double[MAX_INPUTS] x, px
-        cdef double gradient, curvature, step, shrink, x_p_x = 0
+        cdef double gradient, curvature, step, shrink, scale, x_p_x = 0
         cdef int i, k, size = self.size
         cdef double trust = take_label(&self.history, p[label], max(inputs.columns, 2), importance)
         # The gradient lies along x and the curvature along x xᵀ, so one product serves both.
@@ -68,8 +71,9 @@ cdef class Blend:
             for k in range(size):
                 self.covariance[i][k] -= px[i] * px[k]
         for i in range(size):
-            if 0 < self.covariance[i][i] < self.variance:
-                self.covariance[i][i] += self.drift
+            scale = max(self.weights[i] * self.weights[i], 1) if self.stays_positive[i] else 1
+            if 0 < self.covariance[i][i] < self.variance * scale:
+                self.covariance[i][i] += self.drift * (1 + LARGE_DRIFT * (scale - 1))
         for i in range(size):
             if self.weights[i] < 0 and self.stays_positive[i]:
                 self.move_to_zero(i)

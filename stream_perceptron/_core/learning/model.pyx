@@ -102,6 +102,11 @@ cdef class Model(Learner):
         self._vectorizer.encode(x)
         return self.answer()
 
+    cdef int see_and_hold(self, object x) except -2:
+        self.check_ready()
+        self._vectorizer.encode_and_hold(x)
+        return self.answer()
+
     cdef int answer(self) except -2:
         self._ensemble.score()
         return self.prediction()
@@ -169,17 +174,18 @@ cdef class Model(Learner):
         self.check_ready()
         cdef double weight = checked_weight(w)
         cdef int index = self.known.find(y)
-        self.see(x)
+        self._vectorizer.encode_unless_held(x)
+        self.answer()
         self.teach(index, y, weight)
 
     def predict_one(self, x, **kwargs):
         """The predicted label, or None until one is known."""
-        cdef int index = self.see(x)
+        cdef int index = self.see_and_hold(x)
         return None if index == NO_CLASS else self.known.labels[index]
 
     def predict_proba_one(self, x, **kwargs):
         """A calibrated probability for each known label."""
-        self.see(x)
+        self.see_and_hold(x)
         cdef double* out = <double*>self.probabilities.data
         if not self.estimate(out):
             return {}
