@@ -3,6 +3,24 @@
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from libc.string cimport memset
 
+cdef extern from *:
+    """
+    #include <stdint.h>
+    #if defined(__linux__)
+    #include <sys/mman.h>
+    #include <unistd.h>
+    static void ask_for_huge_pages(char* data, size_t size) {
+        size_t before = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+        madvise(data - before, size + before, MADV_HUGEPAGE);
+    }
+    #else
+    #define ask_for_huge_pages(data, size)
+    #endif
+    """
+    void ask_for_huge_pages(char* data, size_t size) noexcept nogil
+
+cdef Py_ssize_t HUGE_PAGE = 2**21
+
 
 cdef class Table:
     """Rows of `row_size` bytes. The owner knows how many are in use."""
@@ -28,6 +46,9 @@ cdef class Table:
             self.memory = self.memory + bytes(size - used)
         self.capacity = rows + 16
         self.data = PyByteArray_AS_STRING(self.memory)
+        # Random reads of a large table otherwise spend most of their time finding its pages.
+        if size // HUGE_PAGE > max(used // HUGE_PAGE, 1):
+            ask_for_huge_pages(self.data, self.memory.__alloc__())
         memset(self.data + used, 0, size - used)
         return 0
 
