@@ -62,7 +62,7 @@ def json_rows(
     for model, peer, _ in contests:
         sides[model] = partial(ours, *MODELS[model])
         sides[peer] = partial(vowpal_wabbit, bench, size, path, classes, *PEERS[peer])
-    laps = race(sides, bench.rounds(5))
+    laps = race(sides, bench.rounds(3))
     path.unlink()
     for model, peer, target in contests:
         yield row(f"{title}, {model}", peer, size, laps[model], laps[peer], target)

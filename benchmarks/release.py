@@ -31,7 +31,7 @@ def race_row(
         "ours": partial(learn, *options),
         "theirs": partial(learn, *old_options, python=bench.released),
     }
-    laps = race(sides, bench.rounds(5))
+    laps = race(sides, bench.rounds(3))
     path.unlink()
     return row(work, "the release", size, laps["ours"], laps["theirs"], target)
 
