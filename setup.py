@@ -8,7 +8,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 # Fused multiply-adds would round differently from one processor to the next.
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+FLAGS = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off"]
+if FLAGS and "-O" not in os.environ.get("CFLAGS", ""):
+    FLAGS.insert(0, "-O3")
 FOLDERS = ["stream_perceptron/_core", "stream_perceptron/_events", "connectors"]
 SOURCES = [source for folder in FOLDERS for source in Path(folder).rglob("*.pyx")]
 
