@@ -180,7 +180,8 @@ function showWeights({ weights, classes }) {
   const barOf = signedBars(weights.map((of) => of.weight));
   const hasMany = classes.length > 2;
   const rows = weights.map((of) => [name(of.name), hasMany ? name(of.towards) : "", [signed(of.weight), barOf(of.weight)]]);
-  const caption = `A positive weight speaks for ${hasMany ? "its class" : weights[0]?.towards}.`;
+  let caption = `A positive weight speaks for ${hasMany ? "its class" : weights[0]?.towards}.`;
+  if (weights.some((of) => /^@[0-7]:/.test(of.name))) caption += " @0 to @7 are ranges of a number, from low to high.";
   card("weights", rows.length > 0, caption, () => table(["Feature", hasMany ? "Class" : "", "Weight"], rows));
 }
 
