@@ -30,7 +30,7 @@ LOGISTIC: dict[str, Any] = {
     "number_variance": 1.0,
     "category_variance": 0.2,
     "token_variance": 1.0,
-    "band_variance": 0.1,
+    "band_variance": 0.05,
     "bias_variance": 4.0,
     "most_precision": 2000.0,
     "least_error": 0.005,

@@ -240,7 +240,7 @@ def test_the_weight_column_is_honoured_and_a_negative_weight_rejected(learn):
 def test_strict_stops_at_the_first_bad_record_and_names_its_line(cli):
     Path("e.jsonl").write_text('{"a": 1, "y": 1}\n\n{"a": Infinity}\n{"a": 1, "y": 1}\n')
     done = cli("learn e.jsonl --label y --strict --predictions -", status=1)
-    assert done.stderr == "Error: e.jsonl line 3: 'a' is Infinity, which JSON does not allow\n"
+    assert done.stderr == "Error: e.jsonl line 3: 'a' is Infinity, which is beyond ±1e100\n"
     assert len(done.lines) == 1
 
 
