@@ -5,7 +5,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,14 @@ from .accuracy import percent, print_table
 from .bench import Bench
 from .datasets import Dataset, Sample, shuffled
 from .processes import cpu_seconds, megabytes, serving
-from .race import Lap, figure, median, race
+from .race import figure
 from .workloads import LABEL
 
 WORKERS, PARTITIONS = 3, 6
 INTERVAL = 2.0  # seconds, a group's default
 HELD_OUT = 0.2
 MIXED_ROUNDS = 4
+STRETCHES = 5
 EVENTS_IN_A_ROUND = 120  # for the whole group, which splits them evenly
 TIMEOUT = 180
 
@@ -33,9 +33,8 @@ TIMEOUT = 180
 class Trainers:
     """Trainers that wait on one topic, so that all of them take part in what is produced."""
 
-    def __init__(self, bench: Bench, topic: str, services: Sequence[Service], shared: bool) -> None:
+    def __init__(self, bench: Bench, topic: str, services: Sequence[Service]) -> None:
         self.broker, self.topic, self.services = bench.broker, topic, services
-        self.copies = 1 if shared else len(services)  # outside a group each learns every event
         self.learned = 0
 
     def each(self, metric: str) -> list[float]:
@@ -54,7 +53,7 @@ class Trainers:
     def learn(self, lines: Sequence[bytes], keys: Sequence[str] | None = None) -> None:
         """Returns once all is learned and, in a group, committed."""
         self.broker.produce(self.topic, lines, keys=keys)
-        self.learned += len(lines) * self.copies
+        self.learned += len(lines)
         self.wait_for("events_total", lambda counts: sum(counts) == self.learned)
 
     def cpu_seconds(self) -> float:
@@ -77,7 +76,7 @@ def trainers(
         for _ in range(count):
             store = ["--group", group] if group else ["--state", bench.new_path(".state")]
             services.append(running.enter_context(serving(*arguments, *store)))
-        started = Trainers(bench, topic, services, shared=bool(group))
+        started = Trainers(bench, topic, services)
         if group:
             started.wait_for("assigned_partitions", lambda held: {*held} == {partitions // count})
         yield started
@@ -127,31 +126,18 @@ def errors(bench: Bench) -> None:
 
 
 def cpu_per_event(bench: Bench) -> None:
+    """A young group mixes often, so the first events cost more than those that follow."""
     lines = list(workloads.json_lines(workloads.dense(bench.size(600_000))))
-    shares: dict[str, str] = {}
-
-    def lap(title: str, count: int, in_group: bool) -> Lap:
-        with trainers(bench, count, new_name() if in_group else None) as started:
-            began, cpu = time.monotonic(), started.cpu_seconds()
-            started.learn(lines[: len(lines) // started.copies])
-            seconds, cpu = time.monotonic() - began, started.cpu_seconds() - cpu
-            shares[title] = started.shares()
-        return Lap(seconds / started.learned, cpu / started.learned)
-
-    cases = (
-        ("a single trainer", 1, False),
-        # Processes that share cores and caches slow each other down, with or without a group.
-        (f"{WORKERS} single trainers at once", WORKERS, False),
-        (f"a group of {WORKERS}", WORKERS, True),
-    )
-    laps = race({case[0]: partial(lap, *case) for case in cases}, bench.rounds(3))
-    cpu = {title: median(laps[title]).cpu for title in laps}
-    single = cpu[cases[0][0]]
-    print_table(
-        f"CPU time on {len(lines):,} events (must: a group takes at most 1.25 times as much)",
-        ["trainers", "shares, %", "CPU, µs an event", "÷ a single trainer"],
-        [[t, shares[t], figure(cpu[t] * 1e6), figure(cpu[t] / single)] for t in cpu],
-    )
+    rows = []
+    for title, count, group in (("a single trainer", 1, None), ("a group", WORKERS, new_name())):
+        with trainers(bench, count, group) as started:
+            marks = [started.cpu_seconds()]
+            for _ in range(STRETCHES):
+                started.learn(lines)
+                marks.append(started.cpu_seconds())
+        rows.append([title, *map(figure, np.diff(marks) / len(lines) * 1e6)])
+    header = ["trainers", *(f"up to {len(lines) * (1 + i):,}" for i in range(STRETCHES))]
+    print_table("CPU time an event, in µs, as the events go by", header, rows)
 
 
 def word_events(count: int, features: int, seed: int) -> list[bytes]:

@@ -23,17 +23,17 @@ print(peak if sys.platform == "darwin" else peak * 1024)
 """
 
 
-def dense_file(bench: Bench, events: int) -> Path:
+def dense_file(bench: Bench, events: int, decimals: int | None = 4) -> Path:
     """In one row group, which is the hardest to read in flat memory."""
-    X, y = workloads.dense_arrays(events)
+    X, y = workloads.dense_arrays(events, decimals=decimals)
     table = pa.table({**dict(zip(KEYS, X.T, strict=True)), LABEL: y})
     pq.write_table(table, path := bench.new_path(".parquet"), row_group_size=events)
     return path
 
 
-def speed_row(bench: Bench) -> list[str]:
+def speed_row(bench: Bench, title: str, decimals: int | None) -> list[str]:
     size = bench.size(1_000_000)
-    path = dense_file(bench, size)
+    path = dense_file(bench, size, decimals)
     sides = {
         "ours": partial(processes.learn, bench, size, path, "--label", LABEL),
         "theirs": partial(processes.peer, "river_parquet.py", size, path),
@@ -41,7 +41,7 @@ def speed_row(bench: Bench) -> list[str]:
     laps = race(sides, bench.rounds(3))
     path.unlink()
     peer = "pyarrow's reader and river's Perceptron"
-    return row("dense Parquet, Rosenblatt", peer, size, laps["ours"], laps["theirs"], "3×")
+    return row(f"{title} Parquet, Rosenblatt", peer, size, laps["ours"], laps["theirs"], "3×")
 
 
 def memory_row(bench: Bench, events: int) -> list[str]:
@@ -54,7 +54,8 @@ def memory_row(bench: Bench, events: int) -> list[str]:
 
 
 def run(bench: Bench) -> None:
-    print_table("The whole process on a Parquet file, per event", HEADER, [speed_row(bench)])
+    rows = [speed_row(bench, "dense", 4), speed_row(bench, "dense, 17 digits,", None)]
+    print_table("The whole process on a Parquet file, per event", HEADER, rows)
     print_table(
         "Peak memory on a Parquet file of one row group",
         ["events", "file, MB", "resident, MB"],

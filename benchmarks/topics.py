@@ -19,9 +19,9 @@ WARM_UP = 20  # records, which find the connections not yet made
 
 
 def throughput(bench: Bench) -> None:
-    broker, size = bench.broker, bench.size(500_000)
+    broker, size = bench.broker, bench.size(1_000_000)
     topic = broker.create_topic()
-    broker.produce(topic, workloads.json_lines(workloads.dense(size)))
+    broker.produce(topic, workloads.json_lines(workloads.dense(size)), **{"batch.size": 2**14})
     options = [broker.url(topic), "--label", LABEL, "--until-end", "--kafka-client"]
     sides = {name: partial(processes.learn, bench, size, *options, name) for name in CLIENTS}
     for script in ("bare_poll.py", "river_topic.py"):
@@ -36,7 +36,7 @@ def throughput(bench: Bench) -> None:
             ("librdkafka", hand_written, "river_topic.py", "5× / 10×"),
         )
     ]
-    print_table("The whole process on a topic, per event", HEADER, rows)
+    print_table("The whole process on a topic of 16 KB batches, per event", HEADER, rows)
 
 
 def delays(bench: Bench, client: str) -> list[float]:

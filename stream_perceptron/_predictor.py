@@ -1,6 +1,5 @@
 """Answers questions from a model that another thread may be teaching."""
 
-import heapq
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +21,10 @@ class Predictor:
 
     def __init__(self, trainer: Trainer, extractor: Extractor, lock: "threading.RLock") -> None:
         self._trainer, self._extractor, self._lock = trainer, extractor, lock
+
+    @property
+    def model(self) -> Any:
+        return self._trainer.model
 
     @property
     def can_explain(self) -> bool:
@@ -81,13 +84,10 @@ class Predictor:
 
 def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float]]:
     """By the class that a positive weight speaks for."""
-    labels, weights = internals.labels_by_index(model), model.weights
-    positive = "the positive side" if labels[1] is None else labels[1]
-    by_class = weights if len(labels) > 2 else {positive: weights}
+    labels = internals.labels_by_index(model)
+    if len(labels) == 2:
+        labels = ["the positive side" if labels[1] is None else labels[1]]
     return {
-        class_name(label): {
-            str(name): weight
-            for name, weight in heapq.nlargest(top, of.items(), key=lambda item: abs(item[1]))
-        }
-        for label, of in by_class.items()
+        class_name(label): {str(name): weight for name, weight in weights.items()}
+        for label, weights in zip(labels, internals.strongest(model, top), strict=True)
     }

@@ -9,9 +9,24 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from .objects import PER_UNIT, decimal_lines
+
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # JSON has no infinity: as Python writes it, it costs its row and is named as the cause.
 INFINITY, MINUS_INFINITY = msgspec.Raw(b"Infinity"), msgspec.Raw(b"-Infinity")
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode_lines
+
+
+def json_lines(array: Any) -> bytes:
+    """A line for each value."""
+    if types.is_float64(array.type) and not array.null_count:
+        numbers = array.to_numpy()
+        millionths = np.rint(numbers.clip(-1e9, 1e9) * PER_UNIT)
+        # Prices and readings mostly have few decimals, and these then give back the same bits.
+        if (millionths / PER_UNIT == numbers).all():
+            return decimal_lines(millionths.astype(np.int64))
+    return _encode(json_values(array))
 
 
 def json_values(array: Any) -> list[Any]:

@@ -17,19 +17,18 @@ import pyarrow.parquet as pq
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors._batch import MAX_RECORD
 
-from .arrow import json_values
+from .arrow import json_lines
 from .cells import id_value
 from .format import Chunks
+from .objects import object_lines
 
 BATCH_ROWS = 2048
 BATCH_VALUES = 2**17
 BATCH_BYTES = 64 * 2**20
-CHUNK_BYTES = 2**18
+CHUNK_BYTES = 2**20
 MOST_VALUES = 2**20  # in a row
 BUFFER_BYTES = 2**16  # for each column; without a buffer, pyarrow reads a whole row group at once
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-
-_encode = msgspec.json.Encoder(decimal_format="number").encode_lines
 
 
 class ParquetLines(Chunks):
@@ -70,17 +69,15 @@ class ParquetLines(Chunks):
                 yield from self._lines(batch, row_bytes)
 
     def _lines(self, batch: Any, row_bytes: int) -> Iterator[bytes]:
-        columns: dict[str, Any] = {
-            name: json_values(column)
-            for name, column in zip(batch.schema.names, batch.columns, strict=True)
-            if not PANDAS_INDEX.fullmatch(name)
-        }
-        for name, value in self._partition.items():
-            columns.setdefault(name, [value] * len(batch))
-        names = itertools.repeat(tuple(columns))
-        rows = map(dict, map(zip, names, zip(*columns.values(), strict=True)))
-        while chunk := _encode(itertools.islice(rows, max(CHUNK_BYTES // row_bytes, 1))):
-            yield chunk
+        names = [name for name in batch.schema.names if not PANDAS_INDEX.fullmatch(name)]
+        constants = {name: value for name, value in self._partition.items() if name not in names}
+        keys = [msgspec.json.encode(name) for name in (*names, *constants)]
+        step = max(CHUNK_BYTES // row_bytes, 1)
+        for start in range(0, len(batch) if keys else 0, step):
+            part = batch.slice(start, step)
+            values = [json_lines(part.column(name)) for name in names]
+            values += [(msgspec.json.encode(v) + b"\n") * len(part) for v in constants.values()]
+            yield object_lines(keys, values, len(part))
 
     def _batch_size(self, metadata: Any, group: int) -> tuple[int, int]:
         """How many rows to read at once, and about how many bytes each may take."""

@@ -95,7 +95,12 @@ def labels_by_index(model: LinearModel) -> list[Any]:
 
 
 def feature_names(model: LinearModel) -> list[Any]:
-    return list(model._columns()[0][0])
+    return model._names()
+
+
+def strongest(model: LinearModel, top: int) -> list[dict[Any, float]]:
+    """The greatest weights by name: one dict for two classes, and otherwise one for each."""
+    return model._strongest(top)
 
 
 def weight_norm(model: LinearModel) -> float:

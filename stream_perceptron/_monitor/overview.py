@@ -7,6 +7,7 @@ from typing import Any
 from stream_perceptron._core.scoring.quality import lifetime_quality, threshold_table
 from stream_perceptron._core.scoring.tally import class_name
 
+from .sparing import sparingly
 from .status import Status
 from .watched import Watchable
 
@@ -19,7 +20,11 @@ def overview(loop: Watchable) -> dict[str, Any]:
     gauges: Counter[str] = Counter()
     for name, _, value in status.gauges:
         gauges.update({name: value})  # those with labels, such as the lag, are summed
-    by_class = predictor.strongest_weights(WEIGHTS) if predictor else {}
+    by_class: dict[str, dict[str, float]] = {}
+    if predictor is not None and predictor.can_explain:
+        by_class = sparingly(
+            predictor.model, "weights", lambda: predictor.strongest_weights(WEIGHTS)
+        )
     weights: list[dict[str, Any]] = [
         {"name": name, "towards": label, "weight": weight}
         for label, of_class in by_class.items()

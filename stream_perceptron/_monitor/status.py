@@ -11,6 +11,8 @@ from stream_perceptron._core.scoring.ranking import Ranking
 from stream_perceptron._core.scoring.trainer import Trainer
 from stream_perceptron._model import AutoPerceptron, LinearModel, internals
 
+from .sparing import sparingly
+
 LATENCY_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 LATEST_OUTCOMES = 2000
 
@@ -90,14 +92,14 @@ def _model_gauges(model: Any) -> list[Gauge]:
         return []
     facts = internals.facts(model)
     gauges: list[Gauge] = [
-        ("weight_norm", {}, internals.weight_norm(model)),
+        ("weight_norm", {}, sparingly(model, "norm", lambda: internals.weight_norm(model))),
         ("features", {}, facts.named_features),
         ("hashed_features", {}, facts.hashed_features),
         ("memory_bytes", {}, facts.memory),
         ("memory_limit_bytes", {}, facts.max_memory),
         ("memory_short_events", {}, facts.short_events),
     ]
-    if (margin := model.margin_at_most) is not None:
+    if (margin := sparingly(model, "margin", lambda: model.margin_at_most)) is not None:
         gauges.append(("margin_at_most", {}, margin))
     if isinstance(model, AutoPerceptron):
         gauges += [

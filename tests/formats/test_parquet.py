@@ -161,3 +161,12 @@ def test_one_large_row_group_is_not_held_whole(tmp_path):
     while reader.read(0):
         most = max(most, pa.total_allocated_bytes() - before)
     assert 0 < most < path.stat().st_size / 2
+
+
+@pytest.mark.parametrize("decimals", [0, 2, 6, 7, 17])
+def test_floats_keep_every_bit_however_few_their_decimals(decimals):
+    rng = random.Random(decimals)
+    numbers = [round(rng.gauss(0, 10 ** rng.randint(-6, 8)), decimals) + 0.0 for _ in range(3000)]
+    found = column(pa.array(numbers))
+    assert found == numbers
+    assert {type(number) for number in found} == {float}

@@ -1,5 +1,6 @@
 """The memory budget, and tables that hold only what was learned."""
 
+import math
 import pickle
 import random
 import sys
@@ -151,3 +152,12 @@ def test_hard_inputs_finish_and_reopen_in_2_gib_of_address_space(write, tmp_path
     again = run("learn", source, *options, preexec_fn=within_2_gib)
     assert again.returncode == 0, again.stderr
     assert len(load(saved).labels) == classes
+
+
+def test_the_strongest_weights_and_the_norm_of_a_sparse_model_are_those_of_all_its_weights():
+    model = trained(Perceptron(rules.AROW()), purchases(2000, 30))
+    by_class = list(model.weights.values())
+    for found, weights in zip(internals.strongest(model, 3), by_class, strict=True):
+        assert found == dict(sorted(weights.items(), key=lambda item: -abs(item[1]))[:3])
+    every = [*model.bias.values(), *(w for weights in by_class for w in weights.values())]
+    assert internals.weight_norm(model) == pytest.approx(math.hypot(*every))

@@ -108,10 +108,11 @@ cdef class Cells:
                 add_row(own[entries[i].row], self.block_size, lane, entries[i].value, sums)
                 i += 1
 
-    cdef void prefetch(self, const Entry* entries, Py_ssize_t size) noexcept:
+    cdef void prefetch(self, const Vector* vector) noexcept:
+        """Starts to read from main memory the cells that scoring will need."""
         cdef Py_ssize_t i
-        for i in range(size):
-            start_reading(self.shared_cell(min(<Py_ssize_t>entries[i].row, self.rows)))
+        for i in range(vector.features):
+            start_reading(self.shared_cell(min(<Py_ssize_t>vector.entries[i].row, self.rows)))
 
     cdef void read(self, Py_ssize_t row, int column, double* cell) noexcept:
         cdef int lane

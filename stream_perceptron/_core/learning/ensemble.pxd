@@ -22,6 +22,7 @@ cdef struct Lesson:
 
 
 cdef class Ensemble:
+    cdef list tables  # the members' cells
     cdef Vectorizer features
     cdef Importance importance
     cdef Memory memory

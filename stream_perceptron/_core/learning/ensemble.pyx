@@ -10,6 +10,8 @@ cdef class Ensemble:
         self.members, self.size, self.features = members, len(members), features
         for i in range(self.size):
             self.borrowed[i] = <PyObject*><Member?>members[i]
+        tables = [(<Member>member).table() for member in members]
+        self.tables = [table for table in tables if table is not None]
 
     cdef int score(self) except -1:
         """Fills `scores` and `answer`, which it returns. Nothing learned changes."""

@@ -1,41 +1,75 @@
 """An ensemble's linear weights, as people and the monitor read them."""
 
 from libc.math cimport fabs, sqrt
+from libc.string cimport memset
 
 from stream_perceptron._core.features.vector cimport BIAS_ROW
 
+from .blocks cimport BLOCK, block_at, count
+from .cells cimport Cells
+from .classes cimport MAX_CLASSES
 from .ensemble cimport Ensemble
 
 import heapq
+
+cdef enum:
+    MOST_BLOCKS = 256  # of MAX_CLASSES
 
 
 def biases(Ensemble ensemble not None):
     return [ensemble.weight(BIAS_ROW, column) for column in range(ensemble.columns)]
 
 
-def columns(Ensemble ensemble not None):
-    """The weights by name, and the bias, for each column."""
+def names(Ensemble ensemble not None):
+    """The name of each row that has a part in the answer."""
     cdef Py_ssize_t row
     cdef bint with_bands = ensemble.uses_bands()
-    keys = {
+    return {
         row: ensemble.features.key(row) for row in range(BIAS_ROW + 1, ensemble.features.rows)
         if not ensemble.features.is_vacant(row)
         and (with_bands or not ensemble.features.is_band(row))
     }
+
+
+def columns(Ensemble ensemble not None):
+    """The weights by name, and the bias, for each column."""
+    keys = names(ensemble)
     return [
         ({key: ensemble.weight(row, column) for row, key in keys.items()}, bias)
         for column, bias in enumerate(biases(ensemble))
     ]
 
 
+cdef int learned_columns(Ensemble ensemble, Py_ssize_t row, int* out) noexcept:
+    """Lists the columns in which a member has a cell, since most rows meet few of many classes."""
+    cdef char[MOST_BLOCKS] is_listed
+    cdef int column, first, size = 0
+    cdef double* own
+    cdef Py_ssize_t place
+    for column in range(min(ensemble.columns, <int>BLOCK)):
+        out[size], size = column, size + 1
+    if ensemble.columns <= BLOCK:
+        return size
+    memset(is_listed, 0, sizeof(is_listed))
+    for table in ensemble.tables:
+        own = (<Cells>table).own_row(row)
+        for place in range(count(own)):
+            first = <int>block_at(own, (<Cells>table).block_size, place)[0]
+            if first and not is_listed[first // BLOCK]:
+                is_listed[first // BLOCK] = True
+                for column in range(first, min(first + BLOCK, ensemble.columns)):
+                    out[size], size = column, size + 1
+    return size
+
+
 def norm(Ensemble ensemble not None):
     """‖w‖, bias included."""
-    cdef Py_ssize_t row
-    cdef int column
+    cdef int[MAX_CLASSES] learned
+    cdef Py_ssize_t row, k
     cdef double weight, largest = 0, total = 0
     for row in range(ensemble.features.rows):
-        for column in range(ensemble.columns):
-            weight = fabs(ensemble.weight(row, column))
+        for k in range(learned_columns(ensemble, row, learned)):
+            weight = fabs(ensemble.weight(row, learned[k]))
             # Summed relative to the largest, since the squares of huge weights overflow.
             if weight > largest:
                 total, largest = 1 + total * (largest / weight) ** 2, weight
@@ -46,19 +80,25 @@ def norm(Ensemble ensemble not None):
 
 def strongest(Ensemble ensemble not None, Py_ssize_t top):
     """For each column, the `top` weights of the greatest size by name, and the greatest first."""
-    cdef Py_ssize_t row
-    cdef int column
-    cdef double weight, least
+    cdef int[MAX_CLASSES] learned
+    cdef double[MAX_CLASSES] least
+    cdef Py_ssize_t row, k
+    cdef double weight
     cdef bint with_bands = ensemble.uses_bands()
-    found = []
-    for column in range(ensemble.columns):
-        heap, least = [], 0
-        for row in range(BIAS_ROW + 1, ensemble.features.rows if top > 0 else 0):
-            weight = ensemble.weight(row, column)
-            if fabs(weight) > least and (with_bands or not ensemble.features.is_band(row)):
+    heaps = [[] for _ in range(ensemble.columns)]
+    for k in range(ensemble.columns):
+        least[k] = -1
+    for row in range(BIAS_ROW + 1, ensemble.features.rows if top > 0 else 0):
+        if ensemble.features.is_vacant(row) or (not with_bands and ensemble.features.is_band(row)):
+            continue
+        for k in range(learned_columns(ensemble, row, learned)):
+            weight = ensemble.weight(row, learned[k])
+            if fabs(weight) > least[learned[k]]:
+                heap = heaps[learned[k]]
                 heapq.heappush(heap, (fabs(weight), -row, weight))
                 if len(heap) > top:
-                    least = heapq.heappop(heap)[0]
-        heap.sort(reverse=True)
-        found.append({ensemble.features.key(-item[1]): item[2] for item in heap})
-    return found
+                    least[learned[k]] = heapq.heappop(heap)[0]
+    return [
+        {ensemble.features.key(-item[1]): item[2] for item in sorted(heap, reverse=True)}
+        for heap in heaps
+    ]

@@ -9,6 +9,7 @@ from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, Entry
 from stream_perceptron._core.table cimport Table
 
 from .blend cimport Blend, Inputs
+from .cells cimport Cells
 from .ensemble cimport MAX_MEMBERS, Ensemble, Lesson
 from .members.member cimport NO_COLUMN, Member, best
 from .roster cimport Roster
@@ -60,8 +61,9 @@ cdef class Mix(Ensemble):
         self.has_recalled = False
         # Most callers predict an event and then learn it, which need not score it twice.
         if self.take_vector():
-            for i in range(self.size if self.features.features.is_large else 0):
-                (<Member>self.borrowed[i]).prefetch()
+            if self.features.features.is_large:
+                for table in self.tables:
+                    (<Cells>table).prefetch(self.features.vector)
             for i in range(self.size):
                 if not self.roster.records[i].sleep:
                     self.answers[i] = (<Member>self.borrowed[i]).score()

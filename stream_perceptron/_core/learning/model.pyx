@@ -265,6 +265,10 @@ cdef class Model(Learner):
         self.check_ready()
         return inspection.columns(self._ensemble)
 
+    def _names(self):
+        self.check_ready()
+        return list(inspection.names(self._ensemble).values())
+
     def _biases(self):
         self.check_ready()
         return inspection.biases(self._ensemble)

@@ -16,6 +16,7 @@ from stream_perceptron._core.learning import layout, specs
 
 cdef enum:
     FACTORS = 16  # so many are multiplied for each logarithm, and cannot overflow
+    STALE = -1
 
 
 @cython.final
@@ -28,7 +29,7 @@ cdef class Bayes(Member):
     cdef readonly Cells cells
     cdef Table totals, log_totals, products
     cdef Py_ssize_t vocabulary  # about the number of features
-    cdef double per_alpha
+    cdef double per_alpha, grand_total
     cdef double usual_present  # the recent number of counted features in an event
     cdef Py_ssize_t present
 
@@ -40,9 +41,6 @@ cdef class Bayes(Member):
         self.totals, self.products = Table(sizeof(double)), Table(sizeof(double))
         self.log_totals = Table(sizeof(double))
         self.set_classes(2)
-
-    cdef void prefetch(self) noexcept:
-        self.cells.prefetch(self.features.vector.entries, self.features.vector.features)
 
     cdef int score(self) except -1:
         self.features.add_bands()
@@ -104,6 +102,7 @@ cdef class Bayes(Member):
         self.vocabulary = rounded(self.features.rows)
         for index in range(self.cells.columns):
             self.take_total(index)
+        self.grand_total = STALE
 
     cdef double log_likelihood(self, Py_ssize_t row, int column) noexcept:
         cdef double n, other = 0
@@ -128,6 +127,7 @@ cdef class Bayes(Member):
                 counted += 1
         (<double*>self.totals.data)[label] += counted * importance
         self.take_total(label)
+        self.grand_total = STALE
         self.usual_present += (counted - self.usual_present) * (0.01 if self.usual_present else 1)
         self.cells.note_touched(entries, size)
         return counted > 0
@@ -166,6 +166,9 @@ cdef class Bayes(Member):
     cdef Py_ssize_t row_bytes(self) noexcept:
         return self.cells.row_bytes()
 
+    cdef Cells table(self):
+        return self.cells
+
     cdef double weight(self, Py_ssize_t row, int column) noexcept:
         """In an event of the usual length. A feature that was never counted has none."""
         if row >= self.features.rows:
@@ -179,17 +182,19 @@ cdef class Bayes(Member):
         """Less a part that is the same for all classes, so that 0 says nothing for or against."""
         cdef double* own = self.cells.own_row(row)
         cdef double* shared = self.cells.shared_cell(row)
-        cdef double n = shared[0] + shared[1], total = 0
+        cdef double n = shared[0] + shared[1]
         cdef Py_ssize_t k
         if self.columns == 1:
             return self.log_likelihood(row, column)
         for k in range(count(own) * BLOCK):
             n += block_at(own, 1 + BLOCK, k // BLOCK)[1 + k % BLOCK]
-        for k in range(self.columns):
-            total += (<double*>self.totals.data)[k]
+        if self.grand_total == STALE:
+            self.grand_total = 0
+            for k in range(self.columns):
+                self.grand_total += (<double*>self.totals.data)[k]
         return self.log_likelihood(row, column) - log(
             (self.columns + n * self.per_alpha)
-            / (self.columns * self.vocabulary + total * self.per_alpha)
+            / (self.columns * self.vocabulary + self.grand_total * self.per_alpha)
         )
 
     cdef int explain(self, int column, double* effects) except -1:

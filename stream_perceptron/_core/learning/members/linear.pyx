@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from stream_perceptron._core.features.vector cimport BIAS_ROW, Entry
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
 from stream_perceptron._core.features.vocabulary cimport mix
-
+from stream_perceptron._core.learning.cells cimport Cells
 from stream_perceptron._core.learning.memory cimport Memory
 
 from stream_perceptron._core.learning import layout, specs
@@ -26,9 +26,6 @@ cdef class Linear(Member):
     cdef Py_ssize_t size(self) noexcept:
         """How many of the vector's entries it sees."""
         return self.features.vector.size if self.with_bands else self.features.vector.linear
-
-    cdef void prefetch(self) noexcept:
-        self.weights.cells.prefetch(self.features.vector.entries, self.features.vector.features)
 
     cdef int score(self) except -1:
         if self.with_bands:
@@ -72,6 +69,9 @@ cdef class Linear(Member):
 
     cdef Py_ssize_t row_bytes(self) noexcept:
         return self.weights.cells.row_bytes()
+
+    cdef Cells table(self):
+        return self.weights.cells
 
     cdef double weight(self, Py_ssize_t row, int column) noexcept:
         if row < self.features.rows:

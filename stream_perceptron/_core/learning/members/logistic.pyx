@@ -56,9 +56,6 @@ cdef class Logistic(Member):
         self.cells, self.places = Cells(memory, True, False), Table(sizeof(Place))
         self.set_classes(2)
 
-    cdef void prefetch(self) noexcept:
-        self.cells.prefetch(self.features.vector.entries, self.features.vector.features)
-
     cdef int score(self) except -1:
         self.features.add_bands()
         cdef const Entry* entries = self.features.vector.entries
@@ -139,6 +136,9 @@ cdef class Logistic(Member):
 
     cdef Py_ssize_t row_bytes(self) noexcept:
         return self.cells.row_bytes()
+
+    cdef Cells table(self):
+        return self.cells
 
     cdef double weight(self, Py_ssize_t row, int column) noexcept:
         cdef double[2] cell = [0, 0]

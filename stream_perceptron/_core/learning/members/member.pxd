@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t
 
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
+from stream_perceptron._core.learning.cells cimport Cells
 from stream_perceptron._core.table cimport Table
 
 
@@ -15,7 +16,6 @@ cdef class Member:
     cdef Table score_table
 
     cdef int score(self) except -1
-    cdef void prefetch(self) noexcept
     cdef int learn(self, int label, double importance) except -1
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1
     cdef int set_classes(self, int classes) except -1
@@ -23,6 +23,7 @@ cdef class Member:
     cdef int doze(self, int label, double importance) except -1
     cdef Py_ssize_t row_bytes(self) noexcept
     cdef Py_ssize_t fixed_bytes(self) noexcept
+    cdef Cells table(self)
     cdef double weight(self, Py_ssize_t row, int column) noexcept
     cdef int explain(self, int column, double* effects) except -1
     cdef dict dump(self)

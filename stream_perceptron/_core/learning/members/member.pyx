@@ -11,9 +11,6 @@ cdef class Member:
         """Fills `scores`, and returns the class with the highest. Nothing learned changes."""
         raise NotImplementedError
 
-    cdef void prefetch(self) noexcept:
-        """Starts to read from main memory what `score` will need."""
-
     cdef int learn(self, int label, double importance) except -1:
         """Returns whether anything moved."""
         raise NotImplementedError
@@ -47,6 +44,10 @@ cdef class Member:
     cdef Py_ssize_t row_bytes(self) noexcept:
         """What each feature costs it."""
         return 0
+
+    cdef Cells table(self):
+        """Its cells by feature and class, or None if it has no such thing."""
+        return None
 
     cdef double weight(self, Py_ssize_t row, int column) noexcept:
         """What one unit of the feature adds to the column's score, if that is a constant."""
