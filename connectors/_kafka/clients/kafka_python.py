@@ -24,7 +24,10 @@ class OtherMembersDiffer(ConnectorError):
 
 
 class Consumer:
-    def __init__(self, servers: str, options: KafkaOptions, **more: Any) -> None:
+    def __init__(
+        self, servers: str, options: KafkaOptions, fetch_bytes: int = 2**22, **more: Any
+    ) -> None:
+        """`fetch_bytes` is for each partition. The loop waits for each fetch, so few are better."""
         self.client = connect(
             KafkaConsumer,
             servers,
@@ -35,6 +38,7 @@ class Consumer:
             fetch_max_wait_ms=100,
             # poll() sleeps this long when it overlooks a fetch that has just arrived.
             retry_backoff_ms=10,
+            max_partition_fetch_bytes=fetch_bytes,
             **more,
         )
         internals.keep_batches_whole(self.client)

@@ -84,6 +84,7 @@ class GroupSource(KafkaSource):
         self.reader = self.consumer = Consumer(
             self.servers,
             self.kafka,
+            fetch_bytes=2**20,  # less than usual, so that its partitions take turns sooner
             group_id=self.group,
             partition_assignment_strategy=[Assignor],
             session_timeout_ms=15_000,

@@ -69,7 +69,7 @@ class Followed:
             raise StateError(f"{self.values.name} is not a state topic, which has one partition")
         start = cluster.starts([self.partition])
         self._blocked = -1, 0.0  # the position, and since when
-        self._consumer = Consumer(cluster.servers, options, max_partition_fetch_bytes=2**23)
+        self._consumer = Consumer(cluster.servers, options, fetch_bytes=2**23)
         self._consumer.assign(start)
 
     @property
