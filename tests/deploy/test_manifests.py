@@ -39,15 +39,14 @@ def test_the_live_tests_read_the_files_as_their_own_tools_do():
         assert scaled_pod(name) == (container["args"], environment)
 
 
-def test_every_memory_limit_has_room_for_the_models_budget():
-    budget = internals.facts(AutoPerceptron()).max_memory
-    for variant in VARIANTS:
-        for _, container, environment in workloads(variant).values():
-            assert "STREAM_PERCEPTRON_MAX_MEMORY" not in environment
-            assert (
-                int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30
-                > 4 * budget
-            )
+@pytest.mark.parametrize(("variant", "multiple"), [("single", 4), ("scaled", 16)])
+def test_every_memory_limit_has_room_for_the_models_budget(variant, multiple):
+    for _, container, environment in workloads(variant).values():
+        budget = internals.facts(AutoPerceptron()).max_memory
+        if given := environment.get("STREAM_PERCEPTRON_MAX_MEMORY"):
+            budget = int(given.removesuffix("Mi")) << 20
+        limit = int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30
+        assert limit > multiple * budget
 
 
 def test_every_single_trainer_keeps_versions():

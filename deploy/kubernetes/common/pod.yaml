@@ -32,7 +32,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 250m, memory: 256Mi}
-            # Four times --max-memory, which is 1 GiB unless set, and room for waiting events.
+            # Over four times --max-memory, which is 1 GiB unless set; in a group, sixteen times.
             limits: {memory: 5Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -14,6 +14,8 @@ configMapGenerator:
       - STREAM_PERCEPTRON_STATE=kafka://kafka:9092/perceptron-state
       - STREAM_PERCEPTRON_LABEL=label
       - STREAM_PERCEPTRON_RULE=auto
+      # The mixer holds several models at once, which the pods' limit must have room for.
+      - STREAM_PERCEPTRON_MAX_MEMORY=256Mi
       # With "stop", Kubernetes would restart the pods for ever.
       - STREAM_PERCEPTRON_ON_BUDGET=freeze
       # - STREAM_PERCEPTRON_MAX_MISTAKES=1000000
