@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr
 
 import logging
@@ -54,27 +54,34 @@ cdef inline bint is_space(char byte) noexcept:
     return byte == b" " or byte == b"\t" or byte == b"\n" or byte == b"\r"
 
 
+cdef inline const char* read_digits(const char* at, const char* end, uint64_t* number) noexcept:
+    while at < end and is_digit(at[0]):
+        number[0] = number[0] * 10 + (at[0] - 48)
+        at += 1
+    return at
+
+
 cdef int parse_number(const char* start, const char* end, double* out) except -1:
     """Whether the bytes are a decimal number. They must lie within a bytes object."""
-    cdef const char* at = start + (start < end and (start[0] == b"-" or start[0] == b"+"))
+    if start == end:
+        return False
+    # The sign is arithmetic, since no branch predictor can guess it.
+    cdef int is_negative = start[0] == b"-"
+    cdef const char* first = start + (is_negative | (start[0] == b"+"))
     cdef uint64_t mantissa = 0
-    cdef Py_ssize_t digits = 0, decimals = -1
+    cdef const char* at = read_digits(first, end, &mantissa)
+    cdef Py_ssize_t digits = at - first, decimals = 0
     cdef char* parsed
-    while at < end and (is_digit(at[0]) or (at[0] == b"." and decimals < 0)):
-        if at[0] == b".":
-            decimals = 0
-        else:
-            mantissa = mantissa * 10 + (at[0] - 48)
-            digits += 1
-            decimals += decimals >= 0
-        at += 1
+    if at < end and at[0] == b".":
+        first = at + 1
+        at = read_digits(first, end, &mantissa)
+        decimals = at - first
+    digits += decimals
     if not digits or (at < end and at[0] != b"e" and at[0] != b"E"):
         return False
     if at == end and digits <= 15:
         # Both sides are exact, so the quotient is correctly rounded (Clinger 1990).
-        out[0] = mantissa / POWERS[max(decimals, 0)]
-        if start[0] == b"-":
-            out[0] = -out[0]
+        out[0] = <int64_t>mantissa / POWERS[decimals] * (1 - 2 * is_negative)
         return True
     out[0] = PyOS_string_to_double(start, &parsed, NULL)
     return parsed == end
@@ -201,7 +208,7 @@ cdef class Columns:
 
     cdef int add(self, dict event, Py_ssize_t column, const char* at, const char* end) except -1:
         cdef double number
-        cdef int kind = self.kinds[column]
+        cdef int kind = (<const char*>self.kinds)[column]
         while at < end and is_space(at[0]):
             at += 1
         while at < end and is_space(end[-1]):
