@@ -21,7 +21,7 @@ MIX: dict[str, Any] = {
     "reach": 8.0,
     "may_reset": ["logistic", "arow", "slow_pa", "bayes", "associations"],
     "stale": 0.1,
-    "may_sleep": ["neighbours"],
+    "may_sleep": ["slow_pa", "fast_pa", "neighbours"],
     "trial": 2048,
 }
 LOGISTIC: dict[str, Any] = {
@@ -60,7 +60,7 @@ ASSOCIATIONS: dict[str, Any] = {
     "caution": 0.1,
     "gain_rate": 0.2,
     "gain_fading": 1e-4,
-    "least_gain": 0.45,
+    "least_gain": 0.55,
     "most_gain": 6.0,
     "prune_after": 1024,
 }
@@ -71,7 +71,7 @@ NEIGHBOURS: dict[str, Any] = {
     "neighbours": 8,
     "floor": 0.1,
     "rate": 0.2,
-    "interval": 512,
+    "interval": 1024,
 }
 
 

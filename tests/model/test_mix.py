@@ -77,12 +77,14 @@ def test_nothing_is_predicted_before_a_label_even_with_declared_classes():
     assert model.predict_one({"a": 1}) == "ok"
 
 
-def test_neighbours_sleep_where_they_add_nothing_and_stay_awake_where_they_do():
+def test_members_sleep_where_they_add_nothing_and_stay_awake_where_they_do():
     rng = random.Random(0)
     words = [rng.randrange(50) for _ in range(6000)]
     events = [({"body": f"w{word}", "idle": rng.random()}, word % 2) for word in words]
-    assert trained(AutoPerceptron(text="body"), events)._facts()["sleepers"] == ["neighbours"]
-    assert trained(AutoPerceptron(), quadrants(6000))._facts()["sleepers"] == []
+    assert "neighbours" in trained(AutoPerceptron(text="body"), events)._facts()["sleepers"]
+    sleepers = trained(AutoPerceptron(), quadrants(6000))._facts()["sleepers"]
+    assert "neighbours" not in sleepers
+    assert "slow_pa" in sleepers
 
 
 @pytest.mark.parametrize("events", [quadrants(1000), blobs(1000, 5)], ids=["two", "five"])

@@ -14,7 +14,7 @@ cdef enum:
 cdef class Roster:
     """A member is stale when its error is well above both the leader's and its own past best.
 
-    A costly member sleeps when the mix would do as well without it. It is tried again after
+    A member may sleep when the mix would do as well without it. It is tried again after
     ever longer naps, and at once if the mix's loss jumps.
     """
 

@@ -5,6 +5,7 @@ from libc.math cimport exp, fabs
 
 cdef enum:
     MOST_ERRORS = 8
+    RIVAL_FACTOR = 4  # a rival must be so many times likelier than `least`, since each costs a pass
 
 
 cdef struct Errors:
@@ -57,7 +58,7 @@ cdef inline void find_errors(const double* scores, int columns, int label, doubl
     else:
         errors.columns[0], errors.gradients[0] = label, 1 - p[label]
         for column in range(columns):
-            if p[column] < least or column == label:
+            if p[column] < RIVAL_FACTOR * least or column == label:
                 continue
             at = errors.size
             if at < MOST_ERRORS:

@@ -163,7 +163,7 @@ cdef class Neighbours(Member):
     cdef inline int pause(self) noexcept:
         """While the examples are few, placing them is cheap, and the stretches change fastest."""
         cdef int pause = self.interval
-        while pause > 32 and pause > self.examples.size // 8:
+        while pause > 32 and pause > self.examples.size // 4:
             pause //= 2
         return pause
 
