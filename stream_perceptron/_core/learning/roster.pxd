@@ -32,4 +32,5 @@ cdef class Roster:
         cdef Record* record = self.records + index
         record.age += 1
         cdef double rate = 0.001 if record.age >= 1000 else 1.0 / record.age
-        record.error += min(rate * importance, max(rate, 0.05)) * (wrong - record.error)
+        # It fades to 1e-30 and not to 0, short of the tiny numbers on which processors are slow.
+        record.error += min(rate * importance, max(rate, 0.05)) * (wrong + 1e-30 - record.error)
