@@ -8,7 +8,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 # Fused multiply-adds would round differently from one processor to the next.
-FLAGS = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off"]
+FLAGS = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off", "-fno-math-errno"]
 if FLAGS and "-O" not in os.environ.get("CFLAGS", ""):
     FLAGS.insert(0, "-O3")
 FOLDERS = ["stream_perceptron/_core", "stream_perceptron/_events", "connectors"]

@@ -17,3 +17,8 @@ cdef class Table:
     cdef int reserve(self, Py_ssize_t rows) except -1
     cdef object dump(self, Py_ssize_t rows)
     cdef Py_ssize_t restore(self, object saved) except -1
+
+
+cdef inline char* first_cache_line(Table table) noexcept:
+    """For rows that should not straddle two lines. The table needs 64 bytes to spare."""
+    return table.data + (64 - <size_t>table.data % 64) % 64

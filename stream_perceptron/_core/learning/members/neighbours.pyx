@@ -9,9 +9,9 @@ from libc.string cimport memcpy, memset
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
 from stream_perceptron._core.features.vocabulary cimport mix
 from stream_perceptron._core.learning.softmax cimport clip
-from stream_perceptron._core.table cimport Table
+from stream_perceptron._core.table cimport Table, first_cache_line
 
-from .distances cimport next_close_group
+from .distances cimport FAR, GROUP, PLANE, find_below, limit_for, measure_groups, place_in_plane
 from .field_values cimport ABSENT, MAX_FIELDS, FieldValues, Value
 from .member cimport NO_COLUMN, Member, best
 from .stores cimport Example, Examples
@@ -21,7 +21,6 @@ from stream_perceptron._core.learning import layout, specs
 cdef enum:
     AXES = 32  # more fields than these share axes
     MOST_NEAR = 32
-    FAR = 32767
 
 
 @cython.final
@@ -35,8 +34,9 @@ cdef class Neighbours(Member):
 
     cdef FieldValues fields
     cdef Examples examples
-    cdef Table groups  # the points, laid out for `next_close_group`
-    cdef bint is_placed  # whether `groups` is up to date
+    cdef Table groups, all_distances
+    cdef char* points  # in `groups`, laid out for `measure_groups`
+    cdef bint is_placed  # whether `points` is up to date
     cdef int planes, wanted, n_near, interval
     cdef int8_t[MAX_FIELDS] query
     cdef float[MAX_FIELDS] log_stretches, squares, stretches
@@ -49,7 +49,8 @@ cdef class Neighbours(Member):
         self.name, self.features, self.fields = spec["name"], features, FieldValues(features)
         self.wanted, self.interval = spec["neighbours"], spec["interval"]
         self.rate, self.floor = spec["rate"], spec["floor"]
-        self.examples, self.groups = Examples(spec["examples"]), Table(64)
+        self.examples, self.groups = Examples(spec["examples"]), Table(PLANE)
+        self.all_distances = Table(sizeof(int16_t))
         self.reset()
         self.set_classes(2)
 
@@ -90,25 +91,24 @@ cdef class Neighbours(Member):
 
     cdef int search(self) except -1:
         cdef uint8_t[AXES] point
-        cdef int16_t[8] distances
-        cdef Py_ssize_t k, group = 0, end = (self.examples.size + 7) // 8
-        cdef int limit = FAR
+        cdef Py_ssize_t place, size = self.examples.size, groups = (size + GROUP - 1) // GROUP
         self.n_near = 0
         if self.fields.size == 0:
             return 0
         if not self.is_placed:
             self.place_all()
         self.project(self.query, point)
-        while True:
-            group = next_close_group(
-                <uint8_t*>self.groups.data, group, end, self.planes, point, limit, distances
-            )
-            if group == end:
-                return 0
-            for k in range(min(8, self.examples.size - 8 * group)):
-                if distances[k] < limit:
-                    limit = self.admit(8 * group + k, distances[k])
-            group += 1
+        cdef int16_t* distances = <int16_t*>self.all_distances.data
+        measure_groups(<uint8_t*>self.points, groups, self.planes, point, distances)
+        for place in range(size, size + GROUP):
+            distances[place] = FAR
+        # Each point that is listed costs a wrong guess at a branch, so the limit starts low.
+        cdef int limit = limit_for(distances, groups, self.wanted)
+        place = find_below(distances, 0, size, limit)
+        while place < size:
+            limit = min(limit, self.admit(place, distances[place]))
+            place = find_below(distances, place + 1, size, limit)
+        return 0
 
     cdef inline int admit(self, int place, int distance) noexcept:
         """Lists a neighbour, and returns the distance that the next one must beat."""
@@ -137,17 +137,19 @@ cdef class Neighbours(Member):
 
     cdef inline void place(self, Py_ssize_t place) noexcept:
         cdef uint8_t[AXES] point
-        cdef char* at = self.groups.data + place // 8 * self.planes * 64 + place % 8 * 8
+        cdef char* at = self.points + place // GROUP * self.planes * PLANE
         cdef int plane
         self.project(<int8_t*>self.examples.payload(place), point)
         for plane in range(self.planes):
-            memcpy(at + 64 * plane, point + 8 * plane, 8)
+            memcpy(at + plane * PLANE + place_in_plane(place % GROUP), point + 8 * plane, 8)
 
     cdef int place_all(self) except -1:
         cdef Py_ssize_t place
         self.planes = (min(self.fields.size, <int>AXES) + 7) // 8
         self.examples.widen(self.fields.size)
-        self.groups.reserve((self.examples.capacity // 8 + 1) * self.planes)
+        self.groups.reserve((self.examples.capacity // GROUP + 2) * self.planes)
+        self.points = first_cache_line(self.groups)
+        self.all_distances.reserve(self.examples.capacity + GROUP)
         for place in range(self.examples.size):
             self.place(place)
         self.is_placed = True
