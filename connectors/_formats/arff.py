@@ -1,7 +1,7 @@
 """ARFF, Weka's and MOA's format: typed attributes, then dense or sparse rows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent, ConnectorError
@@ -38,7 +38,7 @@ class Arff(LineFormat):
         self.expected, self.attributes = expected, list[Attribute]()
         self.is_in_header, self.header_bytes = True, 0
 
-    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+    def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         at = 0
         while self.is_in_header and at < len(lines) and not self.ends_mid_line:
             try:

@@ -12,6 +12,7 @@ from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.transform import Transform
 from stream_perceptron.connectors._batch import Decoder, Events, Oversized, Records, Times
 
+from .ahead import ScanAhead
 from .events import LazyEvents, with_own_times
 from .format import Format
 from .keys import KeyFields, is_framed_key
@@ -48,9 +49,12 @@ class FormatDecoder(Decoder):
         has_schemas = self._registry is not None and self._registry.has_url
         self._skips_tombstones = has_schemas or decoding.unwrap is not None
         self._quickly: Callable[[bytes], dict[str, Any] | Event] | None = None
+        self._ahead: ScanAhead | None = None
         if self._extractor.is_flat and decoding.decode is None:
-            # A key's fields are not the format's to find.
-            self._quickly = format.decode if self.needs_keys else format.quick_decoder()
+            if self.needs_keys:  # a key's fields are not the format's to find
+                self._quickly = format.decode
+            else:
+                self._quickly, self._ahead = format.quick_decoder(), format.scan_ahead()
 
     def is_ready(self, records: Records) -> bool:
         if (registry := self._decoding.registry) is None or not registry.has_url:
@@ -64,7 +68,10 @@ class FormatDecoder(Decoder):
         beside = partial(self._keys.read, records) if self._keys and self.needs_keys else None
         is_framed_batch = self._registry is not None and any(map(is_framed, records.values[:2]))
         quickly = None if is_framed_batch else self._quickly
-        events = LazyEvents(records.values, quickly, self._decode, self._extractor, beside)
+        values, ahead = records.values, self._ahead
+        if ahead is not None:
+            ahead.start(values)
+        events = LazyEvents(values, ahead, quickly, self._decode, self._extractor, beside)
         # Times order the streams, and so are needed before any event's turn.
         return events.all() if self._reads_times else events
 

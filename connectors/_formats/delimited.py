@@ -49,9 +49,10 @@ class Delimited(LineFormat):
         self.labels.are_words = True
         self.columns = self._columns(has_row_names=False)
 
-    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+    def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         if not lines and not last:
             return Framed([], [])
+        lines = list(lines)
         is_settled = self.survey is not None and self.survey.is_done and not self.pending
         if is_settled and b'"' not in b"".join(lines):
             filler = self.filler

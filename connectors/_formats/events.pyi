@@ -2,15 +2,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self, final
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.event import Event
+from stream_perceptron._events.event import Event, EventSequence
 from stream_perceptron._events.extractor import Extractor
 from stream_perceptron.connectors._batch import Events, Skipped, Times
 
+from .ahead import ScanAhead
+
 @final
-class LazyEvents:
+class LazyEvents(EventSequence):
     def __new__(
         cls,
         records: Sequence[Any],
+        ahead: ScanAhead | None,
         quickly: Callable[[bytes], dict[str, Any] | Event] | None,
         carefully: Callable[[Any], dict[str, Any] | None],
         extractor: Extractor,

@@ -2,33 +2,35 @@
 
 cimport cython
 
-from stream_perceptron._events.event cimport Event
+from stream_perceptron._events.event cimport Event, EventSequence
+
+from .ahead cimport ScanAhead
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron.connectors._batch import SKIPPED
 
 
 @cython.final
-cdef class LazyEvents:
-    """Where `quickly` fails on a record, `carefully` decodes it or names the cause.
+cdef class LazyEvents(EventSequence):
+    """What `ahead` leaves goes to `quickly`. If that fails, `carefully` decodes or names the cause.
 
     `beside` gives, by index, the fields that are in a record's key and headers.
     """
 
     cdef object records, quickly, carefully, extract, finish, beside
+    cdef ScanAhead ahead
 
-    def __cinit__(self, records, quickly, carefully, extractor, beside=None):
+    def __cinit__(self, records, ScanAhead ahead, quickly, carefully, extractor, beside=None):
         self.records, self.quickly, self.carefully = records, quickly, carefully
-        self.extract, self.beside = extractor.extract, beside
+        self.ahead, self.extract, self.beside = ahead, extractor.extract, beside
         self.finish = extractor.finish if extractor.checks_parts else None
 
     def __len__(self):
         return len(self.records)
 
-    def __getitem__(self, Py_ssize_t index):
-        record = self.records[index]
+    cdef object at(self, Py_ssize_t index):
         try:
-            event = self.decode(record)
+            event = self.decode(index)
             if type(event) is dict:
                 event = self.extract(event, None if self.beside is None else self.beside(index))
             elif self.finish is not None and event is not None:
@@ -38,9 +40,13 @@ cdef class LazyEvents:
         return SKIPPED if event is None else event
 
     def all(self):
-        return [self[index] for index in range(len(self.records))]
+        return [self.at(index) for index in range(len(self.records))]
 
-    cdef object decode(self, record):
+    cdef object decode(self, Py_ssize_t index):
+        event = None if self.ahead is None else self.ahead.event(self.records, index)
+        if event is not None:
+            return event
+        record = self.records[index]
         if self.quickly is not None and type(record) is bytes:
             try:
                 return self.quickly(record)

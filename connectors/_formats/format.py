@@ -11,7 +11,9 @@ from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
 
+from .ahead import ScanAhead
 from .lines import LineSplitter
+from .whole_lines import Lines
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Format(ABC):
         """Gives the same result as `decode`, or raises ValueError to leave the record to it."""
         return self.decode
 
+    def scan_ahead(self) -> ScanAhead | None:
+        """Does the quick decoder's work on a second core."""
+        return None
+
     def not_text(self) -> BadEvent:
         """What a UnicodeDecodeError in a record means to the user."""
         if not self.is_of_file:
@@ -91,9 +97,10 @@ class LineFormat(Format):
         self._next_line += len(lines)
         return framed
 
-    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+    def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         """The records that these lines complete. `first` is the number of the first line."""
-        if not any(map(bytes.isspace, lines)):
+        has_blank = lines.has_blank if type(lines) is Lines else any(map(bytes.isspace, lines))
+        if not has_blank:
             return Framed(lines, range(first, first + len(lines)))
         kept = [i for i, line in enumerate(lines) if not line.isspace() or type(line) is Oversized]
         return Framed([lines[i] for i in kept], [first + i for i in kept])

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -12,6 +12,7 @@ from stream_perceptron._events.event import Event
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 
+from .ahead import ScanAhead
 from .elements import ElementSplitter
 from .format import Framed, LineFormat
 from .others import VOWPAL_WABBIT, check_not_arff, is_vowpal_wabbit
@@ -38,6 +39,9 @@ class JsonLines(LineFormat):
     def quick_decoder(self) -> Callable[[bytes], dict[str, Any] | Event]:
         return Scanner(self.fields).scan
 
+    def scan_ahead(self) -> ScanAhead:
+        return ScanAhead(self.fields)
+
     def frame(self, chunk: bytes) -> Framed:
         if self.opening is not None:
             opening = self.opening + chunk
@@ -54,7 +58,7 @@ class JsonLines(LineFormat):
             self.elements.finish()
         return Framed(*self.elements.feed(chunk))
 
-    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+    def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         framed = super().frame_lines(lines, first, last)
         if self.at_start and framed.records and not self.ends_mid_line:
             self.at_start = False

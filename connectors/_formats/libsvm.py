@@ -1,6 +1,6 @@
 """libsvm: `LABEL INDEX:VALUE …`, with optional `qid:` and `#` comments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ class Libsvm(LineFormat):
         super().__init__(name)
         self._parse = partial(parse_libsvm, label or LABEL, Labels(name))
 
-    def frame_lines(self, lines: list[bytes], first: int, last: bool) -> Framed:
+    def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         lines = [b"\n" if line.lstrip().startswith(b"#") else line for line in lines]
         return super().frame_lines(lines, first, last)
 

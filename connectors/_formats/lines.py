@@ -1,11 +1,12 @@
 """Cuts a stream of bytes into lines, without ever holding an oversized one."""
 
 import codecs
-import io
+from collections.abc import Sequence
 
 from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
 from .others import check_first_line
+from .whole_lines import Lines
 
 
 class LineSplitter:
@@ -17,39 +18,35 @@ class LineSplitter:
         self.at_start = True
         self.after_return = self.skipping = False
 
-    def feed(self, chunk: bytes) -> list[bytes]:
+    def feed(self, chunk: bytes) -> Sequence[bytes]:
         if self.after_return:
             chunk = chunk.removeprefix(b"\n")
         self.after_return = chunk.endswith(b"\r")
         if b"\r" in chunk:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        lines = io.BytesIO(chunk).readlines()
-        rest = lines.pop() if lines and not chunk.endswith(b"\n") else b""
-        if lines and self.skipping:
-            self.skipping = False
-            del lines[0]
-        elif lines and self.partial:
-            lines[0] = self._whole(bytes(self.partial) + lines[0])
+        if self.skipping:
+            _, line_feed, chunk = chunk.partition(b"\n")
+            self.skipping = not line_feed
+        lines: Sequence[bytes] = []
+        if end := chunk.rfind(b"\n") + 1:
+            lines = Lines(bytes(self.partial), chunk)
             self.partial.clear()
-        if not self.skipping:
-            self.partial += rest
+            if len(lines[0]) > MAX_RECORD + 1:  # only the first can be longer than a chunk
+                lines = [Oversized(lines[0][:1000] + b"\n"), *lines[1:]]
+        self.partial += chunk[end:]
         if len(self.partial) > MAX_RECORD:
-            lines.append(Oversized(self.partial[:1000] + b"\n"))
+            lines = [*lines, Oversized(self.partial[:1000] + b"\n")]
             self.partial.clear()
             self.skipping = True
         if lines and self.at_start:
             self.at_start = False
             check_first_line(self.name, lines[0])
-            lines[0] = type(lines[0])(lines[0].removeprefix(codecs.BOM_UTF8))
+            lines = [type(lines[0])(lines[0].removeprefix(codecs.BOM_UTF8)), *lines[1:]]
         return lines
 
-    def finish(self) -> list[bytes]:
+    def finish(self) -> Sequence[bytes]:
         """The last line, if the input ended without a line feed."""
         self.after_return = False
         if not self.partial or (self.at_start and codecs.BOM_UTF8.startswith(self.partial)):
             return []
         return self.feed(b"\n")
-
-    @staticmethod
-    def _whole(line: bytes) -> bytes:
-        return line if len(line) <= MAX_RECORD + 1 else Oversized(line[:1000] + b"\n")

@@ -1,6 +1,6 @@
 """JSON's numbers and strings. Each reader returns where the value ends, or NULL if in any doubt.
 
-The text is that of a bytes object, so a zero byte follows `end` and stops every loop.
+The byte at `end` is a line feed or the zero that ends a bytes object, and stops every loop.
 """
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -13,16 +13,16 @@ ctypedef const unsigned char* Cursor
 cdef double[23] EXACT_POWERS  # of ten
 
 cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_t count,
-                             Py_ssize_t exponent, Value* out) noexcept
-cdef Cursor skip_utf8(Cursor at) noexcept
-cdef Cursor read_escape(Cursor at, char** out) noexcept
+                             Py_ssize_t exponent, Value* out) noexcept nogil
+cdef Cursor skip_utf8(Cursor at) noexcept nogil
+cdef Cursor read_escape(Cursor at, char** out) noexcept nogil
 
 
-cdef inline bint is_digit(unsigned char byte) noexcept:
+cdef inline bint is_digit(unsigned char byte) noexcept nogil:
     return <unsigned char>(byte - 48) < 10
 
 
-cdef inline Cursor read_digits(Cursor at, uint64_t* digits) noexcept:
+cdef inline Cursor read_digits(Cursor at, uint64_t* digits) noexcept nogil:
     cdef uint64_t value = digits[0]
     while is_digit(at[0]):
         value = value * 10 + (at[0] - 48)
@@ -31,7 +31,7 @@ cdef inline Cursor read_digits(Cursor at, uint64_t* digits) noexcept:
     return at
 
 
-cdef inline Cursor read_decimals(Cursor at, Cursor end, uint64_t* digits) noexcept:
+cdef inline Cursor read_decimals(Cursor at, Cursor end, uint64_t* digits) noexcept nogil:
     """As `read_digits`, four at a time while it can."""
     cdef uint32_t word
     while end - at >= 4:
@@ -45,7 +45,7 @@ cdef inline Cursor read_decimals(Cursor at, Cursor end, uint64_t* digits) noexce
     return read_digits(at, digits)
 
 
-cdef inline Cursor read_number(Cursor start, Cursor end, Value* out) noexcept:
+cdef inline Cursor read_number(Cursor start, Cursor end, Value* out) noexcept nogil:
     # The sign is arithmetic, since no branch predictor can guess it.
     cdef int64_t is_negative = start[0] == b"-"
     cdef uint64_t digits = 0
@@ -73,7 +73,7 @@ cdef inline Cursor read_number(Cursor start, Cursor end, Value* out) noexcept:
     return at
 
 
-cdef inline Cursor skip_plain_text(Cursor at, Cursor end) noexcept:
+cdef inline Cursor skip_plain_text(Cursor at, Cursor end) noexcept nogil:
     """Stops at a quote, a backslash, a control character or a byte that is not ASCII."""
     cdef uint64_t word, ones = 0x0101010101010101ULL
     while end - at >= 8:

@@ -11,7 +11,7 @@ cdef enum:
 
 
 cdef struct Power:
-    uint64_t top  # the first 64 bits of a power of ten, rounded down
+    uint64_t top, rest  # the first 128 bits of a power of ten, rounded down
     int exponent  # the power is about top × 2^exponent
 
 
@@ -25,14 +25,15 @@ cdef int fill_tables() except -1:
     for i in range(-REACH, REACH + 1):
         scaled = (ten**i << 1024) if i >= 0 else (ten**0 << 1024) // ten**-i
         shift = scaled.bit_length() - 64
-        POWERS[REACH + i] = Power(scaled >> shift, shift - 1024)
+        top, rest = divmod(scaled >> (shift - 64), ten**0 << 64)
+        POWERS[REACH + i] = Power(top, rest, shift - 1024)
     return 0
 
 
 fill_tables()
 
 
-cdef inline uint64_t multiply_high(uint64_t a, uint64_t b) noexcept:
+cdef inline uint64_t multiply_high(uint64_t a, uint64_t b) noexcept nogil:
     """The top 64 bits of the product."""
     cdef uint64_t a_low = <uint32_t>a, b_low = <uint32_t>b
     cdef uint64_t one = (a >> 32) * b_low + (a_low * b_low >> 32)
@@ -40,7 +41,7 @@ cdef inline uint64_t multiply_high(uint64_t a, uint64_t b) noexcept:
     return (a >> 32) * (b >> 32) + (one >> 32) + (other >> 32)
 
 
-cdef inline int leading_zeros(uint64_t digits) noexcept:
+cdef inline int leading_zeros(uint64_t digits) noexcept nogil:
     """Of a number above 0, from the exponent of a double that cannot have been rounded up."""
     cdef double near = <double>(digits & ~(digits >> 1))
     cdef uint64_t bits
@@ -48,16 +49,22 @@ cdef inline int leading_zeros(uint64_t digits) noexcept:
     return 63 - (<int>(bits >> 52) - 1023)
 
 
-cdef bint multiply_by_power(uint64_t digits, Py_ssize_t exponent, double* out) noexcept:
-    """digits × 10^exponent, unless it is too near a tie for 64 bits to tell (after Lemire 2021)."""
+cdef bint multiply_by_power(uint64_t digits, Py_ssize_t exponent, double* out) noexcept nogil:
+    """digits × 10^exponent, unless it is too near a tie to tell (after Lemire 2021)."""
     cdef Power power = POWERS[REACH + exponent]
     cdef int shift = leading_zeros(digits)
     # The true product is at least this, and less than 2 more.
     cdef uint64_t product = multiply_high(digits << shift, power.top)
     cdef int spare = 10 + (product >> 63)  # bits below a double's 53
     cdef uint64_t half = 1ULL << (spare - 1)
-    if (product & (2 * half - 1)) - (half - 2) <= 2:
-        return False
+    cdef uint64_t low, more
+    if (product & (2 * half - 1)) - (half - 1) <= 1:
+        # 64 bits more. The true ones are again at least these, and less than 2 more.
+        low, more = (digits << shift) * power.top, multiply_high(digits << shift, power.rest)
+        low += more
+        product += low < more
+        if low + 2 <= 2:
+            return False
     # The leading 1 adds itself to the exponent, and so does a carry out of the rounding.
     cdef uint64_t bits = <uint64_t>(1023 + 51 + 64 + spare + power.exponent - shift) << 52
     bits += ((product >> (spare - 1)) + 1) >> 1
@@ -65,8 +72,15 @@ cdef bint multiply_by_power(uint64_t digits, Py_ssize_t exponent, double* out) n
     return True
 
 
+cdef Cursor read_as_python_does(Cursor start, double* out) noexcept with gil:
+    cdef char* stop
+    out[0] = PyOS_string_to_double(<const char*>start, &stop, NULL)
+    PyErr_Clear()
+    return <Cursor>stop
+
+
 cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_t count,
-                             Py_ssize_t exponent, Value* out) noexcept:
+                             Py_ssize_t exponent, Value* out) noexcept nogil:
     """Goes on from the end of the digits, of which there are `count`."""
     cdef uint64_t written = 0
     cdef Cursor first
@@ -83,18 +97,15 @@ cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_
         count -= first[0] == b"0"
         first += 1
     cdef double* number = &out.content.number
-    cdef char* stop
-    out.type = FLOAT
-    if count > 19 or not digits or not multiply_by_power(digits, exponent, number):
-        number[0] = PyOS_string_to_double(<const char*>start, &stop, NULL)
-        if <Cursor>stop != at:
-            PyErr_Clear()
+    out.type, number[0] = FLOAT, 0
+    if count > 19 or (digits and not multiply_by_power(digits, exponent, number)):
+        if read_as_python_does(start, number) != at:
             return NULL
     number[0] = fabs(number[0]) * (1 - 2 * (start[0] == b"-"))
     return at
 
 
-cdef Cursor skip_utf8(Cursor at) noexcept:
+cdef Cursor skip_utf8(Cursor at) noexcept nogil:
     """One character of 2 to 4 bytes, in its shortest spelling, and no surrogate."""
     cdef Py_ssize_t i, size = 2 if at[0] < 0xE0 else 3 if at[0] < 0xF0 else 4
     if not 0xC2 <= at[0] <= 0xF4:
@@ -109,7 +120,7 @@ cdef Cursor skip_utf8(Cursor at) noexcept:
     return at + size
 
 
-cdef int read_code(Cursor at) noexcept:
+cdef int read_code(Cursor at) noexcept nogil:
     """The value of \\uXXXX, or -1."""
     cdef int i, code = 0
     if at[0] != b"\\" or at[1] != b"u":
@@ -124,7 +135,7 @@ cdef int read_code(Cursor at) noexcept:
     return code
 
 
-cdef Cursor read_escape(Cursor at, char** out) noexcept:
+cdef Cursor read_escape(Cursor at, char** out) noexcept nogil:
     """Writes the character as UTF-8, which is never longer than its escape, and moves `out` on."""
     cdef const char* letters = b'"\\/bfnrt'
     cdef const char* meanings = b'"\\/\b\f\n\r\t'
@@ -146,7 +157,7 @@ cdef Cursor read_escape(Cursor at, char** out) noexcept:
     return at + 6
 
 
-cdef char* write_utf8(char* out, int code) noexcept:
+cdef char* write_utf8(char* out, int code) noexcept nogil:
     if code < 0x80:
         out[0] = code
         return out + 1

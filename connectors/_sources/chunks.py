@@ -19,7 +19,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK = 2**17  # small enough for a batch to stay in the processor's cache
+CHUNK = 2**18  # small enough for a batch to stay in the processor's cache
 FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 # What cannot be decoded becomes a lone surrogate, and so costs its record, not the file.

@@ -13,6 +13,7 @@ from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state.positions import Position
 from stream_perceptron.connectors._formats.choice import FORMATS, Reading, file_format
 from stream_perceptron.connectors._formats.format import Chunks, Expected, Framed
+from stream_perceptron.connectors._formats.whole_lines import Lines
 
 from .chunks import FAILURES, FileChunks, PipeChunks, Transcoded
 
@@ -116,7 +117,9 @@ class FileReader:
 
 
 def extend(checksum: int, records: Sequence[bytes]) -> int:
-    return crc32c(b"".join(records), checksum)
+    for piece in records.pieces() if type(records) is Lines else [b"".join(records)]:
+        checksum = crc32c(piece, checksum)
+    return checksum
 
 
 def _open(file: File, format: str, encoding: str | None) -> Chunks:

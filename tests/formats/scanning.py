@@ -1,6 +1,8 @@
 """Random JSON records, and the check that the scanner reads them as msgspec does."""
 
 import json
+import threading
+from types import SimpleNamespace
 
 import msgspec
 
@@ -8,7 +10,10 @@ from stream_perceptron import AutoPerceptron, BadEvent, Perceptron, rules
 from stream_perceptron._events.event import Event
 from stream_perceptron._events.extractor import Extractor
 from stream_perceptron._events.fields import Fields
+from stream_perceptron.connectors._formats.ahead import ScanAhead
+from stream_perceptron.connectors._formats.events import LazyEvents
 from stream_perceptron.connectors._formats.scanner import Scanner
+from stream_perceptron.connectors._formats.whole_lines import Lines
 from tests.model.streams import state
 
 FIELDS = Fields(label="y", weight="w", id="id", time="at")
@@ -68,16 +73,35 @@ def parts(event):
     return repr([event.label, event.weight, event.id, event.time])
 
 
-def check_same_as_msgspec(records, rng):
-    """Returns how many records the scanner read itself."""
-    scanner, extractor, scanned = Scanner(FIELDS), Extractor(FIELDS), 0
-    model = random_model(rng)
-    twin = model.clone()
-    for number, record in enumerate(records):
+def scanned_one_by_one(records):
+    scanner = Scanner(FIELDS)
+    for record in records:
         try:
-            event = scanner.scan(record)
+            yield record, scanner.scan(record)
         except (ValueError, RecursionError):
             continue
+
+
+def scanned_ahead(records, ahead=None):
+    """As the lines of one chunk, after enough others to be worth a thread."""
+    filler = b'{"a":"%s"}\n' % (b"x" * 1000) * 70
+    lines = Lines(b"", filler + b"\n".join(records) + b"\n")
+    ahead = ahead or ScanAhead(FIELDS)
+    ahead.start(lines)
+    for thread in threading.enumerate():
+        if thread.name == "scan":
+            thread.join()
+    unchecked = SimpleNamespace(extract=None, checks_parts=False)
+    events = LazyEvents(lines, ahead, None, lambda record: None, unchecked).all()
+    return list(zip(lines, events, strict=True))[70:]
+
+
+def check_same_as_msgspec(records, rng, scan=scanned_one_by_one):
+    """Returns how many records the scanner read itself."""
+    extractor, scanned = Extractor(FIELDS), 0
+    model = random_model(rng)
+    twin = model.clone()
+    for number, (record, event) in enumerate(scan(records)):
         if type(event) is Event:
             expected = extractor.split(msgspec.json.decode(record, type=dict))
             assert parts(event) == parts(expected)

@@ -11,6 +11,7 @@ from stream_perceptron._events.event import Event
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats.jsonl import JsonLines
 from stream_perceptron.connectors._formats.scanner import Scanner
+from stream_perceptron.connectors._sources.chunks import CHUNK
 from tests.formats.scanning import FIELDS, check_same_as_msgspec, random_records
 from tests.fuzz.mutations import mutate_bytes
 from tests.model.streams import state, trained
@@ -113,11 +114,12 @@ def test_run_has_the_same_model_outputs_and_rejects_without_the_scanner(
     fields, tmp_path, monkeypatch
 ):
     rng, lines = random.Random(0), []
-    for number, record in enumerate(random_records(rng, 600)):
+    for number, record in enumerate(random_records(rng, 9000)):
         parts = {"id": number // 2, "y": rng.choice([0, 1, None]), "w": 2, "at": number}
         line = json.dumps(parts | json.loads(record) | {"y": parts["y"]}).encode()
         lines.append(line[:-2] if number % 50 == 9 else line)
-    (tmp_path / "events.jsonl").write_bytes(b"\n".join(lines))
+    size = (tmp_path / "events.jsonl").write_bytes(b"\n".join(lines))
+    assert size > 3 * CHUNK  # so that some chunks are scanned ahead
 
     def run(name):
         model, outputs = Perceptron(text="t"), [tmp_path / f"{name}.{kind}" for kind in "pd"]
@@ -128,4 +130,5 @@ def test_run_has_the_same_model_outputs_and_rejects_without_the_scanner(
 
     scanned = run("scanned")
     monkeypatch.setattr(JsonLines, "quick_decoder", lambda self: self.decode)
+    monkeypatch.setattr(JsonLines, "scan_ahead", lambda self: None)
     assert run("plain") == scanned

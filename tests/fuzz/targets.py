@@ -28,7 +28,12 @@ from stream_perceptron._state.envelope import HEADER
 from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron.cli import main
 from stream_perceptron.connectors import LateLabels, feed, open_source
-from tests.formats.scanning import check_same_as_msgspec, random_records
+from tests.formats.scanning import (
+    check_same_as_msgspec,
+    random_records,
+    scanned_ahead,
+    scanned_one_by_one,
+)
 from tests.fuzz.mutations import (
     mutate_bytes,
     mutate_in_place,
@@ -145,7 +150,8 @@ def encoding(rng, folder):
 
 def scanner(rng, folder):
     records = [mutate_bytes(r, rng) if rng.random() < 0.4 else r for r in random_records(rng, 30)]
-    return "scanned" if check_same_as_msgspec(map(bytes, records), rng) else "left to msgspec"
+    scan = rng.choice([scanned_one_by_one, scanned_ahead])
+    return "scanned" if check_same_as_msgspec(map(bytes, records), rng, scan) else "left to msgspec"
 
 
 def _records(count, classes):

@@ -338,7 +338,7 @@ def test_event_is_learned_as_it_is_then_whatever_came_since_its_prediction(chang
 def test_categories_and_tokens_that_differ_in_any_one_byte_keep_their_own_weights():
     words = [
         ("a" * size)[:at] + "b" + "a" * (size - at - 1)
-        for size in range(1, 20)
+        for size in range(1, 28)
         for at in range(size)
     ]
     model = Perceptron(rules.PassiveAggressive(), text="body", fit_bias=False, classes=(0, 1))

@@ -9,19 +9,13 @@ from .fields cimport CATEGORICAL, PLAIN, Field, Fields, Role
 from .held cimport HeldEvent
 from .moments cimport Moment
 from .pieces cimport Piece, Pieces, piece_of
-from .vector cimport CATEGORY, Kind
+from .tokens cimport Tokenizer
+from .vector cimport Kind
 
 
 cdef enum:
     MAX_DEPTH = 32
     MAX_PIECE = 128  # a longer key, category or token is cut, and ends in a hash of the whole
-    TOKENS_AT_ONCE = 64
-
-
-cdef struct Token:
-    const char* text
-    Py_ssize_t size
-    Piece piece
 
 
 @cython.final
@@ -31,15 +25,12 @@ cdef class Encoder:
     cdef Pieces pieces
     cdef bint reads_times, forgets
     cdef list last_keys  # of the last event, by position
-    cdef Table last_fields, lowered
+    cdef Table last_fields
+    cdef Tokenizer tokenizer
     cdef set integer_keys, warned
     cdef list fresh_integer_keys
     cdef dict given  # while an event is described: (path, values) by the field's hash
     cdef char[(MAX_DEPTH + 4) * (MAX_PIECE + 24)] name
-    cdef Py_ssize_t token_start
-    cdef Field text_field
-    cdef Token[TOKENS_AT_ONCE] tokens
-    cdef int n_tokens
 
     cdef int encode(self, object x) except -1
     cdef int encode_held(self, HeldEvent event) except -1
@@ -63,7 +54,7 @@ cdef class Encoder:
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1
     cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
                       const char* value) except -1
-    cdef int add_noted_tokens(self) except -1
+    cdef int add_tokens(self, Py_ssize_t start, Field* field, Py_ssize_t count) except -1
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1
     cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1
 
@@ -75,16 +66,13 @@ cdef class Encoder:
     cdef str path(self, Py_ssize_t size)
     cdef object key(self, Py_ssize_t row)
 
-    cdef inline bint add_as_before(self, const Field* field, const char* value,
-                                   Py_ssize_t length) except -1:
-        """Adds a string that is a known category, and returns whether it was one."""
+    cdef inline int32_t known_category(self, const Field* field, const char* value,
+                                       Py_ssize_t length) noexcept:
+        """The row of a string that came before as a category of this field, or 0."""
         cdef bint is_category = field.role == PLAIN and field.row == NO_ROW
         if self.features.is_large or not (is_category or field.role == CATEGORICAL):
-            return False
-        cdef int32_t row = self.pieces.find(piece_of(field, value, length))
-        if row:
-            self.features.add_to_row(row, CATEGORY, field.hash, 1)
-        return row != 0
+            return 0
+        return self.pieces.find(piece_of(field, value, length))
 
 
 cdef inline bint in_range(double value) noexcept nogil:

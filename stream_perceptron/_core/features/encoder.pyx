@@ -13,8 +13,8 @@ from libc.string cimport memcpy, strlen
 from .features cimport NO_ROW
 from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
 from .moments cimport read_moment
-from .pieces cimport LONGEST_PIECE, padded_piece_of, piece_of
-from .tokens cimport is_ascii, is_space, split_ascii, split_tokens
+from .pieces cimport padded_piece_of, piece_of
+from .tokens cimport MOST_TOKENS, Token, is_space
 from .vector cimport CATEGORY, NUMBER, TOKEN
 from .vocabulary cimport hash_name, same_bytes
 
@@ -54,7 +54,7 @@ cdef class Encoder:
         ):
             for path in paths:
                 self.fields.declare(self.name, self.append_key(0, path), role)
-        self.last_keys, self.last_fields, self.lowered = [], Table(sizeof(int32_t)), Table(1)
+        self.last_keys, self.last_fields, self.tokenizer = [], Table(sizeof(int32_t)), Tokenizer()
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
         self.pieces, self.forgets = Pieces(), settings.forget_after is not None
 
@@ -209,8 +209,9 @@ cdef class Encoder:
                       Py_ssize_t length) except -1:
         if field.role == TEXT:
             return self.add_text(size, field, value, length)
-        if self.add_as_before(field, value, length):
-            return 0
+        cdef int32_t row = self.known_category(field, value, length)
+        if row:
+            return self.features.add_to_row(row, CATEGORY, field.hash, 1)
         while length and is_space(value[0]):
             value, length = value + 1, length - 1
         while length and is_space(value[length - 1]):
@@ -268,29 +269,27 @@ cdef class Encoder:
     cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1:
         self.name[size] = b":"
-        self.token_start, self.text_field = size + 1, field[0]
-        if not is_ascii(value, length):
-            return split_tokens(value[:length].decode(), add_token, <void*>self)
-        self.lowered.reserve(length + LONGEST_PIECE)
-        if self.features.is_large:
-            return split_ascii(value, length, self.lowered.data, add_token, <void*>self)
-        self.n_tokens = 0
-        split_ascii(value, length, self.lowered.data, note_token, <void*>self)
-        return self.add_noted_tokens()
+        self.tokenizer.begin(value, length)
+        while self.tokenizer.has_more():
+            self.add_tokens(size + 1, field, self.tokenizer.split_next())
+        return 0
 
-    cdef int add_noted_tokens(self) except -1:
-        cdef Token* token = &self.tokens[0]
-        cdef Py_ssize_t size
+    cdef int add_tokens(self, Py_ssize_t start, Field* field, Py_ssize_t count) except -1:
+        cdef const Token* tokens = self.tokenizer.tokens
+        cdef Piece[MOST_TOKENS] pieces
+        cdef Py_ssize_t i, size
         cdef int32_t row
-        for _ in range(self.n_tokens):
-            row = self.pieces.find(token.piece)
+        for i in range(count):
+            pieces[i] = padded_piece_of(field, tokens[i].text, tokens[i].size)
+        if not self.features.is_large:
+            self.pieces.find_all(pieces, count)
+        for i in range(count):
+            row = pieces[i].row
             if row:
-                self.features.add_to_row(row, TOKEN, self.text_field.hash, 1)
+                self.features.add_to_row(row, TOKEN, field.hash, 1)
             else:
-                size = self.append(self.token_start, token.text, token.size)
-                self.add_piece(size, TOKEN, self.text_field.hash, token.piece)
-            token += 1
-        self.n_tokens = 0
+                size = self.append(start, tokens[i].text, tokens[i].size)
+                self.add_piece(size, TOKEN, field.hash, pieces[i])
         return 0
 
     cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1:
@@ -367,23 +366,6 @@ cdef class Encoder:
             if int(name) in self.integer_keys and str(int(name)) == name:
                 return int(name)
         return name
-
-
-cdef int add_token(void* context, const char* token, Py_ssize_t size) except -1:
-    cdef Encoder encoder = <Encoder>context
-    size = encoder.append(encoder.token_start, token, size)
-    return encoder.features.add(encoder.name, size, TOKEN, encoder.text_field.hash, 1)
-
-
-cdef int note_token(void* context, const char* text, Py_ssize_t size) except -1:
-    """The tokens are added together afterwards, so that their reads of the cache overlap."""
-    cdef Encoder encoder = <Encoder>context
-    cdef Token* token = encoder.tokens + encoder.n_tokens
-    token.text, token.size = text, size
-    token.piece = padded_piece_of(&encoder.text_field, text, size)
-    encoder.pieces.prefetch(token.piece)
-    encoder.n_tokens += 1
-    return encoder.add_noted_tokens() if encoder.n_tokens == TOKENS_AT_ONCE else 0
 
 
 cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,

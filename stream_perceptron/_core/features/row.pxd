@@ -50,7 +50,9 @@ cdef class Nodes:
 
 @cython.final
 cdef class Row:
-    cdef bytes record
+    cdef bytes source  # the record, or the chunk that it lies in
+    cdef const char* record
+    cdef Py_ssize_t record_size
     cdef Nodes nodes
     cdef Value* values
     cdef Py_ssize_t size

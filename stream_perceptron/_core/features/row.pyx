@@ -36,4 +36,4 @@ cdef class Row:
         PyMem_Free(self.values)
 
     cpdef dict as_dict(self):
-        return self.nodes.decode(self.record)
+        return self.nodes.decode(self.record[:self.record_size])

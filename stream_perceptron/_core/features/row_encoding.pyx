@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 
 from .encoder cimport in_range
-from .features cimport NO_ROW, Features
+from .features cimport MAX_ENTRIES, Features
 from .fields cimport IGNORED, NUMERIC, PLAIN, Field, Role
 from .row cimport (
     FLOAT,
@@ -17,6 +17,7 @@ from .row cimport (
     Value,
     ValueType,
 )
+from .vector cimport BIAS_ROW, CATEGORY, NUMBER, Entry
 
 from .values import spell_number
 
@@ -35,28 +36,57 @@ cdef int encode_scanned(Encoder encoder, Row row) except -1:
 cdef int add_values(Encoder encoder, Features features, Row row) except -1:
     if row.nodes.fields is not encoder.fields:
         row.nodes.resolve_in(encoder.fields)
-    cdef Py_ssize_t i
-    cdef Value* value
+    cdef Value* value = row.values
+    cdef Value* end = value + row.size
     cdef Node* node
-    cdef Field* field
-    cdef double number
-    cdef const char* text
-    for i in range(row.size):
-        value = row.values + i
+    while True:
+        if not features.queue.size:
+            value = add_usual_values(encoder, features, row, value)
+        if value == end:
+            return 0
         node = <Node*>row.nodes.table.data + value.node
-        if node.field >= 0 and node.role <= NUMERIC and value.position == NOT_AN_ITEM:
-            field = encoder.fields.at(node.field)
-            number = as_float(value)
-            if value.type < STRING and field.row != NO_ROW and in_range(number):
-                features.add_known(field.row, field.hash, number)
-                continue
-            if value.type == STRING and field.role == <Role>node.role:
-                text = <const char*>row.record + value.content.text.start
-                if encoder.add_as_before(field, text, value.content.text.size):
-                    continue
         if node.field == UNRESOLVED or node.role != IGNORED:
             add_value(encoder, row, value)
-    return 0
+        value += 1
+
+
+cdef inline Value* add_usual_values(Encoder encoder, Features features, Row row,
+                                    Value* value) noexcept:
+    """Numbers and categories that have their rows, up to any other value, which it returns.
+
+    It does what `Features.entry` would, but with all that it needs in local variables.
+    """
+    cdef const Node* nodes = <Node*>row.nodes.table.data
+    cdef const Field* fields = encoder.fields.at(0)
+    cdef int32_t* places = <int32_t*>features.places.data
+    cdef Entry* entries = features.vector.entries
+    cdef Py_ssize_t size = features.vector.size
+    cdef Py_ssize_t room = min(features.entries.capacity - 1, <Py_ssize_t>MAX_ENTRIES) - size
+    cdef Value* end = value + min(row.values + row.size - value, room)
+    cdef const Node* node
+    cdef const Field* field
+    cdef int32_t found
+    while value < end:
+        node = nodes + value.node
+        if node.field < 0 or value.position != NOT_AN_ITEM:
+            break
+        field = fields + node.field
+        if value.type < STRING and node.role <= NUMERIC and in_range(as_float(value)):
+            found = field.row
+            entries[size].kind, entries[size].value = NUMBER, 0.0 + as_float(value)  # no −0
+        elif value.type == STRING and field.role == <Role>node.role:
+            found = encoder.known_category(
+                field, row.record + value.content.text.start, value.content.text.size
+            )
+            entries[size].kind, entries[size].value = CATEGORY, 1
+        else:
+            break
+        if found <= BIAS_ROW or (places[found] < size and entries[places[found]].row == found):
+            break
+        entries[size].row, entries[size].field, places[found] = found, field.hash, size
+        size, value = size + 1, value + 1
+    features.vector.size = size
+    return value
 
 
 cdef inline double as_float(Value* value) noexcept:
@@ -73,7 +103,7 @@ cdef int add_value(Encoder encoder, Row row, Value* value) except -1:
         return 0
     cdef const char* text
     if value.type >= STRING:
-        text = <const char*>row.record if value.type == STRING else row.unescaped
+        text = row.record if value.type == STRING else row.unescaped
         text += value.content.text.start
         return encoder.add_utf8(size, &field, text, value.content.text.size)
     if field.role <= NUMERIC:

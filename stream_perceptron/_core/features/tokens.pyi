@@ -1,1 +1,4 @@
-# Used from Cython only: see tokens.pxd.
+from typing import final
+
+@final
+class Tokenizer: ...  # used from Cython only: see tokens.pxd

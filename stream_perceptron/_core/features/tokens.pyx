@@ -1,99 +1,152 @@
-"""Splits text into words, symbols and, for scripts without spaces, characters and their pairs."""
+"""Splits text into words, symbols and, for scripts without spaces, characters and their pairs.
 
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+No branch predictor can guess where a word ends, so the ends are found as bits, 64 bytes at a time.
+"""
+
+cimport cython
+from libc.string cimport memcpy, memset
+
+from .characters cimport (
+    IS_FOLDED,
+    IS_INSIDE,
+    IS_LETTER,
+    IS_SOLID,
+    IS_UNSPACED,
+    facts_of,
+    width_of,
+)
 
 import unicodedata
 
-# Padded, since a handler may read 16 bytes of any token.
-cdef list SHAPES = [f"<{size} digits>".encode().ljust(16) for size in range(21)]
+cdef extern from *:
+    """
+    #if defined(_MSC_VER)
+    #include <intrin.h>
+    static int lowest_bit(unsigned long long bits) {
+        unsigned long place;
+        _BitScanForward64(&place, bits);
+        return place;
+    }
+    #else
+    #define lowest_bit __builtin_ctzll
+    #endif
+    """
+    int lowest_bit(uint64_t bits) noexcept nogil
+
+cdef list SHAPES = [f"<{size} digits>".encode().ljust(PADDING) for size in range(21)]
 
 
-cdef enum Kind:
-    SPACE, LETTER, DIGIT, UNSPACED, SYMBOL, FAILED
+@cython.final
+cdef class Tokenizer:
+    """After `begin`, each `split_next` puts more of the text's tokens in `tokens`."""
+
+    def __cinit__(self):
+        self.folded, self.facts = Table(1), Table(1)
+
+    cdef int begin(self, const char* text, Py_ssize_t size) except -1:
+        if not take_ascii(self, text, size) and not take_the_rest(self):
+            folded = unicodedata.normalize("NFC", text[:size].decode().lower()).encode()
+            take_ascii(self, folded, len(folded))
+            take_the_rest(self)
+        self.at, self.was_solid, self.was_letter = 0, False, False
+        self.last_unspaced = Token(NULL, 0)
+        return 0
+
+    cdef Py_ssize_t split_next(self) except -1:
+        """Returns how many there are."""
+        cdef Token[WINDOW + 1] cut
+        cdef Token token, last
+        cdef Py_ssize_t i, found = 0, count = 0, stop = min(self.at + WINDOW, self.size + 1)
+        cdef bytes shape
+        cut[0].text = self.unfinished
+        while self.at < stop:
+            found += cut_block(self, cut + found)
+        self.unfinished = cut[found].text if self.was_solid else NULL
+        for i in range(found):
+            token = self.tokens[count] = cut[i]
+            count += 1
+            if is_number(token):  # a phone number is rarely seen twice, but its length is
+                shape = SHAPES[min(token.size, 20)]
+                self.tokens[count] = Token(shape, len(b"<1 digits>") + (token.size > 9))
+                count += 1
+            elif self.facts.data[token.text - self.folded.data] & IS_UNSPACED:
+                last, self.last_unspaced = self.last_unspaced, token
+                if last.size and last.text + last.size == token.text:
+                    self.tokens[count] = Token(last.text, last.size + token.size)
+                    count += 1
+        return count
 
 
-cdef inline Kind kind_of(Py_UCS4 character) except FAILED:
-    cdef unsigned int code = <unsigned int>character
-    if code < 128:
-        if 97 <= code <= 122 or code == 95:
-            return LETTER
-        return DIGIT if 48 <= code <= 57 else SPACE if code <= 32 or code == 127 else SYMBOL
-    if (
-        0x0E00 <= code <= 0x0EFF  # Thai and Lao
-        or 0x3040 <= code <= 0x9FFF  # kana and Han
-        or 0xF900 <= code <= 0xFAFF
-        or 0x20000 <= code <= 0x3FFFF
-    ):
-        return UNSPACED
-    if character.isalnum():
-        return LETTER
-    if 0xFE00 <= code <= 0xFE0F:  # only choose how an emoji is drawn
-        return SPACE
-    group = unicodedata.category(character)[0]
-    return LETTER if group == "M" else SPACE if group in "ZC" else SYMBOL
+cdef int take_ascii(Tokenizer self, const char* text, Py_ssize_t size) except -1:
+    """Copies the text, and folds and notes its ASCII. Returns whether it has nothing else."""
+    cdef Py_ssize_t at, blocks = size // BLOCK + 1
+    self.folded.reserve(size + BLOCK + PADDING)
+    self.facts.reserve(size + BLOCK)
+    cdef unsigned char* folded = <unsigned char*>self.folded.data
+    cdef unsigned char* facts = <unsigned char*>self.facts.data
+    cdef unsigned char byte, is_letter, bits = 0
+    memcpy(folded, text, size)
+    memset(folded + size, b" ", BLOCK)
+    for at in range(blocks * BLOCK):  # with no branch, so that the compiler takes many at once
+        byte = folded[at] = folded[at] | 32 * is_among(folded[at], b"A", 26)
+        is_letter = is_among(byte, b"a", 26) | is_among(byte, b"0", 10) | (byte == b"_")
+        facts[at] = IS_SOLID * is_among(byte, b"!", 94) | IS_LETTER * is_letter
+        bits |= byte
+    self.size = size
+    return bits < 0x80
 
 
-cdef inline int end_word(
-    const char* word, Py_ssize_t size, bint digits, TokenHandler handle, void* context
-) except -1:
-    cdef bytes shape
-    if size:
-        handle(context, word, size)
-        # A phone number is rarely seen twice, but its length is.
-        if digits:
-            shape = SHAPES[min(size, 20)]
-            handle(context, shape, len(b"<1 digits>") + (size > 9))
-    return 0
+cdef int take_the_rest(Tokenizer self) except -1:
+    """Notes the characters outside ASCII. Returns whether they were all folded already."""
+    cdef const unsigned char* folded = <const unsigned char*>self.folded.data
+    cdef Py_ssize_t at, inner
+    cdef int facts, common = IS_FOLDED
+    for at in range(self.size):
+        if folded[at] >= 0xC0:
+            facts = self.facts.data[at] = facts_of(folded + at)
+            common &= facts
+            for inner in range(1, width_of(folded[at])):
+                self.facts.data[at + inner] = facts | IS_INSIDE
+    return common != 0
 
 
-cdef int split_tokens(str text, TokenHandler handle, void* context) except -1:
-    text = text.lower()
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
-    cdef Py_ssize_t size, width, at = 0, word = 0, last_unspaced = 0
-    cdef const char* data = PyUnicode_AsUTF8AndSize(text, &size)
-    cdef bint digits = True
-    cdef Py_UCS4 character
-    cdef unsigned int code
-    cdef Kind kind
-    for character in text:
-        code = <unsigned int>character
-        width = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-        kind = kind_of(character)
-        if kind == LETTER or kind == DIGIT:
-            digits &= kind == DIGIT
-        else:
-            end_word(data + word, at - word, digits, handle, context)
-            word, digits = at + width, True
-            if kind != SPACE:
-                handle(context, data + at, width)
-            if kind == UNSPACED and last_unspaced:
-                handle(context, data + at - last_unspaced, last_unspaced + width)
-        last_unspaced = width if kind == UNSPACED else 0
-        at += width
-    return end_word(data + word, at - word, digits, handle, context)
+cdef inline Py_ssize_t cut_block(Tokenizer self, Token* out) noexcept:
+    """Returns how many tokens end in it. One that goes on has only its `text` in `out`."""
+    cdef const char* text = self.folded.data + self.at
+    cdef const char* facts = self.facts.data + self.at
+    cdef uint64_t solid = bits_with(facts, IS_SOLID), letters = bits_with(facts, IS_LETTER)
+    cdef uint64_t runs_on = letters & (letters << 1 | self.was_letter) | bits_with(facts, IS_INSIDE)
+    cdef uint64_t starts = solid & ~runs_on, ends = (solid << 1 | self.was_solid) & ~runs_on
+    cdef Py_ssize_t count = 0, started = self.was_solid
+    while starts:
+        out[started].text = text + lowest_bit(starts)
+        started, starts = started + 1, starts & (starts - 1)
+    while ends:
+        out[count].size = text + lowest_bit(ends) - out[count].text
+        count, ends = count + 1, ends & (ends - 1)
+    self.at, self.was_solid, self.was_letter = self.at + BLOCK, solid >> 63, letters >> 63
+    return count
 
 
-cdef unsigned char[128] ASCII_KINDS
-for code in range(128):
-    ASCII_KINDS[code] = kind_of(ord(chr(code).lower()))
+cdef inline uint64_t bits_with(const char* facts, uint64_t fact) noexcept:
+    """A bit for each byte of a block."""
+    cdef uint64_t word, bits = 0
+    cdef int at
+    for at in range(0, BLOCK, 8):
+        memcpy(&word, facts + at, 8)
+        # The product gathers the lowest bits of the eight bytes in its top byte.
+        bits |= ((word // fact & 0x0101010101010101ULL) * 0x0102040810204080ULL >> 56) << at
+    return bits
 
 
-cdef int split_ascii(const char* text, Py_ssize_t size, char* lowered, TokenHandler handle,
-                     void* context) except -1:
-    """As `split_tokens`, with no Python object. `lowered` has room for `size` bytes."""
-    cdef Py_ssize_t at, word = 0
-    cdef bint digits = True
-    cdef unsigned char kind
-    for at in range(size):
-        lowered[at] = text[at] | (32 if <unsigned char>(text[at] - 65) < 26 else 0)
-    for at in range(size):
-        kind = ASCII_KINDS[<int>text[at]]
-        if kind == LETTER or kind == DIGIT:
-            digits &= kind == DIGIT
-        else:
-            end_word(lowered + word, at - word, digits, handle, context)
-            word, digits = at + 1, True
-            if kind == SYMBOL:
-                handle(context, lowered + at, 1)
-    return end_word(lowered + word, size - word, digits, handle, context)
+cdef inline unsigned char is_among(unsigned char byte, unsigned char first,
+                                   unsigned char count) noexcept:
+    return <unsigned char>(byte - first) < count
+
+
+cdef inline bint is_number(Token word) noexcept:
+    cdef Py_ssize_t at
+    for at in range(word.size):
+        if not is_among(word.text[at], b"0", 10):
+            return False
+    return True

@@ -101,11 +101,11 @@ cdef class Vocabulary:
         size[0] = span.size
         return self.text.data + span.start
 
-    cdef inline uint32_t hash(self, const char* name, Py_ssize_t size) noexcept:
+    cdef inline uint32_t hash(self, const char* name, Py_ssize_t size) noexcept nogil:
         """The same for every vocabulary of this process."""
         return <uint32_t>hash_name(name, size, self.seed)
 
-    cdef inline Cell* cell(self, const char* name, Py_ssize_t size, uint32_t hash) noexcept:
+    cdef inline Cell* cell(self, const char* name, Py_ssize_t size, uint32_t hash) noexcept nogil:
         """The cell that holds the name, or the empty one where it belongs."""
         cdef Cell* cells = <Cell*>self.index.data
         cdef uint32_t at = hash & self.mask
@@ -118,6 +118,6 @@ cdef class Vocabulary:
             at = (at + 1) & self.mask
         return cells + at
 
-    cdef inline int32_t find(self, const char* name, Py_ssize_t size) noexcept:
+    cdef inline int32_t find(self, const char* name, Py_ssize_t size) noexcept nogil:
         """The name's row, or -1."""
         return self.cell(name, size, self.hash(name, size)).row - 1

@@ -19,6 +19,8 @@ cdef class Classes:
 
 
 cdef inline bint is_missing(object label) except -1:
+    if type(label) is int or type(label) is bool:
+        return False
     if isinstance(label, str):
         return not label or label == "?" or label.isspace()
     return label is None or (isinstance(label, float) and label != label)

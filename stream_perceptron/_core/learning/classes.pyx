@@ -102,6 +102,10 @@ cdef class Classes:
 
     cdef int find(self, object label) except -2:
         """The label's class, or NO_CLASS if `add` may make it one. Changes no class."""
+        # Small ints and booleans are always the same objects, which spares the look-up.
+        cdef bint is_negative = label is self.labels[0], is_positive = label is self.labels[1]
+        if (is_negative | is_positive) and label is not None:
+            return is_positive
         try:
             index = self.by_spelling.get(label)
         except TypeError:

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from stream_perceptron._core.learning.classes cimport MAX_CLASSES, NO_CLASS, Classes, is_missing
 from stream_perceptron._core.learning.learner cimport Learner, checked_weight
 from stream_perceptron._core.learning.model cimport Model
-from stream_perceptron._events.event cimport Event
+from stream_perceptron._events.event cimport Event, event_at
 from .tally cimport Given, Tally
 
 import heapq
@@ -116,7 +116,7 @@ cdef class Trainer:
         events, record_id = batch.events, batch.records.id
         try:
             while i < stop and not (self.stops_when_spent and self.tally.spent):
-                decoded = events[i]
+                decoded = event_at(events, i)
                 if type(decoded) is not Event:
                     return i, decoded
                 event = <Event>decoded
