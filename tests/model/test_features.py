@@ -335,6 +335,16 @@ def test_event_is_learned_as_it_is_then_whatever_came_since_its_prediction(chang
     assert state(asked) == state(unasked)
 
 
+def test_event_that_is_an_objects_dict_is_learned_as_it_is_after_an_attribute_changed():
+    asked, unasked, order = Perceptron(), Perceptron(), types.SimpleNamespace(a=0.0)
+    for i in range(200):  # often enough for Python to specialise the assignment
+        asked.predict_one(vars(order))
+        order.a = i + 0.5
+        asked.learn_one(vars(order), i % 2)
+        unasked.learn_one({"a": i + 0.5}, i % 2)
+    assert state(asked) == state(unasked)
+
+
 def test_categories_and_tokens_that_differ_in_any_one_byte_keep_their_own_weights():
     words = [
         ("a" * size)[:at] + "b" + "a" * (size - at - 1)

@@ -5,13 +5,15 @@ from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.ref cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport NAN, isnan
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy, strlen
 
-from .features cimport NO_ROW
+from .features cimport NO_ROW, Filling, append_entry
 from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
+from .held cimport ascii_text
 from .moments cimport read_moment
 from .pieces cimport padded_piece_of, piece_of
 from .tokens cimport MOST_TOKENS, Token, is_space
@@ -28,7 +30,6 @@ cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflows)  # an int cannot fail
     bint PyUnicode_IS_COMPACT_ASCII(PyObject* text)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject* text)
-    void* PyUnicode_DATA(PyObject* text)
 
 log = logging.getLogger("stream_perceptron")
 
@@ -74,7 +75,7 @@ cdef class Encoder:
         cdef Py_ssize_t position
         self.begin()
         try:
-            for position in range(event.size):
+            for position in range(add_leading_numbers(self, event), event.size):
                 add_item(self, position, event.items[position].key, event.items[position].value)
         finally:
             self.features.encoding = False
@@ -368,6 +369,26 @@ cdef class Encoder:
         return name
 
 
+cdef inline Py_ssize_t add_leading_numbers(Encoder encoder, HeldEvent event) noexcept:
+    """Those whose keys are where the last event had them, as in a table. Returns how many."""
+    cdef Filling filling = encoder.features.filling()
+    cdef const Field* fields = encoder.fields.at(0)
+    cdef const int32_t* indices = <int32_t*>encoder.last_fields.data
+    cdef PyObject** last_keys = PySequence_Fast_ITEMS(encoder.last_keys)
+    cdef Py_ssize_t count = 0, most = min(event.size, PyList_GET_SIZE(encoder.last_keys))
+    cdef const Field* field
+    cdef double number
+    while count < most and is_same_key(event.items[count].key, last_keys[count]):
+        field, number = fields + indices[count], plain_number(event.items[count].value)
+        if field.role > NUMERIC or not in_range(number):
+            break
+        if not append_entry(&filling, field.row, NUMBER, field.hash, number):
+            break
+        count += 1
+    encoder.features.vector.size = filling.size
+    return count
+
+
 cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
                          PyObject* value) except -1:
     cdef Field* known = field_as_before(encoder, position, key)
@@ -394,16 +415,23 @@ cdef inline Field* field_as_before(Encoder encoder, Py_ssize_t position, PyObjec
     """The field, if the last event had the same key in this place, as most have; else NULL."""
     if position >= PyList_GET_SIZE(encoder.last_keys):
         return NULL
-    cdef int32_t index = (<int32_t*>encoder.last_fields.data)[position]
-    if PyList_GET_ITEM(encoder.last_keys, position) == key:
-        return encoder.fields.at(index)
-    if type(<object>key) is not str or not PyUnicode_IS_COMPACT_ASCII(key):
+    if not is_same_key(key, PyList_GET_ITEM(encoder.last_keys, position)):
         return NULL
-    cdef Py_ssize_t size
-    cdef const char* path = encoder.fields.paths.name(index, &size)
-    if PyUnicode_GET_LENGTH(key) == size and same_bytes(<char*>PyUnicode_DATA(key), path, size):
-        return encoder.fields.at(index)
-    return NULL
+    return encoder.fields.at((<int32_t*>encoder.last_fields.data)[position])
+
+
+cdef inline bint is_same_key(PyObject* key, PyObject* last) noexcept:
+    """The very object or, as `json.loads` makes them, another with the same ASCII text."""
+    if key == last:
+        return True
+    if type(<object>key) is not str or type(<object>last) is not str:
+        return False
+    if not (PyUnicode_IS_COMPACT_ASCII(key) and PyUnicode_IS_COMPACT_ASCII(last)):
+        return False
+    cdef Py_ssize_t size = PyUnicode_GET_LENGTH(key)
+    if size != PyUnicode_GET_LENGTH(last):
+        return False
+    return same_bytes(ascii_text(key), ascii_text(last), size)
 
 
 cdef inline double plain_number(PyObject* value) noexcept:

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint32_t
 from stream_perceptron._core.table cimport Table
 
 from .queue cimport Queue
-from .vector cimport NUMBER, TOKEN, Entry, Kind, Vector
+from .vector cimport BIAS_ROW, NUMBER, TOKEN, Entry, Kind, Vector
 from .vocabulary cimport Vocabulary
 
 
@@ -12,6 +12,29 @@ cdef enum:
     MAX_ENTRIES = 100000
     NO_ROW = -1  # for a feature that there is no room to learn
     BANDS = 8  # rows that a number's bands take, side by side
+
+
+cdef struct Filling:  # the vector, as a tight loop holds it in local variables
+    Entry* entries
+    int32_t* places
+    Py_ssize_t size, most
+
+
+cdef inline bint append_entry(Filling* filling, int32_t row, Kind kind, uint32_t field,
+                              double value) noexcept:
+    """The usual case of `add_to_row`: there is room, and the row is known and not yet there."""
+    cdef Py_ssize_t place, size = filling.size
+    if row <= BIAS_ROW or size >= filling.most:
+        return False
+    place = filling.places[row]
+    if place != size:
+        if place < size and filling.entries[place].row == row:
+            return False
+        filling.places[row] = size
+    cdef Entry* entry = filling.entries + size
+    entry.row, entry.field, entry.kind, entry.value = row, field, kind, 0.0 + value  # no −0
+    filling.size = size + 1
+    return True
 
 
 @cython.final
@@ -76,6 +99,14 @@ cdef class Features:
         cdef uint32_t hash = self.vocabulary.hash(name, size)
         cdef int32_t row = self.vocabulary.cell(name, size, hash).row - 1
         return row if row >= 0 else self.new_row(name, size, hash, kind)
+
+    cdef inline Filling filling(self) noexcept:
+        """Write its `size` back to the vector. It has no room while other features are queued."""
+        cdef Py_ssize_t most = min(self.entries.capacity - 1, <Py_ssize_t>MAX_ENTRIES)
+        return Filling(
+            self.vector.entries, <int32_t*>self.places.data, self.vector.size,
+            0 if self.queue.size else most,
+        )
 
     cdef inline Entry* entry(self, int32_t row, Kind kind, uint32_t field) except NULL:
         """The vector's one entry for the row: a sparse set, which needs no clearing."""

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 
 from .encoder cimport in_range
-from .features cimport MAX_ENTRIES, Features
+from .features cimport Features, Filling, append_entry
 from .fields cimport IGNORED, NUMERIC, PLAIN, Field, Role
 from .row cimport (
     FLOAT,
@@ -17,7 +17,7 @@ from .row cimport (
     Value,
     ValueType,
 )
-from .vector cimport BIAS_ROW, CATEGORY, NUMBER, Entry
+from .vector cimport CATEGORY, NUMBER
 
 from .values import spell_number
 
@@ -40,8 +40,7 @@ cdef int add_values(Encoder encoder, Features features, Row row) except -1:
     cdef Value* end = value + row.size
     cdef Node* node
     while True:
-        if not features.queue.size:
-            value = add_usual_values(encoder, features, row, value)
+        value = add_usual_values(encoder, features, row, value)
         if value == end:
             return 0
         node = <Node*>row.nodes.table.data + value.node
@@ -52,40 +51,32 @@ cdef int add_values(Encoder encoder, Features features, Row row) except -1:
 
 cdef inline Value* add_usual_values(Encoder encoder, Features features, Row row,
                                     Value* value) noexcept:
-    """Numbers and categories that have their rows, up to any other value, which it returns.
-
-    It does what `Features.entry` would, but with all that it needs in local variables.
-    """
+    """Numbers and categories that have their rows, up to any other value, which it returns."""
     cdef const Node* nodes = <Node*>row.nodes.table.data
     cdef const Field* fields = encoder.fields.at(0)
-    cdef int32_t* places = <int32_t*>features.places.data
-    cdef Entry* entries = features.vector.entries
-    cdef Py_ssize_t size = features.vector.size
-    cdef Py_ssize_t room = min(features.entries.capacity - 1, <Py_ssize_t>MAX_ENTRIES) - size
-    cdef Value* end = value + min(row.values + row.size - value, room)
+    cdef Filling filling = features.filling()
+    cdef Value* end = row.values + row.size
     cdef const Node* node
     cdef const Field* field
-    cdef int32_t found
+    cdef int32_t known
     while value < end:
         node = nodes + value.node
         if node.field < 0 or value.position != NOT_AN_ITEM:
             break
         field = fields + node.field
         if value.type < STRING and node.role <= NUMERIC and in_range(as_float(value)):
-            found = field.row
-            entries[size].kind, entries[size].value = NUMBER, 0.0 + as_float(value)  # no −0
+            if not append_entry(&filling, field.row, NUMBER, field.hash, as_float(value)):
+                break
         elif value.type == STRING and field.role == <Role>node.role:
-            found = encoder.known_category(
+            known = encoder.known_category(
                 field, row.record + value.content.text.start, value.content.text.size
             )
-            entries[size].kind, entries[size].value = CATEGORY, 1
+            if not append_entry(&filling, known, CATEGORY, field.hash, 1):
+                break
         else:
             break
-        if found <= BIAS_ROW or (places[found] < size and entries[places[found]].row == found):
-            break
-        entries[size].row, entries[size].field, places[found] = found, field.hash, size
-        size, value = size + 1, value + 1
-    features.vector.size = size
+        value += 1
+    features.vector.size = filling.size
     return value
 
 

@@ -209,7 +209,8 @@ cdef class Neighbours(Member):
                 gradients[i] += g * abs(values[i] - self.query[i])
         for i in range(size):
             g = gradients[i] * self.stretches[i]
-            self.squares[i] = self.squares[i] * <float>0.999 + g * g
+            # The last term keeps a field that has gone quiet from fading to slow, denormal numbers.
+            self.squares[i] = self.squares[i] * <float>0.999 + g * g + <float>1e-30
             self.log_stretches[i] = clip(
                 self.log_stretches[i] + self.rate * g / sqrtf(self.squares[i] + <float>0.01), -3, 3
             )
