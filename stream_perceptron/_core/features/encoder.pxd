@@ -1,4 +1,5 @@
 cimport cython
+from cpython.ref cimport PyObject
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 
@@ -6,11 +7,13 @@ from stream_perceptron._core.table cimport Table
 
 from .features cimport NO_ROW, Features
 from .fields cimport CATEGORICAL, PLAIN, Field, Fields, Role
-from .held cimport HeldEvent
 from .moments cimport Moment
 from .pieces cimport Piece, Pieces, piece_of
 from .tokens cimport Tokenizer
 from .vector cimport Kind
+
+cdef extern from "Python.h":
+    long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflows)  # an int cannot fail
 
 
 cdef enum:
@@ -32,12 +35,8 @@ cdef class Encoder:
     cdef dict given  # while an event is described: (path, values) by the field's hash
     cdef char[(MAX_DEPTH + 4) * (MAX_PIECE + 24)] name
 
-    cdef int encode(self, object x) except -1
-    cdef int encode_held(self, HeldEvent event) except -1
     cdef int begin(self) except -1
     cdef int end(self) except -1
-    cdef int add_fields(self, dict x) except -1
-    cdef int add_field(self, Py_ssize_t position, object key, object value) except -1
     cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1
     cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1
     cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1

@@ -1,24 +1,18 @@
 """Turns an event, as it comes, into named features."""
 
 cimport cython
-from cpython.dict cimport PyDict_Next
-from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
-from cpython.ref cimport PyObject
-from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport NAN, isnan
+from libc.math cimport isnan
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy, strlen
 
-from .features cimport NO_ROW, Filling, append_entry
+from .features cimport NO_ROW
 from .fields cimport CATEGORICAL, IGNORED, NUMERIC, PLAIN, TEXT
-from .held cimport ascii_text
 from .moments cimport read_moment
 from .pieces cimport padded_piece_of, piece_of
 from .tokens cimport MOST_TOKENS, Token, is_space
 from .vector cimport CATEGORY, NUMBER, TOKEN
-from .vocabulary cimport hash_name, same_bytes
+from .vocabulary cimport hash_name
 
 import logging
 
@@ -26,14 +20,8 @@ from stream_perceptron._errors import BadEvent
 
 from . import advice, values
 
-cdef extern from "Python.h":
-    long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflows)  # an int cannot fail
-    bint PyUnicode_IS_COMPACT_ASCII(PyObject* text)
-    Py_ssize_t PyUnicode_GET_LENGTH(PyObject* text)
-
 log = logging.getLogger("stream_perceptron")
 
-cdef Py_ssize_t MOST_POSITIONS = 4096
 cdef Py_ssize_t MAX_WARNINGS = 100
 cdef tuple WEEKDAYS = (b"Mon", b"Tue", b"Wed", b"Thu", b"Fri", b"Sat", b"Sun")
 
@@ -59,28 +47,6 @@ cdef class Encoder:
         self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
         self.pieces, self.forgets = Pieces(), settings.forget_after is not None
 
-    cdef int encode(self, object x) except -1:
-        if type(x) is not dict:
-            if not hasattr(x, "items"):
-                raise BadEvent(f"an event is a dict, not {type(x).__name__}", "malformed")
-            x = dict(x.items())
-        self.begin()
-        try:
-            self.add_fields(<dict>x)
-        finally:
-            self.features.encoding = False
-        return self.end()
-
-    cdef int encode_held(self, HeldEvent event) except -1:
-        cdef Py_ssize_t position
-        self.begin()
-        try:
-            for position in range(add_leading_numbers(self, event), event.size):
-                add_item(self, position, event.items[position].key, event.items[position].value)
-        finally:
-            self.features.encoding = False
-        return self.end()
-
     cdef int begin(self) except -1:
         self.features.begin()
         if self.fresh_integer_keys:
@@ -93,34 +59,6 @@ cdef class Encoder:
         if self.features.queue.size:
             self.features.flush()
         self.features.vector.features = self.features.vector.size
-        return 0
-
-    cdef int add_fields(self, dict x) except -1:
-        cdef Py_ssize_t cursor = 0, position = 0
-        cdef PyObject* key
-        cdef PyObject* value
-        while PyDict_Next(x, &cursor, &key, &value):
-            add_item(self, position, key, value)
-            position += 1
-        return 0
-
-    cdef int add_field(self, Py_ssize_t position, object key, object value) except -1:
-        """A top-level field that the last event did not have in this place."""
-        cdef Field field
-        cdef Py_ssize_t size = self.append_key(0, key)
-        self.fields.look_up(self.name, size, PLAIN, &field)
-        self.add(size, &field, value, 1)
-        if type(key) is not str and field.row == NO_ROW:
-            self.features.flush()
-            if self.features.vocabulary.find(self.name, size) >= 0 and values.is_integer(key):
-                self.fresh_integer_keys.append(int(key))
-        elif field.index >= 0 and position < MOST_POSITIONS:
-            self.last_fields.reserve(position + 1)
-            while len(self.last_keys) <= position:
-                (<int32_t*>self.last_fields.data)[len(self.last_keys)] = field.index
-                self.last_keys.append(self.warned)  # unhashable, so never a key
-            (<int32_t*>self.last_fields.data)[position] = field.index
-            self.last_keys[position] = key
         return 0
 
     cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1:
@@ -367,83 +305,6 @@ cdef class Encoder:
             if int(name) in self.integer_keys and str(int(name)) == name:
                 return int(name)
         return name
-
-
-cdef inline Py_ssize_t add_leading_numbers(Encoder encoder, HeldEvent event) noexcept:
-    """Those whose keys are where the last event had them, as in a table. Returns how many."""
-    cdef Filling filling = encoder.features.filling()
-    cdef const Field* fields = encoder.fields.at(0)
-    cdef const int32_t* indices = <int32_t*>encoder.last_fields.data
-    cdef PyObject** last_keys = PySequence_Fast_ITEMS(encoder.last_keys)
-    cdef Py_ssize_t count = 0, most = min(event.size, PyList_GET_SIZE(encoder.last_keys))
-    cdef const Field* field
-    cdef double number
-    while count < most and is_same_key(event.items[count].key, last_keys[count]):
-        field, number = fields + indices[count], plain_number(event.items[count].value)
-        if field.role > NUMERIC or not in_range(number):
-            break
-        if not append_entry(&filling, field.row, NUMBER, field.hash, number):
-            break
-        count += 1
-    encoder.features.vector.size = filling.size
-    return count
-
-
-cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
-                         PyObject* value) except -1:
-    cdef Field* known = field_as_before(encoder, position, key)
-    cdef double number
-    if known != NULL and known.row != NO_ROW and known.role <= NUMERIC and encoder.given is None:
-        number = plain_number(value)
-        if in_range(number):
-            encoder.features.add_known(known.row, known.hash, number)
-            return 0
-    return add_held_item(encoder, position, known, key, value)
-
-
-cdef int add_held_item(Encoder encoder, Py_ssize_t position, Field* known, PyObject* key,
-                       PyObject* value) except -1:
-    # A dict only lends these, and Python code may take them out of it meanwhile.
-    held_key, held_value = <object>key, <object>value
-    if known == NULL or type(held_key) is not str:
-        return encoder.add_field(position, held_key, held_value)
-    cdef Field field = known[0]  # a copy, since nested fields may move the cache
-    return encoder.add(encoder.recall(&field), &field, held_value, 1)
-
-
-cdef inline Field* field_as_before(Encoder encoder, Py_ssize_t position, PyObject* key) noexcept:
-    """The field, if the last event had the same key in this place, as most have; else NULL."""
-    if position >= PyList_GET_SIZE(encoder.last_keys):
-        return NULL
-    if not is_same_key(key, PyList_GET_ITEM(encoder.last_keys, position)):
-        return NULL
-    return encoder.fields.at((<int32_t*>encoder.last_fields.data)[position])
-
-
-cdef inline bint is_same_key(PyObject* key, PyObject* last) noexcept:
-    """The very object or, as `json.loads` makes them, another with the same ASCII text."""
-    if key == last:
-        return True
-    if type(<object>key) is not str or type(<object>last) is not str:
-        return False
-    if not (PyUnicode_IS_COMPACT_ASCII(key) and PyUnicode_IS_COMPACT_ASCII(last)):
-        return False
-    cdef Py_ssize_t size = PyUnicode_GET_LENGTH(key)
-    if size != PyUnicode_GET_LENGTH(last):
-        return False
-    return same_bytes(ascii_text(key), ascii_text(last), size)
-
-
-cdef inline double plain_number(PyObject* value) noexcept:
-    """A float, or an int of up to 64 bits; NaN for anything else."""
-    cdef int overflows
-    cdef long long whole
-    if type(<object>value) is float:
-        return PyFloat_AS_DOUBLE(<object>value)
-    if type(<object>value) is not int:
-        return NAN
-    whole = PyLong_AsLongLongAndOverflow(value, &overflows)
-    return NAN if overflows else <double>whole
 
 
 cdef inline bint has_position(item, Role role) except -1:

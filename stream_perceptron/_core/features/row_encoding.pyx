@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t
 
+from .dict_encoding cimport encode_dict
 from .encoder cimport in_range
 from .features cimport Features, Filling, append_entry
 from .fields cimport IGNORED, NUMERIC, PLAIN, Field, Role
@@ -24,7 +25,7 @@ from .values import spell_number
 
 cdef int encode_scanned(Encoder encoder, Row row) except -1:
     if encoder.given is not None:
-        return encoder.encode(row.as_dict())
+        return encode_dict(encoder, row.as_dict())
     encoder.begin()
     try:
         add_values(encoder, encoder.features, row)

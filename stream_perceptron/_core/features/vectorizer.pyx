@@ -5,6 +5,7 @@ from libc.math cimport isnan
 
 from .ages cimport Age
 from .crosses cimport Cross
+from .dict_encoding cimport encode_dict, encode_held
 from .encoder cimport in_range
 from .features cimport MAX_ENTRIES, NO_ROW
 from .fields cimport NUMERIC, PLAIN, Field
@@ -83,7 +84,7 @@ cdef class Vectorizer:
             return 0
         if not self.held.take(<dict>x):
             return self.encode(x)
-        self.encoder.encode_held(self.held)
+        encode_held(self.encoder, self.held)
         self.finish()
         self.features.is_untouched = True
         return 0
@@ -96,7 +97,7 @@ cdef class Vectorizer:
     cdef inline int read(self, object x) except -1:
         if type(x) is Row:
             return encode_scanned(self.encoder, <Row>x)
-        return self.encoder.encode(x)
+        return encode_dict(self.encoder, x)
 
     cdef int finish(self) except -1:
         """Scales the encoded entries, and appends those that follow from them."""
