@@ -1,5 +1,7 @@
 from typing import Self, final
 
+from stream_perceptron.connectors._batch import MAX_RECORD as MAX_RECORD
+
 @final
 class ElementSplitter:
     def __new__(cls, name: str) -> Self: ...

@@ -1,5 +1,7 @@
 from typing import Any, final
 
+from typing_extensions import disjoint_base
+
 @final
 class Event:
     def __init__(self, features: Any, label: Any = None, weight: Any = None) -> None: ...
@@ -14,5 +16,6 @@ class Event:
     @property
     def time(self) -> Any: ...
 
+@disjoint_base
 class EventSequence:
     def __getitem__(self, index: int, /) -> Any: ...

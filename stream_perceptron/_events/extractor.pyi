@@ -1,6 +1,7 @@
 from typing import Any, Self, final
 
 from .event import Event
+from .fields import VALUE as VALUE
 from .fields import Fields
 from .transform import Transform
 
