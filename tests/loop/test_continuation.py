@@ -4,6 +4,7 @@ import pytest
 
 from stream_perceptron import AutoPerceptron, BadEvent, Budget, Perceptron, load
 from stream_perceptron.connectors import feed, open_source
+from stream_perceptron.connectors._sources import chunks
 from tests.service.events import StopAfter, append, learned, lines, plain, write
 from tests.support.cli import jsonl, learn
 
@@ -24,7 +25,8 @@ def state(tmp_path):
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
-def test_passes_stopped_by_signals_end_as_uninterrupted_ones(source, state, shuffle):
+def test_passes_stopped_by_signals_end_as_uninterrupted_ones(source, state, shuffle, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", 2**17)  # so that a pass takes several turns of the loop
     options = {"budget": Budget(max_passes=4), "shuffle": shuffle, "seed": 5}
     stops = [
         fed(source, state=state, stop=StopAfter(turns), **options)[0]
