@@ -3,6 +3,8 @@
 So its rows have the checksums, the limits and the dead letters of any other file's.
 """
 
+import contextlib
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -29,6 +31,15 @@ CHUNK_BYTES = 2**20
 MOST_VALUES = 2**20  # in a row
 BUFFER_BYTES = 2**16  # for each column; without a buffer, pyarrow reads a whole row group at once
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+class _AboutToRead(Exception):
+    pass
+
+
+class _Unread(io.FileIO):
+    def read(self, size: int | None = -1, /) -> bytes:
+        raise _AboutToRead
 
 
 class ParquetLines(Chunks):
@@ -62,6 +73,7 @@ class ParquetLines(Chunks):
         if len(set(names)) < len(names):
             raise ConnectorError(f"{self._path} has two columns of one name: {names!r:.500}")
         for group in range(file.num_row_groups):
+            self._check_columns(file.metadata, group)
             rows, row_bytes = self._batch_size(file.metadata, group)
             for batch in file.iter_batches(rows, row_groups=[group], use_threads=False):
                 rows_read += len(batch)
@@ -78,6 +90,12 @@ class ParquetLines(Chunks):
             values = [json_lines(part.column(name)) for name in names]
             values += [(msgspec.json.encode(v) + b"\n") * len(part) for v in constants.values()]
             yield object_lines(keys, values, len(part))
+
+    def _check_columns(self, metadata: Any, group: int) -> None:
+        """Asked about a damaged column, pyarrow aborts the process. About to read it, it raises."""
+        with _Unread(self._path) as unread, contextlib.suppress(_AboutToRead):
+            file = pq.ParquetFile(unread, metadata=metadata, buffer_size=1, pre_buffer=False)
+            next(file.iter_batches(1, [group], use_threads=False), None)
 
     def _batch_size(self, metadata: Any, group: int) -> tuple[int, int]:
         """How many rows to read at once, and about how many bytes each may take."""

@@ -133,6 +133,18 @@ def test_a_damaged_file_is_refused(damage):
         read(damage(packed(pa.Table.from_pylist(plain(100)))), ".parquet")
 
 
+def test_a_footer_whose_schema_does_not_match_its_columns_is_refused():
+    """Among these bytes is the one that makes an optional column required."""
+    data, refused = packed(pa.table({"a": [1, None], "b": [[1.5], None]})), 0
+    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    for at in (at for at in range(footer, len(data)) if data[at] == 2):
+        try:
+            read(data[:at] + b"\0" + data[at + 1 :], ".parquet")
+        except ConnectorError:
+            refused += 1
+    assert refused
+
+
 def test_a_pipe_is_refused():
     done = run("learn", "--format", "parquet", "--label", "y")
     assert (done.returncode, "stdin is a pipe" in done.stderr) == (1, True)
