@@ -132,5 +132,8 @@ class Connections:
 
     def close(self) -> None:
         self._server.task_dispatcher.shutdown()
-        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
+        trigger = self._server.trigger
+        with trigger.lock:  # or the loop, woken by something else, closes the trigger under us
+            trigger.thunks.append(lambda: wasyncore.close_all(self._channels))
+            trigger.pull_trigger()
         self._thread.join(5)
