@@ -1,6 +1,7 @@
 """Finds the packages and compiles the Cython modules; the rest is in pyproject.toml."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -26,10 +27,20 @@ def packages() -> list[str]:
     return own + [f"stream_perceptron.{name}" for name in connectors]
 
 
+def include_path() -> list[str]:
+    """Cython finds a .pxd by its module's name, and an sdist lacks the link that gives it that."""
+    for header in Path("connectors").rglob("*.pxd"):
+        copy = Path("build/headers/stream_perceptron", header)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(header, copy)
+    return [".", "build/headers"]
+
+
 setup(
     packages=packages(),
     ext_modules=cythonize(
         [extension(source) for source in sorted(SOURCES)],
+        include_path=include_path(),
         build_dir="build/cython",
         compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
     ),
