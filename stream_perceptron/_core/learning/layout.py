@@ -7,6 +7,8 @@ import msgspec
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Finite = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
 Size = Annotated[float, msgspec.Meta(ge=0, le=1e100)]
+SingleSize = Annotated[float, msgspec.Meta(ge=0, le=1e30)]  # kept in single precision
+LogStretch = Annotated[float, msgspec.Meta(ge=-10, le=10)]
 Field = tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**32)], bool]  # its hash; whether a number
 
 
@@ -83,13 +85,13 @@ class Associations(TypedDict):
     steps: Count
     revive_at: Count
     fields: list[Field]
-    units: list[tuple[int, Size, Size]]  # key, gain, squares
+    units: list[tuple[int, SingleSize, SingleSize]]  # key, gain, squares
     rows: HashedRows
 
 
 class Neighbours(TypedDict):
     fields: list[Field]
-    stretches: list[tuple[Finite, Size, Annotated[float, msgspec.Meta(gt=0, le=20)]]]
+    stretches: list[tuple[LogStretch, SingleSize, Annotated[float, msgspec.Meta(gt=0, le=20)]]]
     examples: Examples
 
 
