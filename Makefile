@@ -23,9 +23,10 @@ demo: $(OWN_UV)
 	$(SYNC)
 	$(RUN) stream-perceptron demo
 
+# The broker's tests are the longest and often wait, so they go first, on three workers.
 test: $(OWN_UV)
 	$(SYNC) --all-extras --group test
-	$(RUN) pytest -n 2 --dist loadfile $(ARGS)
+	$(RUN) pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-slow: $(OWN_UV)
 	$(SYNC) --all-extras --group test

@@ -63,6 +63,7 @@ def seconds_until_all_go_on(workers):
     return time.monotonic() - began
 
 
+@pytest.mark.slow
 def test_leader_killed_in_mid_round_delays_a_group_and_a_worker_can_start(cluster):
     with busy_group(cluster) as (team, workers):
         assert len(cluster.partitions(f"{team.topic}-state")[0].replicas) == 3
