@@ -59,7 +59,7 @@ def assert_no_output_is_missing(broker, topic, summary):
     assert len(set(ids_of(written(broker, f"{topic}-dead")))) == summary["rejected"] > 0
 
 
-@pytest.mark.parametrize("partitions", [1, 3])
+@pytest.mark.parametrize("partitions", [1, pytest.param(3, marks=pytest.mark.slow)])
 def test_killed_trainer_learns_each_event_once(reader, broker, tmp_path, partitions):
     kills = KILLS if partitions == 1 else KILLS // 2
     topic, state = broker.create_topic(partitions=partitions), tmp_path / "state"

@@ -213,6 +213,7 @@ def test_group_starts_from_a_file_and_a_replica_follows_it(broker, team, tmp_pat
     assert json.loads(done.stdout)["prediction"] == "ham"
 
 
+@pytest.mark.slow
 def test_group_rides_out_a_frozen_and_then_a_crashed_broker(broker, team):
     workers = team.assemble("--predictions", broker.url(f"{team.topic}-out"), size=2)
     broker.produce(team.topic, events(6000))

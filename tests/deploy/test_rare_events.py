@@ -10,6 +10,8 @@ import random
 import re
 import time
 
+import pytest
+
 from tests.deploy.files import ALERTS
 from tests.monitor.streams import payments
 from tests.support.cli import Service
@@ -39,6 +41,7 @@ def sped_up(rules):
     )
 
 
+@pytest.mark.slow
 def test_a_healthy_stream_fires_nothing_and_each_fault_fires_its_alert(tmp_path):
     require("prometheus")
     (rules := tmp_path / "alerts.yml").write_text(sped_up(ALERTS.read_text()))

@@ -142,6 +142,7 @@ def stray_labels(path):
     return 22_040, 42
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
 @pytest.mark.parametrize("write", [many_classes, stray_labels])
 def test_hard_inputs_finish_and_reopen_in_2_gib_of_address_space(write, tmp_path):

@@ -87,9 +87,11 @@ class Service:
 
     def metric(self, name, **labels):
         """The sum of the matching samples, named without the prefix; None if there are none."""
+        # Tests poll this, and parsing the whole page costs more than serving it.
+        lines = [line for line in self.request("/metrics")[1].split("\n") if name in line]
         values = [
             sample.value
-            for family in text_string_to_metric_families(self.request("/metrics")[1])
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name == f"stream_perceptron_{name}"
             and labels.items() <= sample.labels.items()
