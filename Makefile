@@ -10,7 +10,7 @@ RUN = "$(UV)" run --no-sync
 # Empty when uv is on PATH, whose folders may have spaces that make cannot take in a prerequisite.
 OWN_UV = $(filter .tools/uv/bin/uv,$(UV))
 
-CYTHON = $(sort $(shell find stream_perceptron connectors -name '*.pyx' -o -name '*.pxd'))
+CYTHON = $(sort $(shell find stream_perceptron connectors -name '*.pyx' -o -name '*.px[di]'))
 COMPILED_PATHS = $(patsubst connectors/%,stream_perceptron/connectors/%,$(filter %.pyx,$(CYTHON)))
 COMPILED_MODULES = $(subst /,.,$(basename $(COMPILED_PATHS)))
 

@@ -7,13 +7,25 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 # Fused multiply-adds would round differently from one processor to the next.
 FLAGS = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off", "-fno-math-errno"]
 if FLAGS and "-O" not in os.environ.get("CFLAGS", ""):
-    FLAGS.insert(0, "-O3")
+    FLAGS += ["-O2", "-ftree-vectorize"]
 FOLDERS = ["stream_perceptron/_core", "stream_perceptron/_events", "connectors"]
 SOURCES = [source for folder in FOLDERS for source in Path(folder).rglob("*.pyx")]
+# Cython's own support code is compiled once, into this module, instead of into every module.
+SHARED = "stream_perceptron._core._cython"
+
+
+class IncrementalBuild(build_ext):
+    """An editable install builds in a temporary folder, and so would compile everything again."""
+
+    def run(self) -> None:
+        if self.editable_mode:
+            self.build_lib = "build/editable"
+        super().run()
 
 
 def extension(source: Path) -> Extension:
@@ -36,13 +48,20 @@ def include_path() -> list[str]:
     return [".", "build/headers"]
 
 
-setup(
-    packages=packages(),
-    ext_modules=cythonize(
-        [extension(source) for source in sorted(SOURCES)],
-        include_path=include_path(),
-        build_dir="build/cython",
-        compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+# Cython's worker processes import this file again on macOS and Windows.
+if __name__ == "__main__":
+    shared = Extension(SHARED, ["stream_perceptron/_core/_cython.c"], extra_compile_args=FLAGS)
+    largest_first = sorted(SOURCES, key=lambda source: -source.stat().st_size)
+    setup(
+        packages=packages(),
+        ext_modules=cythonize(
+            [*map(extension, largest_first), shared],
+            include_path=include_path(),
+            build_dir="build/cython",
+            nthreads=os.cpu_count(),
+            shared_utility_qualified_name=SHARED,
+            compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+        ),
+        cmdclass={"build_ext": IncrementalBuild},
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )
