@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t stream-perceptron:1.0.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t stream-perceptron:1.2.0 .
 
 FROM python:3.13-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev

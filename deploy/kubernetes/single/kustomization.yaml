@@ -4,7 +4,7 @@ kind: Kustomization
 resources: [trainer.yaml]
 components: [../common]
 images:
-  - {name: stream-perceptron, newName: stream-perceptron, newTag: 1.0.0}
+  - {name: stream-perceptron, newName: stream-perceptron, newTag: 1.2.0}
 configMapGenerator:
   - name: stream-perceptron
     literals:
