@@ -103,7 +103,7 @@ def read_scikit_learn(name: str) -> list[Sample]:
 
 IN_RIVER = ("Phishing", "Shuttle", "ImageSegments", "Bananas")
 IN_SCIKIT_LEARN = ("digits", "breast_cancer", "wine")
-EARLIER = (
+CLASSIC = (
     *("Phishing", "Shuttle", "ImageSegments", "elec", "adult", "bank-full", "mammography"),
     *("letter", "SMS"),
 )

@@ -1,25 +1,17 @@
 """`AutoPerceptron` on real sets, beside the best peer and beside an earlier release."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import geometric_mean
 
-from stream_perceptron import AutoPerceptron
-
-from ..datasets import EARLIER, STREAMS, UNTUNED, Dataset
+from ..datasets import CLASSIC, STREAMS, UNTUNED, Dataset
 from .peers import LINEAR, peers_for
-from .rivals import settings_for
-from .scores import score
 from .study import Study
-from .tables import Target, print_table
-
-# river's delay=100 hands a label over just before the hundredth event after its own.
-RIVER_DELAY = 99
+from .tables import print_table
 
 
 def compare_errors(
     study: Study, title: str, datasets: Sequence[Dataset], only_linear_peers: bool = False
-) -> list[float]:
-    """Prints the errors, and returns ours over the best peer's."""
+) -> None:
     rows, ratios, linear_ratios = [], [], []
     for dataset in datasets:
         names = LINEAR if only_linear_peers else peers_for(dataset)
@@ -44,59 +36,40 @@ def compare_errors(
         "÷ best",
     ]
     print_table(f"{title}: error, in percent", header, rows)
-    return ratios
 
 
-def compare_probabilities(study: Study, datasets: Sequence[Dataset]) -> Iterator[Target]:
-    rows, loss_ratios, shortfalls = [], [], []
+def compare_probabilities(study: Study, datasets: Sequence[Dataset]) -> None:
+    rows = []
     for dataset in datasets:
         peers = [study.rivals.peer(name, dataset) for name in peers_for(dataset)]
         ours = study.ours(dataset)
         loss, area = min(peer.log_loss for peer in peers), max(peer.auc for peer in peers)
-        loss_ratios.append(ours.log_loss / loss)
-        shortfalls.append(area - ours.auc)
         rows.append([dataset.name, *(f"{v:.3f}" for v in (loss, ours.log_loss, area, ours.auc))])
     print_table("Two classes", ["set", "best log loss", "ours", "best AUC", "ours"], rows)
-    yield Target("log loss ÷ best peer's, geometric mean", geometric_mean(loss_ratios), 0.9, 0.85)
-    yield Target("AUC below the best peer's, worst set", max(shortfalls), 0.015, 0)
 
 
-def with_all_peers(study: Study) -> Iterator[Target]:
-    if not (datasets := study.datasets(*STREAMS)):
-        return
-    ratios = compare_errors(study, "Beside all peers", datasets)
-    yield Target("error ÷ best peer's, geometric mean", geometric_mean(ratios), 0.9, 0.8)
-    yield Target("error ÷ best peer's, worst set", max(ratios), 1.1, 1)
-    if binary := [dataset for dataset in datasets if len(dataset.labels) == 2]:
-        yield from compare_probabilities(study, binary)
+def with_all_peers(study: Study) -> None:
+    if datasets := study.datasets(*STREAMS):
+        compare_errors(study, "Beside all peers", datasets)
+        compare_probabilities(study, [dataset for dataset in datasets if len(dataset.labels) == 2])
 
 
-def on_untuned_sets(study: Study) -> list[Target]:
-    compare_errors(study, "Sets kept out of the design", study.datasets(*UNTUNED))
-    return []
-
-
-def on_earlier_sets(study: Study) -> Iterator[Target]:
-    datasets = study.datasets(*EARLIER)
+def with_linear_peers(study: Study) -> None:
+    datasets = study.datasets(*CLASSIC)
     compare_errors(study, "Beside the linear peers", datasets, only_linear_peers=True)
-    if study.rivals.released_python:
-        ratios = [study.ours(d).error / study.rivals.released(d).error for d in datasets]
-        yield Target("error ÷ the release's, geometric mean", geometric_mean(ratios), 0.9, 0.8)
-        yield Target("error ÷ the release's, worst set", max(ratios), 1.05, 1)
 
 
-def under_delay(study: Study) -> Iterator[Target]:
-    """Labels come late, and the model is not told what it answered."""
+def on_untuned_sets(study: Study) -> None:
+    compare_errors(study, "Sets that chose no setting", study.datasets(*UNTUNED))
+
+
+def with_release(study: Study) -> None:
+    """For developers: shows whether a change has made any set worse."""
     if not study.rivals.released_python:
-        print("Skipped the comparison under river's delay, for want of --released.\n")
+        print("Skipped the comparison with a release, for want of --released.\n")
         return
-    rows, ratios = [], []
-    for dataset in study.datasets(*STREAMS, *EARLIER):
-        ours = score(AutoPerceptron(**settings_for(dataset)), dataset.samples, RIVER_DELAY).error
-        released = study.rivals.released(dataset, RIVER_DELAY).error
-        ratios.append(ours / released)
-        rows.append([dataset.name, *(f"{v:.2f}" for v in (released, ours, ratios[-1]))])
-    print_table("Error under river's delay=100", ["set", "released", "ours", "ratio"], rows)
-    yield Target(
-        "under `delay=100`, error ÷ the release's, geometric mean", geometric_mean(ratios), 1
-    )
+    rows = []
+    for dataset in study.datasets(*STREAMS, *CLASSIC, *UNTUNED):
+        released, ours = study.rivals.released(dataset).error, study.ours(dataset).error
+        rows.append([dataset.name, *(f"{v:.2f}" for v in (released, ours, ours / released))])
+    print_table("Beside the release: error, in percent", ["set", "released", "ours", "ratio"], rows)

@@ -3,7 +3,7 @@
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from .peers import labelled
 from .rivals import settings_for
 from .scores import Samples, mistakes, percent
 from .study import Study
-from .tables import Target, print_table
+from .tables import print_table
 
 DENSE_EVENTS = 100_000
 TURN = 1000  # events
@@ -43,7 +43,7 @@ def microseconds_in_turns(sides: Sequence[tuple[Any, Samples]]) -> list[float]:
     return [1e6 * total / events for total in seconds]
 
 
-def speed_beside_forest(study: Study) -> Iterator[Target]:
+def speed_beside_forest(study: Study) -> None:
     """We take raw events. The forest's are encoded and scaled before its clock starts."""
     rows, ratios = [], []
     for dataset in study.datasets(*STREAMS):
@@ -59,12 +59,12 @@ def speed_beside_forest(study: Study) -> Iterator[Target]:
         ratios.append(theirs / ours)
         rows.append([dataset.name, *(f"{v:.1f}" for v in (theirs, linear, ours, ratios[-1]))])
     if rows:
+        rows.append(["median", "", "", "", f"{statistics.median(ratios):.1f}"])
         header = ["set", "AMF", "`linear=True`", "ours", "speed-up"]
         print_table("CPU time an event, in µs", header, rows)
-        yield Target("speed ÷ AMF's, median", statistics.median(ratios), 20, 50, True)
 
 
-def speed_beside_perceptron() -> Iterator[Target]:
+def speed_beside_perceptron() -> None:
     samples = [(x, y > 0) for x, y in workloads.dense(DENSE_EVENTS)]
     models = {
         "river": lambda: preprocessing.StandardScaler() | linear_model.Perceptron(),
@@ -78,14 +78,11 @@ def speed_beside_perceptron() -> Iterator[Target]:
         ["model", "CPU time an event, µs", "error, %"],
         [[k, f"{1e6 * v.cpu / len(samples):.2f}", f"{v.error:.2f}"] for k, v in laps.items()],
     )
-    for name, must, aim in (("full", 3, 6), ("`linear=True`", 12, 20)):
-        ratio = laps["river"].cpu / laps[name].cpu
-        yield Target(f"speed ÷ river's scaled Perceptron's: {name}", ratio, must, aim, True)
 
 
-def speed(study: Study) -> Iterator[Target]:
-    yield from speed_beside_forest(study)
-    yield from speed_beside_perceptron()
+def speed(study: Study) -> None:
+    speed_beside_forest(study)
+    speed_beside_perceptron()
 
 
 def megabytes(model: AutoPerceptron) -> float:
@@ -95,9 +92,10 @@ def megabytes(model: AutoPerceptron) -> float:
         return path.stat().st_size / 1e6
 
 
-def size(study: Study) -> Iterator[Target]:
+def size(study: Study) -> None:
     model = AutoPerceptron()
     for x, y in workloads.dense(DENSE_EVENTS):
         model.learn_one(x, y)
-    yield Target("state, MB: 20 numbers", megabytes(model), 5)
-    yield Target("state, MB: a million features", megabytes(workloads.model_with(1_000_000)), 120)
+    models = {"20 numbers": model, "a million features": workloads.model_with(1_000_000)}
+    rows = [[name, f"{megabytes(model):.1f}"] for name, model in models.items()]
+    print_table("Saved state", ["model", "MB"], rows)

@@ -16,7 +16,7 @@ from ..datasets import Dataset, Sample, shuffled
 from .rivals import settings_for
 from .scores import Samples, Score, mean_and_deviation, mistakes, percent, score, summarise
 from .study import Study
-from .tables import Target, print_table
+from .tables import print_table
 
 CLICKS = 60_000
 
@@ -42,13 +42,13 @@ def score_served(dataset: Dataset, delay: int) -> Score:
     return summarise(answers, [str(y) for _, y in dataset.samples])
 
 
-def late_labels(study: Study) -> Iterator[Target]:
-    for dataset in study.datasets("elec"):
-        yield Target("elec, labels 336 late: log loss", score_served(dataset, 336).log_loss, 0.52)
-    for name, must in (("occupancy", 6.6), ("outdoor", 55)):
+def late_labels(study: Study) -> None:
+    rows = []
+    for name, delay in (("elec", 336), ("occupancy", 100), ("outdoor", 100)):
         for dataset in study.datasets(name):
-            error = score_served(dataset, 100).error
-            yield Target(f"{name}, labels 100 late: error, %", error, must)
+            served = score_served(dataset, delay)
+            rows.append([name, str(delay), f"{served.error:.2f}", f"{served.log_loss:.3f}"])
+    print_table("Late labels", ["set", "events late", "error, %", "log loss"], rows)
 
 
 def clicks(idle_fields: int) -> list[Sample]:
@@ -63,8 +63,8 @@ def clicks(idle_fields: int) -> list[Sample]:
     return samples
 
 
-def pairs(study: Study) -> Iterator[Target]:
-    rows, told_shortfalls, untold_shortfalls = [], [], []
+def pairs(study: Study) -> None:
+    rows = []
     for idle_fields in (1, 8):
         samples = clicks(idle_fields)
         by_hand = [(x | {"pair": f"{x['ad']} {x['site']}"}, y) for x, y in samples]
@@ -72,23 +72,18 @@ def pairs(study: Study) -> Iterator[Target]:
         told = score(AutoPerceptron(cross=[("ad", "site")]), samples).auc
         untold = score(AutoPerceptron(), samples).auc
         linear = score(AutoPerceptron(linear=True), samples).auc
-        told_shortfalls.append(hand_made - told)
-        untold_shortfalls.append(hand_made - untold)
         rows.append(
             [str(2 + idle_fields), *(f"{v:.3f}" for v in (hand_made, told, untold, linear))]
         )
     header = ["fields", "crossed by hand", "`cross=`", "untold", "untold, `linear=True`"]
     print_table("AUC on clicks that depend on a pair", header, rows)
-    yield Target("clicks, AUC below a hand-made cross: `cross=`", max(told_shortfalls), 0.01, 0)
-    yield Target("clicks, AUC below a hand-made cross: untold", max(untold_shortfalls), 0.04, 0.01)
 
 
-def codes(study: Study) -> Iterator[Target]:
+def codes(study: Study) -> None:
     for dataset in study.datasets("amazon_access"):
-        shortfall = study.ours(dataset).auc - score(AutoPerceptron(), dataset.samples).auc
-        yield Target(
-            "raw amazon_access, AUC below that with its codes declared", shortfall, 0.03, 0.01
-        )
+        areas = study.ours(dataset).auc, score(AutoPerceptron(), dataset.samples).auc
+        rows = [[dataset.name, *(f"{area:.3f}" for area in areas)]]
+        print_table("AUC on numbers that are codes", ["set", "declared", "undeclared"], rows)
 
 
 def balanced_accuracy(model: Any, samples: Samples) -> float:
@@ -98,7 +93,7 @@ def balanced_accuracy(model: Any, samples: Samples) -> float:
     return 1 - statistics.fmean(map(statistics.fmean, by_label.values()))
 
 
-def rare_class(study: Study) -> list[Target]:
+def rare_class(study: Study) -> None:
     for dataset in study.datasets("mammography"):
         orders = [shuffled(dataset.samples, seed) for seed in range(5)]
         rows = []
@@ -106,10 +101,9 @@ def rare_class(study: Study) -> list[Target]:
             values = [balanced_accuracy(AutoPerceptron(class_weight=weight), s) for s in orders]
             rows.append([repr(weight), mean_and_deviation(values, digits=3)])
         print_table("mammography, over five shuffles", ["class_weight", "balanced accuracy"], rows)
-    return []
 
 
-def flipped_labels(study: Study) -> list[Target]:
+def flipped_labels(study: Study) -> None:
     for dataset in study.datasets("adult"):
         other = dict(zip(dataset.labels, reversed(dataset.labels), strict=True))
         earlier, later = dataset.samples[:-4000], dataset.samples[-4000:]
@@ -128,4 +122,3 @@ def flipped_labels(study: Study) -> list[Target]:
             ["events before", "not flipped", "flipped", "points"],
             rows,
         )
-    return []

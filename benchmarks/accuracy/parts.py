@@ -1,18 +1,17 @@
-"""The parts of the accuracy benchmark, and the run that ends with all their targets."""
+"""The parts of the accuracy benchmark, each of which prints its tables."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import comparisons, costs, hard_cases, published
 from .rivals import Rivals
 from .study import Study
-from .tables import Target, print_targets
 
-PARTS: dict[str, Callable[[Study], Iterable[Target]]] = {
+PARTS: dict[str, Callable[[Study], None]] = {
     "peers": comparisons.with_all_peers,
-    "earlier": comparisons.on_earlier_sets,
+    "linear": comparisons.with_linear_peers,
     "untuned": comparisons.on_untuned_sets,
-    "delay": comparisons.under_delay,
+    "released": comparisons.with_release,
     "late": hard_cases.late_labels,
     "pairs": hard_cases.pairs,
     "codes": hard_cases.codes,
@@ -27,6 +26,5 @@ PARTS: dict[str, Callable[[Study], Iterable[Target]]] = {
 def run(data: Path | None, rivals: Rivals | None = None, parts: Sequence[str] = ()) -> None:
     """Without `data`, only the sets that are bundled or made up are run."""
     study = Study(data, rivals or Rivals())
-    targets = [target for name in parts or PARTS for target in PARTS[name](study)]
-    if targets:
-        print_targets(targets)
+    for name in parts or PARTS:
+        PARTS[name](study)

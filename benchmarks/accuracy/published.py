@@ -5,7 +5,7 @@ from stream_perceptron import Perceptron, rules
 from ..datasets import shuffled
 from .scores import mean_and_deviation, mistakes, percent
 from .study import Study
-from .tables import Target, print_table
+from .tables import print_table
 
 # One pass without bias or scaling: the set, random orders, source, and mistake rates in percent.
 PUBLISHED = (
@@ -14,7 +14,7 @@ PUBLISHED = (
 )
 
 
-def mistake_rates(study: Study) -> list[Target]:
+def mistake_rates(study: Study) -> None:
     rows = []
     for name, count, source, perceptron, passive_aggressive in PUBLISHED:
         for dataset in study.datasets(name):
@@ -32,4 +32,3 @@ def mistake_rates(study: Study) -> list[Target]:
     if rows:
         header = ["set", "rule", "orders", "source", "published", "ours"]
         print_table("Published mistake rates, in percent", header, rows)
-    return []
