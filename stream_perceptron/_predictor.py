@@ -10,14 +10,14 @@ from ._errors import BadEvent
 from ._events.extractor import Extractor
 from ._model import LinearModel, internals
 
-MOST_UNSEEN = 100  # fields named in one answer
+MAX_UNSEEN = 100  # fields named in one answer
 
 Document = dict[str, Any]
 Answer = dict[str, Any]
 
 
 class Predictor:
-    """Learns nothing and counts nothing. `lock` is the one held while the model changes."""
+    """Learns nothing and counts nothing. The loop holds `lock` while the model changes."""
 
     def __init__(self, trainer: Trainer, extractor: Extractor, lock: "threading.RLock") -> None:
         self._trainer, self._extractor, self._lock = trainer, extractor, lock
@@ -35,7 +35,7 @@ class Predictor:
         return self._trainer.model.threshold if self.can_explain else None
 
     def predict(self, documents: list[Document]) -> list[Answer]:
-        """Raises BadEvent, with the number of the event."""
+        """A bad event raises BadEvent, whose message gives the event's place in the list."""
         return self._answer(documents, self._prediction)
 
     def explain(self, documents: list[Document]) -> list[Answer]:
@@ -67,12 +67,12 @@ class Predictor:
             "model_version": self._trainer.model_version,
         }
         if self.can_explain:
-            answer["unseen_fields"] = internals.unseen_fields(self._trainer.model, x)[:MOST_UNSEEN]
+            answer["unseen_fields"] = self.model._vectorizer.unseen_fields(x)[:MAX_UNSEEN]
         return answer
 
     def _explanation(self, x: Any) -> Answer:
         model, answer = self._trainer.model, self._prediction(x)
-        labels = internals.labels_by_index(model)
+        labels = model._labels()
         effects = internals.effects_by_field(model, x)
         return answer | {
             "towards": labels[1] if len(labels) == 2 else answer["prediction"],
@@ -83,11 +83,11 @@ class Predictor:
 
 
 def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float]]:
-    """By the class that a positive weight speaks for."""
-    labels = internals.labels_by_index(model)
+    """Weights by feature for each class. Of two classes, only the positive one has weights."""
+    labels = model._labels()
     if len(labels) == 2:
         labels = ["the positive side" if labels[1] is None else labels[1]]
     return {
         class_name(label): {str(name): weight for name, weight in weights.items()}
-        for label, weights in zip(labels, internals.strongest(model, top), strict=True)
+        for label, weights in zip(labels, model._strongest(top), strict=True)
     }

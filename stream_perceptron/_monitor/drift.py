@@ -11,7 +11,7 @@ from .status import Status
 
 
 class Drift:
-    """ADWIN on the latest mistakes. It runs in the scrape, so it costs the loop nothing."""
+    """Feeds the latest mistakes to ADWIN. This runs during a scrape, so the loop pays nothing."""
 
     def __init__(self) -> None:
         self.detector = _adwin()
@@ -24,19 +24,20 @@ class Drift:
             if loop is not self.followed:
                 self.followed, self.labelled = loop, 0
             unseen = status.scored - self.labelled
-            mistakes = status.latest_mistakes[-unseen:] if unseen > 0 else []
-            self.labelled = max(self.labelled, status.scored)
-            for mistake in mistakes:
+            if unseen <= 0:
+                return self.drifts
+            self.labelled = status.scored
+            for mistake in status.latest_mistakes[-unseen:]:
                 before = self.detector.estimation
                 self.detector.update(mistake)
-                # A fall is only the model learning.
+                # A fall in the error is no drift: the model is learning.
                 if self.detector.drift_detected and self.detector.estimation > before:
                     self.drifts += 1
             return self.drifts
 
 
 def _adwin() -> Any:
-    """Loads river's ADWIN alone: its package would bring in scipy, for seconds and 100 MB.
+    """Loads ADWIN's file alone. Importing river.drift loads scipy, which takes seconds and 100 MB.
 
     This is our one reach into river's layout, and the reason for its upper version bound.
     """

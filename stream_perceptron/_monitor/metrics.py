@@ -16,33 +16,32 @@ from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
 
 from .drift import Drift
 from .help import HELP
-from .status import LATENCY_BOUNDS, Gauge, Latencies, Status
+from .status import LATENCY_BOUNDS, Gauge, Latencies, Status, Watchable, Watched
 from .traffic import Traffic
-from .watched import Watchable, Watched
 
 PREFIX = "stream_perceptron_"
 BASELINES = ("majority", "last_label")
-MOST_CLASSES = 100  # later ones are summed under OTHER_CLASSES
+MAX_CLASSES = 100  # classes past this many are summed under OTHER_CLASSES
 OTHER_CLASSES = "(other)"
 
 
-def registry_for(watched: Watched, nothing_yet: Watchable, traffic: Traffic) -> CollectorRegistry:
-    """`nothing_yet` stands in until there is a loop, so that counters start at zero."""
+def registry_for(watched: Watched, empty_loop: Watchable, traffic: Traffic) -> CollectorRegistry:
+    """`empty_loop` stands in until there is a loop, so that counters start at zero."""
     registry = CollectorRegistry()
-    registry.register(_Metrics(watched, nothing_yet, traffic))
+    registry.register(_Metrics(watched, empty_loop, traffic))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _Metrics(Collector):
-    def __init__(self, watched: Watched, nothing_yet: Watchable, traffic: Traffic) -> None:
-        self.watched, self.nothing_yet, self.traffic = watched, nothing_yet, traffic
+    def __init__(self, watched: Watched, empty_loop: Watchable, traffic: Traffic) -> None:
+        self.watched, self.empty_loop, self.traffic = watched, empty_loop, traffic
         self.drift = Drift()
         self.named_classes: set[str] = set()
 
     def collect(self) -> Iterator[Metric]:
         loop, earlier = self.watched.loop_and_earlier_counts()
-        status = (loop or self.nothing_yet).status(with_model=True)
+        status = (loop or self.empty_loop).status(with_model=True)
         samples = list(self.counters(status, earlier + status.own))
         # While a state loads, lifetime figures of zero would look like its loss.
         if loop is not None:
@@ -78,16 +77,19 @@ class _Metrics(Collector):
         for name in ("mixes", "mixed_bytes", "follow_failures"):
             if name in status.own:
                 yield f"{name}_total", {}, counts[name]
+        yield from self.class_counters(status, counts)
+
+    def class_counters(self, status: Status, counts: Counter[str]) -> Iterator[Gauge]:
         by_class: dict[str, Counter[str]] = {}
         # A known class starts at zero, or rate() would miss its first events.
         known = {f"class_labelled/{class_name(label)}": 0 for label in status.labels}
         for key, count in (known | counts).items():
             kind, _, name = key.partition("/")
             if kind.startswith("class_"):
-                if len(self.named_classes) < MOST_CLASSES:
+                if len(self.named_classes) < MAX_CLASSES:
                     self.named_classes.add(name)
                 shown = name if name in self.named_classes else OTHER_CLASSES
-                shown = shown.encode(errors="backslashreplace").decode()  # lone surrogates
+                shown = shown.encode(errors="backslashreplace").decode()  # escapes lone surrogates
                 by_class.setdefault(shown, Counter())[kind] += count
         for name, of_class in by_class.items():
             for kind in ("class_labelled", "class_predicted", "class_correct"):
@@ -109,7 +111,7 @@ def _gauges(status: Status) -> Iterator[Gauge]:
     if status.recent_quality is not None:
         yield from _quality_gauges("recent", status.recent_quality)
     for field in status.fields:
-        yield from _known(
+        yield from _without_none(
             ("field_present_ratio", {"field": field.name}, field.present),
             ("field_usual_present_ratio", {"field": field.name}, field.usually_present),
             ("field_shift", {"field": field.name}, field.shift),
@@ -125,7 +127,7 @@ def _gauges(status: Status) -> Iterator[Gauge]:
 
 def _quality_gauges(name: str, quality: Quality) -> list[Gauge]:
     window = {"window": name}
-    return _known(
+    return _without_none(
         ("error_rate", window, quality.error_rate),
         ("baseline_error_rate", {"baseline": "majority"} | window, quality.majority),
         ("baseline_error_rate", {"baseline": "last_label"} | window, quality.last_label),
@@ -136,5 +138,5 @@ def _quality_gauges(name: str, quality: Quality) -> list[Gauge]:
     )
 
 
-def _known(*gauges: tuple[str, dict[str, str], float | None]) -> list[Gauge]:
+def _without_none(*gauges: tuple[str, dict[str, str], float | None]) -> list[Gauge]:
     return [(name, labels, value) for name, labels, value in gauges if value is not None]

@@ -1,14 +1,15 @@
 """Exports a classifier's running error and counts to Prometheus."""
 
+import ipaddress
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from river import base
 
-from .own_loop import Monitored, OwnLoop
+from .status import Watched
 from .traffic import Traffic
-from .watched import Watched
+from .user_loop import Monitored, UserLoop
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -38,7 +39,7 @@ class Monitor:
     def __init__(self, window: int = 1000) -> None:
         self.window = window
         self._watched = Watched()
-        self._nothing_yet = OwnLoop(None, window)
+        self._empty_loop = UserLoop(None, window)
         self._traffic = Traffic()
         self._server: Server | None = None
 
@@ -47,16 +48,16 @@ class Monitor:
         """The metrics, as prometheus-client takes them."""
         from .metrics import registry_for
 
-        return registry_for(self._watched, self._nothing_yet, self._traffic)
+        return registry_for(self._watched, self._empty_loop, self._traffic)
 
     def update(
         self, y_true: Any, y_pred: Any, probabilities: Mapping[Any, float] | None = None
     ) -> None:
         """Scores one prediction of yours."""
-        with self._watched.switching:  # or two threads could each start a tally
+        with self._watched.switching:  # so that two threads do not each start a tally
             loop = self._watched.loop
-            if not isinstance(loop, OwnLoop) or loop.has_model:
-                loop = OwnLoop(None, self.window)
+            if not isinstance(loop, UserLoop) or loop.has_model:
+                loop = UserLoop(None, self.window)
                 self._watched.switch_to(loop)
         loop.score(y_true, y_pred, probabilities)
 
@@ -65,7 +66,7 @@ class Monitor:
 
         A monitor follows one loop at a time. A clone or a pickle of the wrapper is not watched.
         """
-        loop = OwnLoop(model, self.window)
+        loop = UserLoop(model, self.window)
         self._watched.switch_to(loop)
         return Monitored(model, loop)
 
@@ -75,13 +76,16 @@ class Monitor:
         The address is a port, on loopback, or "HOST:PORT". Port 0 takes a free one. Beyond
         loopback, whatever shows the model or the data needs `token` as the bearer token.
         """
-        from .routes import Routes
-        from .server import Server
+        from .routes import Routes, queue_of
+        from .server import Server, listen
 
         self.close()
-        routes = partial(Routes, self._watched, self.registry, self._traffic, token)
-        self._server = Server(str(address), routes)
-        return self._server.port
+        listener = listen(str(address))
+        host, port = listener.getsockname()[:2]
+        is_local = ipaddress.ip_address(host).is_loopback
+        routes = Routes(self._watched, self.registry, self._traffic, token, is_local)
+        self._server = Server(routes, listener, queue_of)
+        return int(port)
 
     def close(self) -> None:
         """Stops serving."""
@@ -97,5 +101,5 @@ class Monitor:
 
 
 def watched_by(monitor: Monitor) -> Watched:
-    """For `feed` and the terminal. A function, so that it is no part of the monitor's interface."""
+    """For `feed` and the terminal. A method would become part of Monitor's public interface."""
     return monitor._watched

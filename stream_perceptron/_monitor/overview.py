@@ -7,9 +7,8 @@ from typing import Any
 from stream_perceptron._core.scoring.quality import lifetime_quality, threshold_table
 from stream_perceptron._core.scoring.tally import class_name
 
-from .sparing import sparingly
-from .status import Status
-from .watched import Watchable
+from .status import Status, Watchable
+from .throttle import throttled
 
 WEIGHTS = 12
 
@@ -19,10 +18,10 @@ def overview(loop: Watchable) -> dict[str, Any]:
     lifetime = status.lifetime
     gauges: Counter[str] = Counter()
     for name, _, value in status.gauges:
-        gauges.update({name: value})  # those with labels, such as the lag, are summed
+        gauges.update({name: value})  # sums a gauge over its labels, such as the lag's partitions
     by_class: dict[str, dict[str, float]] = {}
     if predictor is not None and predictor.can_explain:
-        by_class = sparingly(
+        by_class = throttled(
             predictor.model, "weights", lambda: predictor.strongest_weights(WEIGHTS)
         )
     weights: list[dict[str, Any]] = [

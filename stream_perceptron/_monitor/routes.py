@@ -17,10 +17,10 @@ from stream_perceptron._predictor import Predictor
 from stream_perceptron._text import plain
 
 from . import page
-from .connections import MAX_BODY, RECEIVED_AT
 from .overview import overview
+from .server import MAX_BODY, RECEIVED_AT
+from .status import Watchable, Watched
 from .traffic import Traffic
-from .watched import Watchable, Watched
 
 log = logging.getLogger("stream_perceptron")
 
@@ -45,7 +45,7 @@ class Route(NamedTuple):
     method: str
     queue: str  # a request waits only for others in its queue
     answer: Callable[["Routes", WSGIEnvironment], Answer]
-    is_private: bool = False  # it shows the model or the data, and so needs the token
+    is_private: bool = False  # the route shows the model or the data, and so needs the token
 
 
 def _json(content: Any, status: int = 200, *headers: Header) -> Answer:
@@ -77,7 +77,7 @@ class Routes:
             answer = self.dispatch(path, request)
         except _Refusal as refusal:
             answer = refusal.answer
-        except Exception as error:  # from a classifier that is not ours, for one
+        except Exception as error:  # a user's own classifier may raise anything
             log.exception("%s failed: %r", path, error)
             answer = _json({"error": "the request failed, and the log says why"}, 500)
         seconds = time.monotonic() - request[RECEIVED_AT]
@@ -120,17 +120,17 @@ class Routes:
         return _json({"status": "ok"})
 
     def predict(self, request: WSGIEnvironment) -> Answer:
-        return self.ask(Predictor.predict, request)
+        return self.answer_events(Predictor.predict, request)
 
     def explain(self, request: WSGIEnvironment) -> Answer:
         if (predictor := self.loop().predictor()) is not None and not predictor.can_explain:
             raise _Refusal(501, "only a Perceptron or an AutoPerceptron can explain itself")
-        return self.ask(Predictor.explain, request)
+        return self.answer_events(Predictor.explain, request)
 
     def status(self, request: WSGIEnvironment) -> Answer:
         return _json(overview(self.loop()), 200, ("Cache-Control", "no-store"))
 
-    def ask(
+    def answer_events(
         self, question: Callable[[Predictor, list[Document]], list[Any]], request: WSGIEnvironment
     ) -> Answer:
         body = request["wsgi.input"].read(MAX_BODY + 1)

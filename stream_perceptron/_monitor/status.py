@@ -1,17 +1,19 @@
-"""What a watcher gets to see of a loop: copies, through which nothing can be changed."""
+"""What a monitor sees of a loop. A status is a copy, so a monitor cannot change the loop."""
 
 import bisect
+import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from stream_perceptron._core.scoring.fields import FieldHealth
 from stream_perceptron._core.scoring.quality import Moment, Quality
 from stream_perceptron._core.scoring.ranking import Ranking
 from stream_perceptron._core.scoring.trainer import Trainer
-from stream_perceptron._model import AutoPerceptron, LinearModel, internals
+from stream_perceptron._model import AutoPerceptron, LinearModel
+from stream_perceptron._predictor import Predictor
 
-from .sparing import sparingly
+from .throttle import throttled
 
 LATENCY_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 LATEST_OUTCOMES = 2000
@@ -27,6 +29,8 @@ class Health(NamedTuple):
 
 @dataclass(frozen=True)
 class Latencies:
+    """A histogram of durations over LATENCY_BOUNDS, and their sum."""
+
     counts: tuple[int, ...] = (0,) * (len(LATENCY_BOUNDS) + 1)
     seconds: float = 0.0
 
@@ -41,7 +45,7 @@ class Status:
     own: Counter[str]  # the work of this process
     lifetime: Counter[str]  # over all restarts and workers
     recent: Counter[str]
-    scored: int  # labelled events in this loop's tally, of which `latest_mistakes` are the last
+    scored: int  # labelled events in this loop's tally; in a group, only this worker's
     curve: list[list[int]]
     labels: list[Any]
     counts_updates: bool
@@ -52,7 +56,7 @@ class Status:
     pass_number: int | None = None  # if there are several passes
     share_read: float | None = None  # of this pass, if its length is known
 
-    # Only `with_model`, since they take a while to gather:
+    # These are slow to gather, so they are filled only if `with_model` is true.
     latest_mistakes: list[int] = field(default_factory=list)
     ranking: Ranking = field(default_factory=Ranking)  # over all restarts and workers
     recent_quality: Quality | None = None
@@ -61,7 +65,7 @@ class Status:
 
 
 def status_of(trainer: Trainer, last_event_at: float, with_model: bool) -> Status:
-    """What a trainer alone can tell. The caller holds the lock under which it learns."""
+    """The part of a status that a trainer knows. The caller holds the trainer's lock."""
     tally = trainer.tally
     counts = tally.counts()
     status = Status(
@@ -90,19 +94,52 @@ def status_of(trainer: Trainer, last_event_at: float, with_model: bool) -> Statu
 def _model_gauges(model: Any) -> list[Gauge]:
     if not isinstance(model, LinearModel):
         return []
-    facts = internals.facts(model)
+    facts = model._facts()
     gauges: list[Gauge] = [
-        ("weight_norm", {}, sparingly(model, "norm", lambda: internals.weight_norm(model))),
-        ("features", {}, facts.named_features),
-        ("hashed_features", {}, facts.hashed_features),
-        ("memory_bytes", {}, facts.memory),
-        ("memory_limit_bytes", {}, facts.max_memory),
-        ("memory_short_events", {}, facts.short_events),
+        ("weight_norm", {}, throttled(model, "norm", model._norm)),
+        ("features", {}, facts["named"]),
+        ("hashed_features", {}, facts["hashed"]),
+        ("memory_bytes", {}, facts["memory"]),
+        ("memory_limit_bytes", {}, facts["max_memory"]),
+        ("memory_short_events", {}, facts["short_events"]),
     ]
-    if (margin := sparingly(model, "margin", lambda: model.margin_at_most)) is not None:
+    if (margin := throttled(model, "margin", lambda: model.margin_at_most)) is not None:
         gauges.append(("margin_at_most", {}, margin))
     if isinstance(model, AutoPerceptron):
-        gauges += [
-            ("leader", {"member": name}, name == model.leader) for name in model._facts()["members"]
-        ]
+        gauges += [("leader", {"member": name}, name == model.leader) for name in facts["members"]]
     return gauges
+
+
+class Watchable(Protocol):
+    """A loop that a monitor can watch. Every method may be called from any thread."""
+
+    def status(self, with_model: bool) -> Status:
+        """`with_model` adds the figures that are slow to gather."""
+
+    def health(self) -> Health:
+        """Takes no lock, so that a probe is answered while the loop is busy."""
+
+    def predictor(self) -> Predictor | None: ...
+
+
+class Watched:
+    """The loop that a monitor watches now, and the summed counts of the loops before that one."""
+
+    def __init__(self) -> None:
+        # One tuple, so that a scrape never sees the new loop beside the old sum.
+        self._state: tuple[Watchable | None, Counter[str]] = None, Counter()
+        self.switching = threading.RLock()
+
+    @property
+    def loop(self) -> Watchable | None:
+        return self._state[0]
+
+    def loop_and_earlier_counts(self) -> tuple[Watchable | None, Counter[str]]:
+        return self._state
+
+    def switch_to(self, loop: Watchable) -> None:
+        with self.switching:
+            previous, earlier = self._state
+            if previous is not None:
+                earlier = earlier + previous.status(with_model=False).own
+            self._state = loop, earlier

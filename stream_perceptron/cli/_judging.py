@@ -1,4 +1,4 @@
-"""The pictures of how well two classes are ranked: ROC, precision and recall, and calibration."""
+"""Plots how well two classes are ranked: ROC, precision and recall, and calibration."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -44,19 +44,22 @@ def draw_ranking(figure: SubFigure, ranking: Ranking, positive: str) -> None:
 def _calibration(
     axes: Axes, probabilities: Column, negatives: Column, positives: Column, is_rare: bool
 ) -> None:
-    # Both classes count alike towards a group's size, or a rare one would all be in the first.
+    # Each class has the same weight in sizing the groups. With equal numbers of events, nearly
+    # all of a rare class would fall in the first group.
     size = (negatives / negatives.sum() + positives / positives.sum()) / 2
     group = (CALIBRATION_GROUPS * (size.cumsum() - size)).astype(int)
     events, happened, expected = (
         np.bincount(group, weights)[np.unique(group)]
         for weights in (negatives + positives, positives, probabilities * (negatives + positives))
     )
-    said, seen, lowest = expected / events, happened / events, 0.0
-    if is_rare and (can_show := (said > 0) & (seen > 0)).any():
-        said, seen = said[can_show], seen[can_show]
-        lowest = min(said.min(), seen.min()) / 2
+    predicted, observed = expected / events, happened / events
+    lowest = 0.0
+    fits_log_scale = (predicted > 0) & (observed > 0)
+    if is_rare and fits_log_scale.any():
+        predicted, observed = predicted[fits_log_scale], observed[fits_log_scale]
+        lowest = min(predicted.min(), observed.min()) / 2
         axes.set(xscale="log", yscale="log")
     axes.plot([lowest, 1], [lowest, 1], "--", color=GREY, lw=1)
-    axes.plot(said, seen, "o-", color=BLUE, lw=2, ms=4, clip_on=False)
+    axes.plot(predicted, observed, "o-", color=BLUE, lw=2, ms=4, clip_on=False)
     axes.set(title="Calibration", xlabel="probability given", ylabel="share that was so")
     axes.set(xlim=(lowest, 1), ylim=(lowest, 1))

@@ -13,7 +13,7 @@ import pytest
 from river import base, preprocessing
 
 from stream_perceptron import AutoPerceptron, ConnectorError, Monitor, Perceptron
-from stream_perceptron._monitor import connections as _connections
+from stream_perceptron._monitor import server
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._loop import heartbeat
 from tests.service.events import learned, plain, write
@@ -236,7 +236,7 @@ def test_one_model_answers_a_whole_list_while_learning_goes_on(monitor):
 def test_more_stalled_clients_than_connections_hold_up_neither_learning_nor_scrapes(opening):
     with Service("learn", "--label", "y") as service, contextlib.ExitStack() as clients:
         service.wait_for("source_up", 1)
-        for _ in range(_connections.MOST_CONNECTIONS + 60):
+        for _ in range(server.MAX_CONNECTIONS + 60):
             client = socket.create_connection(("127.0.0.1", service.port), 10)
             clients.enter_context(client).sendall(opening)
         service.send(plain(100))

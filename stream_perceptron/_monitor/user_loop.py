@@ -15,8 +15,8 @@ from stream_perceptron._predictor import Predictor
 from .status import Health, Status, status_of
 
 
-class OwnLoop:
-    """Without a model, it only scores predictions that were made elsewhere."""
+class UserLoop:
+    """Stands for the user's loop. With no model, scores predictions that were made elsewhere."""
 
     def __init__(self, model: base.Classifier | None, window: int) -> None:
         self.has_model = model is not None
@@ -48,7 +48,9 @@ class OwnLoop:
 
 
 class Monitored(base.Wrapper[Any], base.Classifier):
-    def __init__(self, model: base.Classifier, loop: OwnLoop) -> None:
+    """The wrapper that `Monitor.watch` returns. Its clones and pickles are the bare model."""
+
+    def __init__(self, model: base.Classifier, loop: UserLoop) -> None:
         self.model = model
         self.loop = loop
 
