@@ -13,8 +13,7 @@ from setuptools.command.build_ext import build_ext
 FLAGS = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off", "-fno-math-errno"]
 if FLAGS and "-O" not in os.environ.get("CFLAGS", ""):
     FLAGS += ["-O2", "-ftree-vectorize"]
-FOLDERS = ["stream_perceptron/_core", "stream_perceptron/_events", "connectors"]
-SOURCES = [source for folder in FOLDERS for source in Path(folder).rglob("*.pyx")]
+SOURCES = [*Path("stream_perceptron").glob("_*/**/*.pyx"), *Path("connectors").rglob("*.pyx")]
 # Cython's own support code is compiled once, into this module, instead of into every module.
 SHARED = "stream_perceptron._core._cython"
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.transform import Function, Transform, name_of
-from stream_perceptron._state.input import InputSettings
+from stream_perceptron._state.input import FormatName, InputSettings
 from stream_perceptron._text import option
 
 from ._batch import Decoder
@@ -64,7 +64,7 @@ def open_source(
     transform: Function | str | None = None,
     decode: Decode | None = None,
     schema_registry: str | None = None,
-    format: Literal["jsonl", "csv", "libsvm", "arff", "parquet"] | None = None,
+    format: FormatName | None = None,
     columns: Sequence[str] | None = None,
     decimal_comma: bool = False,
     delimiter: str | None = None,

@@ -1,6 +1,6 @@
 """`LateLabels`, the settings of a join."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import msgspec
@@ -60,15 +60,15 @@ class LateLabels:
             raise ValueError(f"the label source needs {option('label')}, or else a value")
 
 
+# The arguments of `LateLabels`, by the name that each has as an option and in a state.
+RENAMED = {"timeout": "label_timeout", "default": "default_label", "value": "label_value"}
+ARGUMENTS = {RENAMED.get(f.name, f.name): f.name for f in fields(LateLabels) if f.name != "source"}
+
+
 def with_late_labels(events: InputSettings, late: LateLabels) -> InputSettings:
     """The settings of the events, and those of their join."""
-    settings = msgspec.structs.replace(
-        events,
-        label_timeout=late.timeout,
-        default_label=late.default,
-        max_waiting=late.max_waiting,
-        label_value=late.value,
-    )
+    values = {setting: getattr(late, name) for setting, name in ARGUMENTS.items()}
+    settings = msgspec.structs.replace(events, **values)
     if late.source is None:
         return settings
     own = late.source.settings

@@ -6,18 +6,20 @@ from typing import Any
 from stream_perceptron._core.learning.assembly import Design
 
 from . import members
-from .linear import Argument, LinearModel
+from .linear import LinearModel
 from .settings import (
     DEFAULT_MAX_FEATURES,
     DEFAULT_MAX_MEMORY,
+    AutoArguments,
     ClassWeight,
     Crosses,
     Fields,
     Settings,
+    arguments_among,
 )
 
 
-class AutoPerceptron(LinearModel):
+class AutoPerceptron(LinearModel, AutoArguments):
     """A perceptron with nothing to tune.
 
     Several members learn each event: perceptrons and their relatives, naive Bayes, the recent
@@ -51,8 +53,6 @@ class AutoPerceptron(LinearModel):
 
     """
 
-    linear = Argument[bool]()
-
     def __init__(
         self,
         *,
@@ -69,20 +69,7 @@ class AutoPerceptron(LinearModel):
         ignore: Fields = None,
         cross: Crosses = None,
     ) -> None:
-        self._set_up(
-            linear=linear,
-            classes=classes,
-            class_weight=class_weight,
-            threshold=threshold,
-            max_features=max_features,
-            max_memory=max_memory,
-            forget_after=forget_after,
-            text=text,
-            categorical=categorical,
-            numeric=numeric,
-            ignore=ignore,
-            cross=cross,
-        )
+        self._set_up(**arguments_among(locals()))
 
     def _choose_members(self, settings: Settings) -> Design:
         return members.auto(settings.linear, settings.max_memory)

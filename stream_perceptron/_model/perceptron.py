@@ -1,24 +1,27 @@
 """The textbook perceptron, and its relatives with one rule."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
 from stream_perceptron import rules
 from stream_perceptron._core.learning.assembly import Design
 
 from . import members
-from .linear import Argument, LinearModel
+from .linear import LinearModel
 from .settings import (
     DEFAULT_MAX_FEATURES,
     DEFAULT_MAX_MEMORY,
     ClassWeight,
     Crosses,
     Fields,
+    Init,
+    PerceptronArguments,
     Settings,
+    arguments_among,
 )
 
 
-class Perceptron(LinearModel):
+class Perceptron(LinearModel, PerceptronArguments):
     """An online linear classifier. With no arguments it is the textbook perceptron.
 
     Parameters
@@ -66,21 +69,13 @@ class Perceptron(LinearModel):
 
     """
 
-    rule = Argument[rules.Rule | None]()
-    fit_bias = Argument[bool]()
-    init = Argument[Literal["zeros", "uniform"] | Mapping[Any, float] | None]()
-    init_bias = Argument[float | None]()
-    seed = Argument[int | None]()
-    scale = Argument[bool]()
-    averaged = Argument[bool]()
-
     def __init__(
         self,
         rule: rules.Rule | None = None,
         *,
         classes: Sequence[Any] | None = None,
         fit_bias: bool = True,
-        init: Literal["zeros", "uniform"] | Mapping[Any, float] | None = None,
+        init: Init = None,
         init_bias: float | None = None,
         seed: int | None = None,
         scale: bool = False,
@@ -96,26 +91,7 @@ class Perceptron(LinearModel):
         ignore: Fields = None,
         cross: Crosses = None,
     ) -> None:
-        self._set_up(
-            rule=rule,
-            classes=classes,
-            fit_bias=fit_bias,
-            init=init,
-            init_bias=init_bias,
-            seed=seed,
-            scale=scale,
-            averaged=averaged,
-            class_weight=class_weight,
-            threshold=threshold,
-            max_features=max_features,
-            max_memory=max_memory,
-            forget_after=forget_after,
-            text=text,
-            categorical=categorical,
-            numeric=numeric,
-            ignore=ignore,
-            cross=cross,
-        )
+        self._set_up(**arguments_among(locals()))
         self._start_from(self._given_weights(), self._running.init_bias)
 
     def _choose_members(self, settings: Settings) -> Design:

@@ -1,6 +1,7 @@
-"""How a run's input was read, as a state holds it."""
+"""How a run's input is read: the options that say so, and what a state holds of them."""
 
-from typing import Any
+from functools import partial
+from typing import Any, Literal, get_args
 
 import msgspec
 
@@ -9,55 +10,116 @@ from stream_perceptron._events.extractor import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.times import TimeRange
 from stream_perceptron._events.transform import Transform
+from stream_perceptron._option import (
+    COUNT,
+    DURATION,
+    FIELD,
+    LABEL,
+    SWITCH,
+    Form,
+    Option,
+    choice,
+    read_names,
+)
 from stream_perceptron._text import option
 
 from .positions import Count
 
 Label = str | int | float | bool
+FormatName = Literal["jsonl", "csv", "libsvm", "arff", "parquet"]
 
-# What a restart takes from the state, unless it is given something else.
-FOR_ANY_SOURCE = (
-    *("label", "id", "weight", "time", "skip"),
-    *("label_timeout", "default_label", "max_waiting"),
-    *("label_field", "label_id", "label_time", "label_unwrap", "label_value"),
+FIELD_SECTION = (
+    "Fields that are not features (a name, a.path, @key, @key.id, @header.NAME or @value.id)"
 )
-FOR_THE_SAME_SOURCE = (
-    *("format", "columns", "decimal_comma", "encoding", "delimiter"),
-    *("unwrap", "schema_registry", "shuffle"),
-)
-CHANGEABLE = ("skip", "label_timeout", "max_waiting", "schema_registry")  # even within a group
+READING_SECTION = "Reading"
+LATE_SECTION = "Late labels, with --id"
+
+role: Any = partial(Option, section=FIELD_SECTION, remembered="any source")
+reading: Any = partial(Option, section=READING_SECTION, remembered="same source")
+late: Any = partial(Option, section=LATE_SECTION, remembered="any source", needs="id")
+of_label_source: Any = partial(late, needs="label_source")
 
 
-class InputSettings(msgspec.Struct, frozen=True, kw_only=True):
+class Declaring(msgspec.StructMeta):
+    """Moves each field's `Option` into `options`, and leaves None or False as its default."""
+
+    options: dict[str, Option]
+
+    def __new__(cls, name: str, bases: Any, body: dict[str, Any], **config: Any) -> Any:
+        options = {key: value for key, value in body.items() if isinstance(value, Option)}
+        defaults = {key: False if options[key].form is SWITCH else None for key in options}
+        return super().__new__(cls, name, bases, body | defaults | {"options": options}, **config)
+
+
+class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=True):
     source: str | list[str] | None = None  # in a group, its topics
-    label: str | None = None
-    id: str | None = None
-    weight: str | None = None
-    time: str | None = None
-    format: str | None = None
-    columns: list[str] | None = None
-    decimal_comma: bool = False
-    encoding: str | None = None
-    delimiter: str | None = None
-    unwrap: str | None = None
-    schema_registry: str | None = None  # its URL, which has no credentials
-    transform: str | None = None  # only its name
-    skip: list[TimeRange] | None = None
-    shuffle: int | None = None  # the seed
-    label_timeout: float | None = None
-    default_label: Label | None = None
-    max_waiting: Count | None = None
 
-    # The label source's own names, where they differ from the events'.
-    label_field: str | None = None
-    label_id: str | None = None
-    label_time: str | None = None
-    label_unwrap: str | None = None
-    label_value: Label | None = None
+    label: str | None = role("The field that holds the label. libsvm needs none.", FIELD)
+    id: str | None = role("The field that names an event, and joins a late label to it.", FIELD)
+    weight: str | None = role("The field that holds the sample weight.", FIELD)
+    time: str | None = role("The field that holds a record's time.", FIELD)
+    skip: list[TimeRange] | None = role(
+        "Predict, but neither score nor learn, the events of this time. Repeatable.",
+        Form("FROM..TO", read_names, repeats_with=","),
+        may_change=True,
+    )
+
+    format: str | None = reading(
+        "Default: by extension, else jsonl.", choice(*get_args(FormatName))
+    )
+    columns: list[str] | None = reading(
+        "The columns of a CSV file with no header.", Form("A,B,…", read_names)
+    )
+    decimal_comma: bool = reading(
+        "Whether CSV numbers are written as 1.234,5.",
+        SWITCH,
+        flag="--decimal-comma/--no-decimal-comma",
+    )
+    delimiter: str | None = reading(
+        "What separates CSV cells. Default: whichever of , ; | and tab fits.",
+        Form("CHAR|space|tab"),
+    )
+    encoding: str | None = reading(
+        "That of files and stdin, such as cp1252. Default: UTF-8.", Form("NAME")
+    )
+    unwrap: str | None = reading(
+        "Where the event is in a record, such as payload.after.", Form("PATH")
+    )
+    # The registry's credentials are never in its URL.
+    schema_registry: str | None = reading(
+        "For Avro, Protobuf and JSON Schema on a topic.", Form("URL"), may_change=True
+    )
+    # A state never names the code to run, so a restart has to name the transform again.
+    transform: str | None = reading(
+        "Your function from features to features. A state needs the one that it was made with.",
+        Form("MODULE:FUNCTION"),
+        remembered=None,
+    )
+    shuffle: int | None = None  # the seed
+
+    # The label source's topics are saved only by a group, whose workers must agree on them.
+    label_source: list[str] | None = late(
+        "Where late labels come from.", Form("SOURCE"), remembered=None
+    )
+    label_field: str | None = of_label_source("The label's field there. Default: --label.", FIELD)
+    label_value: Label | None = of_label_source(
+        "Instead, the label that every record there means.", LABEL
+    )
+    label_id: str | None = of_label_source("The id's field there. Default: --id.", FIELD)
+    label_time: str | None = of_label_source("The time's field there. Default: --time.", FIELD)
+    label_unwrap: str | None = of_label_source(
+        "The envelope there. Default: --unwrap, if present.", Form("PATH")
+    )
+    label_timeout: float | None = late(
+        "How long an event waits for its label. Default: 10m.", DURATION, may_change=True
+    )
+    default_label: Label | None = late("The label of an event that timed out.", LABEL)
+    max_waiting: Count | None = late(
+        "How many events may wait. Default: 200000.", COUNT, may_change=True
+    )
 
     # The workers of a group must also agree on its name and on these topics.
     group: str | None = None
-    label_source: list[str] | None = None
     predictions: str | None = msgspec.field(default=None, name="--predictions")
     dead_letters: str | None = msgspec.field(default=None, name="--dead-letters")
 
@@ -84,3 +146,10 @@ class InputSettings(msgspec.Struct, frozen=True, kw_only=True):
     def extractor(self, transform: Transform | None) -> Extractor:
         """For questions, which are taken apart as the records were."""
         return Extractor(self.fields, self.unwrap, transform)
+
+
+OPTIONS = InputSettings.options
+CHANGEABLE = [name for name, declaration in OPTIONS.items() if declaration.may_change]
+FOR_ANY_SOURCE = [name for name in OPTIONS if OPTIONS[name].remembered == "any source"]
+FOR_THE_SAME_SOURCE = [name for name in OPTIONS if OPTIONS[name].remembered == "same source"]
+FOR_THE_SAME_SOURCE.append("shuffle")  # whose flag is a switch, while the state holds the seed

@@ -7,6 +7,7 @@ from typing import Any
 from stream_perceptron import rules
 from stream_perceptron._errors import StateError
 from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron, field_names, internals
+from stream_perceptron._model.settings import ROLES
 
 KINDS: dict[str, type[LinearModel]] = {"perceptron": Perceptron, "auto": AutoPerceptron}
 RULES: dict[str, Any] = {
@@ -15,14 +16,13 @@ RULES: dict[str, Any] = {
     "pa": rules.PassiveAggressive,
     "arow": rules.AROW,
 }
-FIELD_LISTS = ("text", "categorical", "numeric", "ignore")
 
 
 def dump_settings(model: LinearModel) -> dict[str, Any]:
     """The model's settings, in one spelling, so that equal settings compare equal."""
     if not isinstance(model, Perceptron | AutoPerceptron):
         raise StateError(f"only our own models can be saved, not a {type(model).__name__}")
-    settings = internals.settings(model)
+    settings = model._settings()
     settings["kind"] = "auto" if isinstance(model, AutoPerceptron) else "perceptron"
     if isinstance(model, Perceptron):
         rule = model.rule or rules.Rosenblatt()
@@ -30,7 +30,7 @@ def dump_settings(model: LinearModel) -> dict[str, Any]:
         settings["rule"] = {"name": name, **dataclasses.asdict(rule)}
     if model.classes is not None:
         settings["classes"] = list(model.classes)
-    for role in FIELD_LISTS:
+    for role in ROLES:
         settings[role] = sorted(set(field_names(settings[role]))) or None
     crosses = {tuple(sorted(field_names(cross))) for cross in model.cross or ()}
     settings["cross"] = [list(cross) for cross in sorted(crosses)] or None
@@ -60,7 +60,7 @@ def adopt_settings(saved: LinearModel, given: LinearModel, name: str) -> list[st
     """
     check_same(dump_settings(saved), {"kind": dump_settings(given)["kind"]}, name)
     try:
-        return internals.change_settings(saved, internals.settings(given))
+        return internals.change_settings(saved, given._settings())
     except ValueError as error:
         raise StateError(f"{name}: {error}") from None
 

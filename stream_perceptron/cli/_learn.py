@@ -78,8 +78,6 @@ def learn(sources: tuple[str, ...], **raw: Any) -> None:
             budget=budget_from(options, saved_budget),
             late_labels=late_labels_from(options),
             group=group,
-            **pick(options, "shuffle", "seed", "skip"),
-            **pick(options, "state", "checkpoint_every", "keep", "keep_every"),
         )
     _check_class_weights(model, report)
     if report.stopped == "budget":

@@ -9,8 +9,10 @@ import click
 from stream_perceptron._core.scoring.ranking import Ranking
 from stream_perceptron._core.scoring.tally import class_name
 from stream_perceptron._model import LinearModel
+from stream_perceptron._model.settings import ROLES
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._monitor.status import Status
+from stream_perceptron._option import Form, read_names
 from stream_perceptron._predictor import strongest_weights
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._text import missing_extra
@@ -22,10 +24,10 @@ from stream_perceptron.connectors._places import read_checkpoint
 
 from . import _running, _terminal
 from ._options.budget import budget_from, budget_options
-from ._options.declaring import Command, Names, Options, given, option, pick, spelled
+from ._options.declaring import Command, Options, given, option, pick, spelled
 from ._options.input import reading_options, source_from
 from ._options.kafka import kafka_config, kafka_from
-from ._options.model import FIELD_LISTS, model_from, model_options
+from ._options.model import model_from, model_options
 from ._steps import Recorder, example
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -39,7 +41,7 @@ NOT_FOR_STEPS = (
     "cross",
     "forget_after",
     "top",
-    *FIELD_LISTS,
+    *ROLES,
 )
 
 
@@ -49,7 +51,7 @@ NOT_FOR_STEPS = (
 @option("--state", "A state file, or kafka://HOST:PORT/STATE_TOPIC.", metavar="STATE")
 @option("--top", "How many weights to show. Default: 12.", type=click.IntRange(1, 50), metavar="N")
 @option("--label", "The field that holds the label.", metavar="FIELD")
-@option("--features", "Draw the steps, learning from these two only.", type=Names(), metavar="A,B")
+@option("--features", "Draw the steps, learning from these two only.", Form("A,B", read_names))
 @option("--steps", "How many of the last updates. Default: 12.", type=click.IntRange(1, 1000))
 @model_options
 @budget_options

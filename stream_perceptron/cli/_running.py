@@ -22,7 +22,7 @@ from stream_perceptron.connectors._sinks.file import open_file_sink
 from stream_perceptron.connectors._sinks.sink import OutputClosed
 
 from . import _terminal
-from ._options.declaring import Options, pick, spelled
+from ._options.declaring import Options, arguments_of, pick, spelled
 from ._signals import stop_on_signals
 
 # The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
@@ -73,11 +73,14 @@ def refuse_overwriting(source: str | list[str], options: Options) -> None:
 
 
 def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report:
-    """Runs `feed` to its end, or to a signal, and gives the summary."""
+    """Runs `feed` to its end, or to a signal, and gives the summary.
+
+    `feed` gets the options that it has a parameter for, unless `arguments` has them too.
+    """
     with surroundings(options) as (monitor, stop):
         with _progress(monitor, source, options):
-            outputs = pick(options, "strict", "predictions", "dead_letters", "top_k")
-            report = feed(model, source, monitor=monitor, stop=stop, **outputs, **arguments)
+            arguments = arguments_of(feed, options) | arguments
+            report = feed(model, source, monitor=monitor, stop=stop, **arguments)
         if not options.get("quiet"):
             _terminal.say(_terminal.describe(report))
         if "summary" in options:

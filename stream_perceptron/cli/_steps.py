@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from river import base
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._model import LinearModel, internals
+from stream_perceptron._model import LinearModel
 
 MOST_POINTS = 5000
 
@@ -53,7 +53,7 @@ class Recorder(base.Classifier):
         return first, second, bias
 
     def sign(self, label: Any) -> int:
-        return 1 if label == internals.labels_by_index(self.model)[1] else -1
+        return 1 if label == self.model._labels()[1] else -1
 
     def _two(self, x: dict[Any, Any]) -> dict[str, float]:
         for name in self.features:

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from stream_perceptron._budget import Budget
+from stream_perceptron._option import COUNT, choice, whole
 
 from .declaring import (
-    COUNT,
     Options,
+    arguments_of,
     flag,
     option,
     pick,
@@ -16,29 +17,25 @@ from .declaring import (
     spelled,
 )
 
-BUDGET_OPTIONS = ("passes", "tolerance", "max_mistakes", "per", "on_budget")
-
 budget_options = section(
     "When to stop",
-    option("--passes", "At most this many passes. Default: 1.", **COUNT),
+    option("--passes", "At most this many passes. Default: 1.", COUNT),
     option(
         "--tolerance",
         "Stop after a pass with at most this many mistakes. Default: 0.",
-        type=click.IntRange(min=0),
-        metavar="N",
+        whole(0),
     ),
-    option("--max-mistakes", "The mistake budget.", **COUNT),
-    option("--per", "Count those mistakes within the last N labelled events.", **COUNT),
-    option("--on-budget", "Default: stop.", type=click.Choice(["stop", "freeze"])),
+    option("--max-mistakes", "The mistake budget.", COUNT),
+    option("--per", "Count those mistakes within the last N labelled events.", COUNT),
+    option("--on-budget", "Default: stop.", choice("stop", "freeze")),
     flag("--shuffle", "Take each pass in a random order."),
 )
 
 
 def budget_from(options: Options, saved: dict[str, Any]) -> Budget:
-    settings = saved | {
-        "max_passes" if name == "passes" else name: value
-        for name, value in pick(options, *BUDGET_OPTIONS).items()
-    }
+    settings = saved | arguments_of(Budget, options)
+    if "passes" in options:
+        settings["max_passes"] = options["passes"]
     for name in pick(options, "per", "on_budget"):
         if settings.get("max_mistakes") is None:
             raise click.UsageError(f"{spelled(name)} needs --max-mistakes")

@@ -1,42 +1,37 @@
-"""How options are declared, grouped in `--help`, and spelled in messages."""
+"""Turns declared options into click's, groups them in `--help`, and spells them in messages."""
 
-import math
-import re
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
+from stream_perceptron._option import SWITCH, Form, Option
+
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Options = dict[str, Any]  # by name, and only those that were given
 
-UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-COUNT: Any = {"type": click.IntRange(min=1), "metavar": "N"}
+PREFIX = "STREAM_PERCEPTRON_"
 # The flags whose name is not their Python argument's.
 FLAGS = {"c": "--C", "C": "--C", "max_passes": "--passes", "fit_bias": "--no-bias"}
 
 
-class Duration(click.ParamType):  # type: ignore[type-arg]
-    name = "duration"
+class FormType(click.ParamType):  # type: ignore[type-arg]
+    def __init__(self, form: Form) -> None:
+        self.form, self.name = form, form.metavar
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        found = re.fullmatch(r"(\d*\.?\d+) ?(ms|s|m|h|d|)", str(value).strip())
-        if not found or not 0 < float(found[1]) < math.inf:
-            self.fail(f"{value!r} is not a time such as 30s, 10m, 2h or 1d", param, ctx)
-        return float(found[1]) * UNITS[found[2]]
+    def split_envvar_value(self, text: str) -> list[str]:
+        """click would split at spaces, which names may have."""
+        return text.split(self.form.repeats_with)
 
-
-class Names(click.ParamType):  # type: ignore[type-arg]
-    """A list with commas. A variable is not split at spaces, which names may have."""
-
-    name = "names"
-    envvar_list_splitter = ","
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> list[str]:
-        return [name.strip() for name in value.split(",")]
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        try:
+            return self.form.read(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
-class Option(click.Option):
+class SectionOption(click.Option):
     section = "Options"
 
 
@@ -47,7 +42,7 @@ class Command(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if (row := parameter.get_help_record(ctx)) is not None:
-                title = getattr(parameter, "section", Option.section)
+                title = getattr(parameter, "section", SectionOption.section)
                 sections.setdefault(title, []).append(row)
         for title, rows in sections.items():
             with formatter.section(title):
@@ -60,16 +55,34 @@ def spelled(name: str, value: object = None) -> str:
     return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
-def option(flag: str, help: str, **settings: Any) -> Decorator:
+def option(flag: str, help: str, form: Form | None = None, **settings: Any) -> Decorator:
     """Has no default, so that what was left out can be taken from a saved state."""
-    variable = "STREAM_PERCEPTRON_" + flag.split("/")[0][2:].upper().replace("-", "_")
+    if form is SWITCH:
+        settings["is_flag"] = True
+    elif form is not None:
+        settings |= {"type": FormType(form), "metavar": form.metavar}
+        if form.repeats_with:
+            settings |= {"multiple": True, "callback": _joined}
     if not settings.get("multiple") and not settings.get("required"):
         settings["default"] = None
-    return click.option(flag, cls=Option, help=help, envvar=variable, **settings)
+    variable = PREFIX + flag.split("/")[0][2:].upper().replace("-", "_")
+    return click.option(flag, cls=SectionOption, help=help, envvar=variable, **settings)
+
+
+def _joined(context: click.Context, parameter: click.Parameter, repeats: Any) -> list[Any] | None:
+    return [item for repeat in repeats for item in repeat] if repeats else None
 
 
 def flag(name: str, help: str) -> Decorator:
-    return option(name, help, is_flag=True)
+    return option(name, help, SWITCH)
+
+
+def options_for(declarations: Mapping[str, Option], *names: str) -> Decorator:
+    """The options with these names, or else all."""
+    chosen = {name: declarations[name] for name in names or declarations}
+    return together(
+        *(option(each.flag or spelled(name), each.help, each.form) for name, each in chosen.items())
+    )
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -101,3 +114,8 @@ def given(options: Options) -> Options:
 
 def pick(options: Options, *names: str) -> Options:
     return {name: options[name] for name in names if name in options}
+
+
+def arguments_of(function: Callable[..., Any], options: Options) -> Options:
+    """The options that the function takes under the same names."""
+    return pick(options, *inspect.signature(function).parameters)

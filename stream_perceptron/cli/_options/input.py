@@ -8,27 +8,23 @@ import click
 
 from stream_perceptron._events.fields import ROLES
 from stream_perceptron._events.transform import Transform
-from stream_perceptron._state.input import InputSettings
+from stream_perceptron._option import LABEL
+from stream_perceptron._state.input import (
+    FIELD_SECTION,
+    LATE_SECTION,
+    OPTIONS,
+    READING_SECTION,
+    InputSettings,
+)
 from stream_perceptron.connectors import LateLabels, open_source
 from stream_perceptron.connectors._formats.cells import label_value
-from stream_perceptron.connectors._formats.choice import FORMATS
 from stream_perceptron.connectors._kafka.settings import is_kafka
-from stream_perceptron.connectors._labels.settings import where_present
+from stream_perceptron.connectors._labels.settings import ARGUMENTS, where_present
 from stream_perceptron.connectors._open import Input, format_of
 
-from .declaring import (
-    COUNT,
-    Duration,
-    Names,
-    Options,
-    option,
-    pick,
-    section,
-    spelled,
-)
+from .declaring import Decorator, Options, arguments_of, options_for, pick, section, spelled
 from .kafka import kafka_arguments
 
-LATE_OPTIONS = ("label_source", "label_timeout", "default_label", "max_waiting")
 # The label source's own options, and the events' option that each stands in for.
 OF_THE_LABEL_SOURCE = {
     "label_field": "label",
@@ -37,67 +33,25 @@ OF_THE_LABEL_SOURCE = {
     "label_unwrap": "unwrap",
 }
 
-field_options = section(
-    "Fields that are not features (a name, a.path, @key, @key.id, @header.NAME or @value.id)",
-    option("--label", "The field that holds the label. libsvm needs none.", metavar="FIELD"),
-    option("--id", "The field that names an event, and joins a late label to it.", metavar="FIELD"),
-    option("--weight", "The field that holds the sample weight.", metavar="FIELD"),
-    option("--time", "The field that holds a record's time.", metavar="FIELD"),
-    option(
-        "--skip",
-        "Predict, but neither score nor learn, the events of this time. Repeatable.",
-        metavar="FROM..TO",
-        multiple=True,
-        type=Names(),
-        callback=lambda context, parameter, lists: tuple(one for each in lists for one in each),
-    ),
-)
-transform_option = option(
-    "--transform",
-    "Your function from features to features. A state needs the one that it was made with.",
-    metavar="MODULE:FUNCTION",
-)
-reading_options = section(
-    "Reading",
-    option("--format", "Default: by extension, else jsonl.", type=click.Choice([*FORMATS])),
-    option("--columns", "The columns of a CSV file with no header.", type=Names(), metavar="A,B,…"),
-    option("--decimal-comma/--no-decimal-comma", "Whether CSV numbers are written as 1.234,5."),
-    option(
-        "--delimiter",
-        "What separates CSV cells. Default: whichever of , ; | and tab fits.",
-        metavar="CHAR|space|tab",
-    ),
-    option(
-        "--encoding", "That of files and stdin, such as cp1252. Default: UTF-8.", metavar="NAME"
-    ),
-    option("--unwrap", "Where the event is in a record, such as payload.after.", metavar="PATH"),
-    option("--schema-registry", "For Avro, Protobuf and JSON Schema on a topic.", metavar="URL"),
-    transform_option,
-)
-late_label_options = section(
-    "Late labels, with --id",
-    option("--label-source", "Where late labels come from.", metavar="SOURCE"),
-    option("--label-field", "The label's field there. Default: --label.", metavar="FIELD"),
-    option("--label-value", "Instead, the label that every record there means.", metavar="LABEL"),
-    option("--label-id", "The id's field there. Default: --id.", metavar="FIELD"),
-    option("--label-time", "The time's field there. Default: --time.", metavar="FIELD"),
-    option("--label-unwrap", "The envelope there. Default: --unwrap, if present.", metavar="PATH"),
-    option(
-        "--label-timeout", "How long an event waits for its label. Default: 10m.", type=Duration()
-    ),
-    option("--default-label", "The label of an event that timed out.", metavar="LABEL"),
-    option("--max-waiting", "How many events may wait. Default: 200000.", **COUNT),
-)
+
+def _section(title: str) -> Decorator:
+    names = [name for name, declaration in OPTIONS.items() if declaration.section == title]
+    return section(title, options_for(OPTIONS, *names))
+
+
+field_options = _section(FIELD_SECTION)
+reading_options = _section(READING_SECTION)
+late_label_options = _section(LATE_SECTION)
+transform_option = options_for(OPTIONS, "transform")
 
 
 def source_from(location: str | list[str], options: Options) -> Input:
-    reading = pick(options, *ROLES, "format", "encoding", "unwrap", "transform")
-    reading |= pick(options, "columns", "decimal_comma", "delimiter")
-    if is_kafka(location) or not is_kafka(options.get("label_source")):
-        reading |= pick(options, "schema_registry")
+    arguments = arguments_of(open_source, options) | kafka_arguments(options)
+    if is_kafka(options.get("label_source")) and not is_kafka(location):
+        arguments.pop("schema_registry", None)  # it is for the labels alone
     if "transform" in options:
         _import_from_here()
-    return open_source(location, **reading, **kafka_arguments(options))
+    return open_source(location, **arguments)
 
 
 def transform_from(options: Options) -> Transform | None:
@@ -117,7 +71,7 @@ def inherit_for_learning(options: Options, inherited: dict[str, Any]) -> None:
     """Fills in the options that were left out."""
     unwanted = {"skip"}  # `feed` takes it from the state
     if "label_source" not in options:
-        unwanted |= {*OF_THE_LABEL_SOURCE, "label_value"}
+        unwanted |= {name for name in OPTIONS if OPTIONS[name].needs == "label_source"}
     if "label_field" in options or "label_value" in options:
         unwanted |= {"label_field", "label_value"}
     for name in inherited.keys() - unwanted:
@@ -125,9 +79,10 @@ def inherit_for_learning(options: Options, inherited: dict[str, Any]) -> None:
 
 
 def check_for_learning(source: str | list[str], options: Options) -> None:
-    for name in pick(options, *OF_THE_LABEL_SOURCE, "label_value"):
-        if "label_source" not in options:
-            raise click.UsageError(f"{spelled(name)} needs --label-source")
+    for name in pick(options, *OPTIONS):
+        needed = OPTIONS[name].needs
+        if needed is not None and needed not in options and options[name] is not False:
+            raise click.UsageError(f"{spelled(name)} needs {spelled(needed)}")
     if "label_field" in options and "label_value" in options:
         raise click.UsageError("give --label-field or --label-value, not both")
     if (
@@ -136,9 +91,6 @@ def check_for_learning(source: str | list[str], options: Options) -> None:
     ):
         hint = "" if "format" in options or format_of(source) else ", or else --format libsvm"
         raise click.UsageError(f"--label is needed: the field that holds each event's label{hint}")
-    for name in LATE_OPTIONS:
-        if name in options and "id" not in options:
-            raise click.UsageError(f"{spelled(name)} needs --id")
 
 
 def inherit_for_predicting(source: str | list[str], options: Options, saved: InputSettings) -> None:
@@ -169,12 +121,10 @@ def inherit_for_predicting(source: str | list[str], options: Options, saved: Inp
 def late_labels_from(options: Options) -> LateLabels | None:
     if "id" not in options:
         return None
-    settings = pick(options, "max_waiting")
-    if "label_timeout" in options:
-        settings["timeout"] = options["label_timeout"]
-    for name, argument in (("default_label", "default"), ("label_value", "value")):
-        if (label := options.get(name)) is not None:
-            settings[argument] = label_value(label) if isinstance(label, str) else label
+    settings = {}
+    for name, value in pick(options, *ARGUMENTS).items():
+        is_typed_label = OPTIONS[name].form is LABEL and isinstance(value, str)
+        settings[ARGUMENTS[name]] = label_value(value) if is_typed_label else value
     if "label_source" in options:
         settings["source"] = _label_source_from(options["label_source"], options)
     return LateLabels(**settings)

@@ -1,118 +1,49 @@
 """The model's options, and the model that they describe."""
 
-import re
 from typing import Any
 
 import click
 
 from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron, internals
-from stream_perceptron._model.settings import LEAST_MEMORY, MOST_CROSSED
-from stream_perceptron._state.settings import FIELD_LISTS as FIELD_LISTS
+from stream_perceptron._model.settings import OPTIONS
+from stream_perceptron._option import NUMBER, choice
 from stream_perceptron._state.settings import RULES, dump_settings
 from stream_perceptron.connectors._formats.cells import label_value
 from stream_perceptron.connectors._formats.labels import label_values
 
-from .declaring import (
-    COUNT,
-    Names,
-    Options,
-    flag,
-    option,
-    pick,
-    section,
-    spelled,
-)
+from .declaring import Options, arguments_of, option, options_for, pick, section, spelled
 
 RULE_OPTIONS = {"rosenblatt": "learning_rate", "reflection": "relaxation", "pa": "c", "arow": "r"}
-NOT_FOR_AUTO = ("no_bias", "scale", "averaged", "init")
-FIELDS: Any = {"type": Names(), "multiple": True, "metavar": "FIELD"}
-BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-BYTES |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-
-
-class Size(click.ParamType):  # type: ignore[type-arg]
-    name = "size"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> int:
-        found = re.fullmatch(r"(\d{0,15}\.?\d{1,15}) ?([kmgt]i?|)b?", str(value).strip().lower())
-        size = round(float(found[1]) * BYTES[found[2]]) if found else 0
-        if size < LEAST_MEMORY:
-            self.fail(f"{value!r} is not a size of 1MiB or more, such as 500MB or 2GiB", param, ctx)
-        return size
-
-
-class Cross(click.ParamType):  # type: ignore[type-arg]
-    """Fields with commas between them, or nothing. A variable has semicolons between crosses."""
-
-    name = "cross"
-    envvar_list_splitter = ";"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, ...]:
-        fields = tuple(name.strip() for name in value.split(",")) if value else ()
-        if fields and not (all(fields) and 2 <= len(fields) <= MOST_CROSSED):
-            self.fail(f"{value!r} is not 2 to {MOST_CROSSED} fields, such as city,plan", param, ctx)
-        return fields
-
 
 model_options = section(
     "The model",
     option(
         "--rule",
         "Default: rosenblatt. auto needs no tuning and is the most accurate.",
-        type=click.Choice([*RULE_OPTIONS, "auto"]),
+        choice(*RULE_OPTIONS, "auto"),
     ),
-    flag("--linear", "For auto: only its linear members, which is faster and smaller."),
-    option("--learning-rate", "η, for rosenblatt. Default: 1.", type=float),
-    option("--relaxation", "λ, for reflection. Default: 2.", type=float),
-    option("--C", "The largest step, for pa. Default: 1.", type=float),
-    option("--r", "The regularisation, for arow. Default: 10.", type=float),
-    option("--classes", "The only labels allowed.", type=Names(), metavar="NEG,POS"),
-    flag("--no-bias", "Leave out the bias."),
-    flag("--scale", "Scale numbers online."),
-    flag("--averaged", "Predict with the average of all weights so far."),
-    option("--init", "The starting weights.", type=click.Choice(["zeros", "uniform"])),
+    option("--learning-rate", "η, for rosenblatt. Default: 1.", NUMBER),
+    option("--relaxation", "λ, for reflection. Default: 2.", NUMBER),
+    option("--C", "The largest step, for pa. Default: 1.", NUMBER),
+    option("--r", "The regularisation, for arow. Default: 10.", NUMBER),
     option("--seed", "For --shuffle and uniform weights. Default: 0.", type=int, metavar="N"),
-    option("--class-weight", "Weights by class.", metavar="balanced|LABEL=W,…"),
-    option("--threshold", "The probability from which POS is predicted.", type=float),
-    option("--text", "A field to split into words. Repeatable.", **FIELDS),
-    option("--categorical", "A field whose numbers are categories. Repeatable.", **FIELDS),
-    option("--numeric", "A field whose text, such as $1,200, is a number. Repeatable.", **FIELDS),
-    option("--ignore", "A field to leave out. Repeatable.", **FIELDS),
-    option(
-        "--cross",
-        "Fields whose product gives features. Repeatable.",
-        type=Cross(),
-        multiple=True,
-        metavar="A,B",
-    ),
-    option("--max-features", "How many features get a name. Default: 1048576.", **COUNT),
-    option("--max-memory", "The most that the model's tables take. Default: 1GiB.", type=Size()),
-    option("--forget-after", "Forget a feature not seen in N learned events.", **COUNT),
+    options_for(OPTIONS),
 )
 
 
 def model_settings(options: Options, rule: str) -> dict[str, Any]:
     """The constructor's arguments that the options give, but for the rule."""
-    foreign = [name for other, name in RULE_OPTIONS.items() if other != rule]
-    foreign += NOT_FOR_AUTO if rule == "auto" else ["linear"]
-    for name in foreign:
-        if options.get(name, False) is not False:
+    given = pick(options, *RULE_OPTIONS.values(), "no_bias", *OPTIONS)
+    settings = arguments_of(AutoPerceptron if rule == "auto" else Perceptron, given)
+    if rule != "auto" and "no_bias" in given:
+        settings["fit_bias"] = not given.pop("no_bias")
+    for name, value in given.items():
+        if name not in settings and name != RULE_OPTIONS.get(rule) and value is not False:
             raise click.UsageError(f"{spelled(name)} does not apply to --rule {rule}")
-    settings = pick(options, "threshold", "max_features", "max_memory", "forget_after")
-    for name in FIELD_LISTS:
-        if name in options:
-            settings[name] = sorted({field for fields in options[name] for field in fields})
-    if "cross" in options:
-        settings["cross"] = [cross for cross in options["cross"] if cross]
-    if "classes" in options:
-        settings["classes"] = label_values(options["classes"])
-    if "class_weight" in options:
-        settings["class_weight"] = _class_weight(options["class_weight"])
-    if rule == "auto":
-        return settings | pick(options, "linear")
-    settings |= pick(options, "scale", "averaged", "init")
-    if "no_bias" in options:
-        settings["fit_bias"] = not options["no_bias"]
+    if "classes" in settings:
+        settings["classes"] = label_values(settings["classes"])
+    if "class_weight" in settings:
+        settings["class_weight"] = _class_weight(settings["class_weight"])
     if "seed" in options and (rule == "reflection" or options.get("init") == "uniform"):
         settings["seed"] = options["seed"]
     return settings

@@ -1,6 +1,8 @@
 """Options for what a run writes: its state, its predictions and its rejects."""
 
-from .declaring import COUNT, Duration, flag, option, section
+from stream_perceptron._option import COUNT, DURATION, whole
+
+from .declaring import flag, option, section
 
 saved_state = option(
     "--state", "A state file, or kafka://HOST:PORT/STATE_TOPIC.", metavar="STATE", required=True
@@ -8,12 +10,12 @@ saved_state = option(
 state_options = section(
     "Saving",
     option("--state", "The file to save to and continue from.", metavar="FILE"),
-    option("--checkpoint-every", "Default: 10s; in a group, 2s.", type=Duration()),
-    option("--keep", "Keep this many earlier versions of the state, for rollback.", **COUNT),
-    option("--keep-every", "The time between those versions. Default: 1h.", type=Duration()),
+    option("--checkpoint-every", "Default: 10s; in a group, 2s.", DURATION),
+    option("--keep", "Keep this many earlier versions of the state, for rollback.", COUNT),
+    option("--keep-every", "The time between those versions. Default: 1h.", DURATION),
 )
 top_k = option(
-    "--top-k", "Show only the K likeliest classes in a prediction.", **COUNT | {"metavar": "K"}
+    "--top-k", "Show only the K likeliest classes in a prediction.", whole(1, metavar="K")
 )
 output_options = section(
     "Outputs",
