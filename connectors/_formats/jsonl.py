@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
-
 from stream_perceptron._errors import BadEvent, ConnectorError
 from stream_perceptron._events.event import Event
 from stream_perceptron._events.fields import Fields
+from stream_perceptron._json import decode_json
 from stream_perceptron._text import option
 
 from .ahead import ScanAhead
@@ -18,11 +17,6 @@ from .format import Framed, LineFormat
 from .others import VOWPAL_WABBIT, check_not_arff, is_vowpal_wabbit
 from .scanner import Scanner
 
-_decode = msgspec.json.Decoder(dict).decode
-INFINITY = re.compile(rb'"([^"]{0,100})"\s*:\s*(-?Infinity)')
-STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN', re.DOTALL)
-# A pair of surrogates, one alone, or any other escape.
-ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IGNORECASE)
 ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 MAY_BE_ARRAY = re.compile(rb"\s*(\[\s*)?")
 LONGEST_OPENING = 4096  # bytes before an array's first element
@@ -76,7 +70,10 @@ class JsonLines(LineFormat):
         try:
             return decode_json(record)
         except BadEvent as error:
-            if error.reason != "malformed" or record.lstrip().startswith((b"{", b"[")):
+            if error.reason != "malformed":
+                raise
+            record.decode()  # another encoding is the better explanation, if that is the cause
+            if record.lstrip().startswith((b"{", b"[")):
                 raise
             raise BadEvent(self._not_json(record, error), "malformed") from None
 
@@ -91,33 +88,3 @@ class JsonLines(LineFormat):
 def _may_be_array(opening: bytes) -> bool:
     text = opening.removeprefix(codecs.BOM_UTF8)
     return codecs.BOM_UTF8.startswith(opening) or bool(MAY_BE_ARRAY.fullmatch(text))
-
-
-def decode_json(record: bytes) -> dict[str, Any]:
-    """An object, also as lax writers have it. Raises BadEvent or UnicodeDecodeError."""
-    record = record.removeprefix(codecs.BOM_UTF8)
-    try:
-        try:
-            return _decode(record)
-        except msgspec.DecodeError:
-            return _decode(STRING_OR_NAN.sub(_mended, record))
-    except RecursionError:
-        raise BadEvent("the event is nested more than 32 deep", "limit") from None
-    except msgspec.DecodeError as error:
-        cause = str(error)
-        if isinstance(error, msgspec.ValidationError):
-            if "out of range" in cause:
-                raise BadEvent("a number is beyond ±1e100") from None
-            cause = f"an event is a JSON object: {cause}"
-        elif found := INFINITY.search(record):
-            field, word = found[1].decode(errors="replace"), found[2].decode()
-            raise BadEvent(f"{field!r} is {word}, which is beyond ±1e100") from None
-        record.decode()  # raises the better explanation, if there is one
-        raise BadEvent(cause, "malformed") from None
-
-
-def _mended(token: re.Match[bytes]) -> bytes:
-    """Python writes a missing number as NaN, and JavaScript cuts text in the middle of an emoji."""
-    if token[0] == b"NaN":
-        return b"null"
-    return ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], token[0])

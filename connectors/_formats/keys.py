@@ -8,6 +8,7 @@ import msgspec
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.fields import HEADER, KEY, Fields, is_beside_the_value
 from stream_perceptron._events.path import Path
+from stream_perceptron._json import decode_json_value
 from stream_perceptron.connectors._batch import Headers, Records
 
 from .cells import label_value
@@ -57,8 +58,8 @@ class KeyFields:
             return self._registry.decode(raw)
         key: Any = _plain(raw)
         if raw.startswith((b"{", b'"')):
-            with contextlib.suppress(ValueError, RecursionError):  # then it is only text
-                key = msgspec.json.decode(raw)
+            with contextlib.suppress(BadEvent):  # then it is only text
+                key = decode_json_value(raw)
         if type(key) is dict and key.keys() == {"schema", "payload"}:
             return key["payload"]
         return key
