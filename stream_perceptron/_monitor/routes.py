@@ -13,6 +13,7 @@ import msgspec
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._json import decode_json, split_json_list
 from stream_perceptron._predictor import Predictor
 from stream_perceptron._text import plain
 
@@ -25,6 +26,7 @@ from .traffic import Traffic
 log = logging.getLogger("stream_perceptron")
 
 MAX_EVENTS = 1000
+EXPECTED_BODY = "the body is a JSON object or a list of them"
 # The page may run only its own script, and talk only to this server.
 PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
@@ -133,28 +135,39 @@ class Routes:
     def answer_events(
         self, question: Callable[[Predictor, list[Document]], list[Any]], request: WSGIEnvironment
     ) -> Answer:
-        body = request["wsgi.input"].read(MAX_BODY + 1)
-        if len(body) > MAX_BODY:
-            raise _Refusal(413, "the body is larger than 1 MiB")
+        records, is_list = _records(request)
         try:
-            given = msgspec.json.decode(body, type=Document | list[Document])
-        except (ValueError, RecursionError) as error:
-            raise _Refusal(400, f"the body is a JSON object or a list of them: {error}") from None
-        events: list[Document] = given if isinstance(given, list) else [given]
-        if len(events) > MAX_EVENTS:
-            raise _Refusal(413, f"the list has more than {MAX_EVENTS} events")
+            events = [decode_json(record) for record in records]
+        except BadEvent as error:
+            raise _Refusal(400, f"{EXPECTED_BODY}: {error}") from None
         if (predictor := self.loop().predictor()) is None:
             raise _Refusal(503, "there is no model yet")
         try:
             answers = question(predictor, events)
         except BadEvent as error:
             raise _Refusal(400, str(error)) from None
-        return _json(answers if isinstance(given, list) else answers[0])
+        return _json(answers if is_list else answers[0])
 
     def loop(self) -> Watchable:
         if (loop := self.watched.loop) is None:
             raise _Refusal(503, "there is no model yet")
         return loop
+
+
+def _records(request: WSGIEnvironment) -> tuple[list[bytes], bool]:
+    """The body's items, not yet decoded, and whether they came as a list."""
+    body = request["wsgi.input"].read(MAX_BODY + 1)
+    if len(body) > MAX_BODY:
+        raise _Refusal(413, "the body is larger than 1 MiB")
+    try:
+        items = split_json_list(body)
+    except BadEvent as error:
+        raise _Refusal(400, f"{EXPECTED_BODY}: {error}") from None
+    if items is None:
+        return [body], False
+    if len(items) > MAX_EVENTS:
+        raise _Refusal(413, f"the list has more than {MAX_EVENTS} events")
+    return items, True
 
 
 def _static(name: str, kind: str) -> Route:

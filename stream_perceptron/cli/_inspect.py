@@ -1,5 +1,6 @@
 """The `inspect` command."""
 
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,6 +12,8 @@ import msgspec
 from stream_perceptron._core.scoring.quality import threshold_table
 from stream_perceptron._core.scoring.tally import class_name
 from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._json import decode_json
 from stream_perceptron._model import AutoPerceptron, LinearModel
 from stream_perceptron._predictor import Predictor, strongest_weights
 from stream_perceptron._state.checkpoint import Checkpoint
@@ -30,7 +33,7 @@ from ._options.outputs import saved_state
 CLASSES_WITH_WEIGHTS = 10  # the most common ones
 LONGEST_CELL = 40
 
-Shown = tuple[dict[str, Any], str]  # for --json, and for people
+Shown = tuple[dict[str, Any], str]  # what --json writes, and the same as text
 
 
 @click.command(cls=Command)
@@ -63,8 +66,8 @@ def inspect(**raw: Any) -> None:
 
 def _event(checkpoint: Checkpoint, model: LinearModel, options: Options) -> Shown:
     try:
-        event = msgspec.json.decode(options["event"], type=dict[str, Any])
-    except (ValueError, RecursionError) as error:
+        event = decode_json(os.fsencode(options["event"]))
+    except BadEvent as error:
         raise click.UsageError(f"--event is a JSON object: {error}") from None
     checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
     extractor = checkpoint.input.extractor(transform_from(options))

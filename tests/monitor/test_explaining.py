@@ -100,6 +100,15 @@ def test_inspect_explains_an_event_as_the_route_does(monitor, state):
     assert "never seen these fields: Age" in shown
 
 
+def test_nan_and_half_an_emoji_are_taken_as_in_a_file(monitor, state):
+    lax = r'{"amount": NaN, "country": "NO\ud83d"}'
+    port, clean = monitor.serve(0), json.dumps({"amount": None, "country": "NO\ufffd"})
+    status, explanation = ask(port, "/explain", clean)
+    assert ask(port, "/explain", f"[{lax}]") == (200, [explanation])
+    assert ask(port, "/predict", lax) == ask(port, "/predict", clean)
+    assert (status, inspect(state, "--event", lax, "--json")) == (200, explanation)
+
+
 def test_the_threshold_table_is_what_the_served_predictions_give(state):
     served = [line for line in lines(state.with_name("out")) if line["probabilities"]]
     table = inspect(state, "--thresholds", "--json")
