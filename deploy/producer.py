@@ -1,10 +1,11 @@
-"""Writes river's Phishing data set to a topic, round and round, with labels that can be flipped."""
+"""Writes river's Phishing data set to a topic, round and round, with labels that can be spoilt."""
 
 import csv
 import gzip
 import importlib.resources
 import itertools
 import json
+import random
 import signal
 import time
 from pathlib import Path
@@ -25,6 +26,11 @@ def sites() -> list[dict[str, float]]:
         ]
 
 
+def with_label_flipped_by_coin(site: dict[str, float], coin: random.Random) -> dict[str, float]:
+    """A model soon learns labels that are all flipped, but none can learn a coin's."""
+    return site | {LABEL: int(site[LABEL]) ^ coin.getrandbits(1)}
+
+
 @click.command(help=__doc__)
 @click.argument("servers")
 @click.argument("topic")
@@ -32,20 +38,19 @@ def sites() -> list[dict[str, float]]:
     "--flip-file",
     type=click.Path(path_type=Path),
     required=True,
-    help="The labels are flipped while this file exists.",
+    help="Half of the labels, at random, are flipped while this file exists.",
 )
 @click.option("--rate", type=click.IntRange(TICKS_PER_SECOND), default=100, help="Events a second.")
 def main(servers: str, topic: str, flip_file: Path, rate: int) -> None:
     # A container's first process ignores a signal for which it has no handler.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     producer = KafkaProducer(bootstrap_servers=servers)
-    events, due = itertools.cycle(sites()), time.monotonic()
+    events, due, coin = itertools.cycle(sites()), time.monotonic(), random.Random()
     while True:
-        flipped = flip_file.exists()
-        sent = [
-            producer.send(topic, json.dumps(event | {LABEL: int(event[LABEL]) ^ flipped}).encode())
-            for event in itertools.islice(events, rate // TICKS_PER_SECOND)
-        ]
+        batch = list(itertools.islice(events, rate // TICKS_PER_SECOND))
+        if flip_file.exists():
+            batch = [with_label_flipped_by_coin(event, coin) for event in batch]
+        sent = [producer.send(topic, json.dumps(event).encode()) for event in batch]
         for future in sent:
             future.get(timeout=60)
         due = max(due + 1 / TICKS_PER_SECOND, time.monotonic())

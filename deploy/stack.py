@@ -76,7 +76,7 @@ def run(folder: Path, running: contextlib.ExitStack) -> None:
   alerts   {prometheus.alerts_page()}
   logs     {folder}
 
-To flip the labels, run this in another terminal:
+To flip half of the labels at random, run this in another terminal:
 
   touch {shlex.quote(str(FLIP_FILE))}
 

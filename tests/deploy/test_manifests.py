@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from stream_perceptron import AutoPerceptron
-from stream_perceptron._model import internals
 from stream_perceptron.cli import main
 from tests.deploy.files import (
     DEPLOY,
@@ -42,7 +41,7 @@ def test_the_live_tests_read_the_files_as_their_own_tools_do():
 @pytest.mark.parametrize(("variant", "multiple"), [("single", 4), ("scaled", 16)])
 def test_every_memory_limit_has_room_for_the_models_budget(variant, multiple):
     for _, container, environment in workloads(variant).values():
-        budget = internals.facts(AutoPerceptron()).max_memory
+        budget = AutoPerceptron().max_memory
         if given := environment.get("STREAM_PERCEPTRON_MAX_MEMORY"):
             budget = int(given.removesuffix("Mi")) << 20
         limit = int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30
