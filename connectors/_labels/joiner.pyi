@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Self, final
 
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.transform import Transform
 from stream_perceptron._state.waiting import SavedWaiting, Waiting

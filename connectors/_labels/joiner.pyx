@@ -14,7 +14,6 @@ from collections import OrderedDict
 from copy import copy
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.times import is_within
 from stream_perceptron._state.waiting import SavedWaiting, Waiting, pack_features, unpack_features
 from stream_perceptron._text import option
 
@@ -57,7 +56,6 @@ cdef class Joiner:
     """
 
     cdef object trainer, settings, transform, shapes
-    cdef public list skip  # the ranges of time whose events are not learned
     cdef readonly object events, labels  # that wait for each other, oldest first
     cdef object joined  # ids that were joined or skipped lately, to know their labels by
     cdef readonly bint has_met_a_label  # in this process
@@ -70,10 +68,18 @@ cdef class Joiner:
     def __cinit__(self, trainer, settings, transform):
         self.trainer, self.settings, self.transform = trainer, settings, transform
         self.in_order, self.timeout = settings.default is not None, settings.timeout
-        self.skip, self.warned = [], set()
+        self.warned = set()
         trainer.check(settings.default, None)
         trainer.check(settings.value, None)
         self.restore([])
+
+    @property
+    def skip(self):
+        return self.trainer.skip
+
+    @skip.setter
+    def skip(self, ranges):
+        self.trainer.skip = ranges
 
     def clear(self):
         self.restore([])
@@ -129,7 +135,7 @@ cdef class Joiner:
         return self.shapes.knows_events and self.shapes.is_label(as_dict(features))
 
     cdef int take_event(self, str key, Event event, y, stamp, partition, bint is_known) except -1:
-        cdef bint is_skipped = self.is_skipped(stamp)
+        cdef bint is_skipped = self.trainer.skips(stamp)
         x = event.features
         if y is None or self.in_order or self.transform is not None:
             x = as_dict(x)
@@ -138,9 +144,10 @@ cdef class Joiner:
         if self.transform is not None:
             x = self.transform.apply(x)
         if x is None or is_skipped:
-            if x is not None:
+            if x is None:
+                self.count("skipped")
+            else:
                 self.trainer.pass_over(event.id, x, y)
-            self.count("skipped")
             if y is None and not is_known:
                 self.remember(self.joined, key, Waiting(self.now, partition, is_skipped=True))
                 self.take_early_label(key)
@@ -207,9 +214,6 @@ cdef class Joiner:
             self.count("late/unmatched")
         return 0
 
-    cdef bint is_skipped(self, stamp) except -1:
-        return len(self.skip) > 0 and is_within(stamp, self.skip)
-
     # Time
 
     cdef int advance(self, stamp) except -1:
@@ -274,7 +278,7 @@ cdef class Joiner:
     cdef int settle(self, str key) except -1:
         waiting = self.events.pop(key)
         self.size -= size_of(waiting)
-        if self.is_skipped(waiting.time):  # it came before the range was given
+        if self.trainer.skips(waiting.time):  # it came before the range was given
             return self.count("skipped")
         label = self.settings.default if waiting.label is None else waiting.label
         if label is None:

@@ -1,4 +1,8 @@
-"""Tells a label that has fields of its own from an event that brings its label."""
+"""Tells a label that has fields of its own from an event that brings its label.
+
+In one stream, {"id": 7, "y": "fraud", "reason": "stolen"} may be either. Only its fields can tell:
+they are compared with those of the events that came without a label.
+"""
 
 from typing import Any
 
@@ -9,38 +13,41 @@ MOST_LABEL_SHAPES = 8
 MOST_FIELDS = 500
 FEW_FIELDS = 3
 
-Shape = frozenset[str]
+Shape = frozenset[str]  # a record's top-level fields, without its id, label, weight and time
 
 
 class Shapes:
-    """A shape is the set of a record's top-level fields, without its id, label, weight and time."""
-
     def __init__(self, saved: list[SavedShapes]) -> None:
-        self._events = list({frozenset(names): None for part in saved for names in part.events})
-        self._labels = list({frozenset(names): None for part in saved for names in part.labels})
+        self._events = _distinct([names for part in saved for names in part.events])
+        self._labels = _distinct([names for part in saved for names in part.labels])
         self._has_repeated = any(part.has_repeated for part in saved)
-        self._latest: Shape | None = None
-        self.knows_events = bool(self._events)  # until then, nothing can be told
+        self._last_repeated: Shape | None = None
+        self.knows_events = bool(self._events)  # `is_label` has nothing to go by until then
 
     def note_event(self, features: dict[Any, Any]) -> None:
-        """Takes one that came without a label."""
-        if features.keys() == self._latest or not 0 < len(features) <= MOST_FIELDS:
+        """Takes the features of an event that came without a label."""
+        if features.keys() == self._last_repeated or not 0 < len(features) <= MOST_FIELDS:
             return
         shape, self.knows_events = frozenset(map(str, features)), True
         if shape in self._events:
-            self._has_repeated, self._latest = True, shape
+            self._has_repeated, self._last_repeated = True, shape
         else:
-            self._events = [*self._events[1 - MOST_EVENT_SHAPES :], shape]
+            self._events = [*self._events, shape][-MOST_EVENT_SHAPES:]
 
     def is_label(self, features: dict[Any, Any]) -> bool:
-        """It has a field that no event has, and at most half of those of any."""
+        """Whether a record with a label and these other fields is a label, and not an event."""
         names = features.keys()
-        if any(2 * len(names & shape) > len(shape) for shape in self._events):
+        has_most_fields_of_an_event = any(
+            len(names & event) > len(event) / 2 for event in self._events
+        )
+        if has_most_fields_of_an_event:
             return False
         shape = frozenset(map(str, names))
-        if shape <= frozenset().union(*self._events):
+        has_a_field_that_no_event_has = bool(shape.difference(*self._events))
+        if not has_a_field_that_no_event_has:
             return False
-        # Events that are all unlike, as bags of words are, must not be taken for labels.
+        # Where events are bags of words, each is unlike the others. They must not pass for labels,
+        # so a label has few fields there, and labels come in only a few shapes anywhere.
         if not self._has_repeated and len(shape) > FEW_FIELDS:
             return False
         if shape not in self._labels and len(self._labels) <= MOST_LABEL_SHAPES:
@@ -50,3 +57,7 @@ class Shapes:
     def dump(self) -> SavedShapes:
         events, labels = list(map(sorted, self._events)), list(map(sorted, self._labels))
         return SavedShapes(events, labels, self._has_repeated)
+
+
+def _distinct(shapes: list[list[str]]) -> list[Shape]:
+    return list(dict.fromkeys(map(frozenset, shapes)))

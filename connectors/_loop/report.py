@@ -6,12 +6,17 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from stream_perceptron._core.scoring.quality import lifetime_quality, share
-from stream_perceptron._core.scoring.ranking import Ranking, sum_rankings
-from stream_perceptron._core.scoring.tally import Tally, class_name
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import (
+    Ranking,
+    Tally,
+    Trainer,
+    class_name,
+    lifetime_quality,
+    share,
+    sum_rankings,
+)
 from stream_perceptron._errors import LABEL_OUTCOMES
-from stream_perceptron._model import LinearModel, Perceptron, internals
+from stream_perceptron._model import LinearModel, Perceptron
 from stream_perceptron._state.checkpoint import Checkpoint, GroupState, Totals
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._text import option
@@ -120,7 +125,7 @@ def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
     elif checkpoint.group is not None:
         counts = checkpoint.group.totals
     else:
-        events = internals.facts(model).events
+        events = model._facts()["events"]
         counts = Counter(
             events=events, labelled=events, mistakes=model.n_mistakes, updates=model.n_updates
         )
@@ -158,8 +163,8 @@ def saved_tally(checkpoint: Checkpoint, model: LinearModel) -> Tally:
 
 
 def _count_features(model: LinearModel) -> int:
-    facts = internals.facts(model)
-    return facts.named_features + facts.hashed_features
+    facts = model._facts()
+    return int(facts["named"] + facts["hashed"])
 
 
 def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:

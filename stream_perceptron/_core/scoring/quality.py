@@ -1,13 +1,15 @@
 """The measures by which predictions are judged, and their baselines."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from .ranking import Ranking
-from .window import Window
+if TYPE_CHECKING:
+    from .trainer import Ranking, Window
 
 THRESHOLDS = (
     *(float(f"{digit}e{power}") for power in range(-9, -1) for digit in (1, 2, 5)),
@@ -20,8 +22,8 @@ class Quality(NamedTuple):
     """None where there is nothing to go by."""
 
     error_rate: float | None
-    majority: float | None  # the error rate of that baseline, as is the next
-    last_label: float | None
+    majority: float | None  # the error rate of always answering the majority class
+    last_label: float | None  # the error rate of repeating the last label
     log_loss: float | None
     baseline_log_loss: float | None
     auc: float | None
@@ -39,7 +41,9 @@ def share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def quality(counts: Counter[str], ranking: Ranking, baseline_log_loss: float | None) -> Quality:
+def quality(
+    counts: Counter[str], ranking: Ranking | None, baseline_log_loss: float | None
+) -> Quality:
     labelled = counts["labelled"]
     return Quality(
         error_rate=share(counts["mistakes"], labelled),
@@ -47,8 +51,8 @@ def quality(counts: Counter[str], ranking: Ranking, baseline_log_loss: float | N
         last_label=share(counts["baseline/last_label"], labelled),
         log_loss=share(counts["loss"], counts["with_loss"]),
         baseline_log_loss=baseline_log_loss,
-        auc=ranking.auc(),
-        average_precision=ranking.average_precision(),
+        auc=ranking.auc() if ranking else None,
+        average_precision=ranking.average_precision() if ranking else None,
     )
 
 
@@ -84,7 +88,7 @@ def threshold_table(ranking: Ranking) -> list[AtThreshold]:
 
 
 class Moment:
-    """A copy of the window as it once stood. It is judged only if someone looks."""
+    """A copy of the window as it once stood. Its quality is worked out when first read."""
 
     def __init__(self, time: float, labelled: int, window: Window, has_two_classes: bool) -> None:
         self.time, self.labelled = time, labelled
@@ -92,5 +96,5 @@ class Moment:
 
     @cached_property
     def quality(self) -> Quality:
-        ranking = self._window.ranking() if self._has_two_classes else Ranking()
+        ranking = self._window.ranking() if self._has_two_classes else None
         return quality(self._window.counts(), ranking, None)

@@ -7,17 +7,22 @@ from stream_perceptron._core.learning.classes cimport MAX_CLASSES, NO_CLASS, Cla
 from stream_perceptron._core.learning.learner cimport Learner, checked_weight
 from stream_perceptron._core.learning.model cimport Model
 from stream_perceptron._events.event cimport Event, event_at
-from .tally cimport Given, Tally
 
 import heapq
 from operator import itemgetter
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._core.learning.learner import Foreign
+from stream_perceptron._events.times import is_within
 from stream_perceptron._text import option
-from .tally import class_name
 
-cdef Given NOTHING = Given(-1, -1)
+include "ranking.pxi"
+include "window.pxi"
+include "blocks.pxi"
+include "fields.pxi"
+include "tally.pxi"
+
+cdef Probabilities NO_PROBABILITIES = Probabilities(-1, -1)
 
 
 def is_missing_label(label):
@@ -32,26 +37,27 @@ cdef class Trainer:
     cdef Classes known
     cdef double[MAX_CLASSES] probabilities
     cdef bint has_probabilities, refuses_weights, is_compiled
-    cdef list names
-    cdef int named_classes
+    cdef list names  # of the classes, cached
+    cdef int named_classes  # how many classes there were when `names` was made
     cdef readonly Tally tally
     cdef readonly object model
     cdef readonly bint learns
     cdef public bint stops_when_spent
     cdef readonly Py_ssize_t top_k  # how many classes a prediction shows; 0 for all
+    cdef public list skip  # the ranges of time whose events are only predicted
     cdef list predictions  # None if nobody wants them
 
     def __cinit__(self, model, Py_ssize_t window, bint learns=True, bint keeps_predictions=False,
                   top_k=None):
         if top_k is not None and top_k < 1:
             raise ValueError(f"{option('top_k')} is 1 or more, not {top_k}")
-        self.drive(model)
+        self.attach(model)
         self.tally = Tally(self.learner, window)
         self.follow_ignored()
-        self.learns, self.top_k = learns, top_k or 0
+        self.learns, self.top_k, self.skip = learns, top_k or 0, []
         self.predictions = [] if keeps_predictions else None
 
-    cdef int drive(self, model) except -1:
+    cdef int attach(self, model) except -1:
         # A subclass with its own methods has to be called through them.
         compiled = isinstance(model, Model) and all([
             getattr(type(model), name) is getattr(Model, name)
@@ -68,8 +74,8 @@ cdef class Trainer:
 
     def switch_to(self, model, list old_labels not None):
         """Goes on with another model, or with the same one after it was overwritten."""
-        self.drive(model)
-        self.tally.relabel(self.learner, old_labels)
+        self.attach(model)
+        self.tally.follow_classes(self.learner, old_labels)
         self.follow_ignored()
 
     cdef int follow_ignored(self) except -1:
@@ -97,7 +103,7 @@ cdef class Trainer:
         return self.version()
 
     cdef inline int64_t version(self) noexcept:
-        """The labelled events that the model has learned; of another's, those that we taught."""
+        """The labelled events learned. A foreign classifier has only those that we taught it."""
         if self.is_compiled or isinstance(self.model, Model):
             return (<Model>self.model).events
         return self.tally.learned
@@ -114,6 +120,7 @@ cdef class Trainer:
         cdef Py_ssize_t i = start
         cdef Event event
         events, record_id = batch.events, batch.records.id
+        times = batch.times if self.skip else None
         try:
             while i < stop and not (self.stops_when_spent and self.tally.spent):
                 decoded = event_at(events, i)
@@ -123,7 +130,10 @@ cdef class Trainer:
                 id_ = event.id
                 if id_ is None and self.predictions is not None:
                     id_ = record_id(i)
-                self.step(id_, event.features, event.label, event.weight)
+                if times is not None and self.skips(times[i]):
+                    self.pass_over(id_, event.features, event.label)
+                else:
+                    self.step(id_, event.features, event.label, event.weight)
                 i += 1
         except BadEvent as error:
             return i, error
@@ -139,17 +149,22 @@ cdef class Trainer:
         cdef int predicted = self.predict(id_, x, y, True)
         if index == NO_CLASS:
             index = self.known.find(y)  # a foreign model's prediction may have just named it
-        cdef Given given = NOTHING
+        cdef Probabilities given = NO_PROBABILITIES
         if self.has_probabilities:
-            given.to_label = 0 if index == NO_CLASS else self.probabilities[index]
-            given.to_positive = self.probabilities[1]
+            given.of_label = 0 if index == NO_CLASS else self.probabilities[index]
+            given.of_positive = self.probabilities[1]
             if self.known.labels[1] is None:
-                given.to_positive = max(1 - self.probabilities[0], 0)
-        self.conclude(predicted, index, y, weight, given)
+                given.of_positive = max(1 - self.probabilities[0], 0)
+        self.learn_and_score(predicted, index, y, weight, given)
+
+    cpdef bint skips(self, seconds) except -1:
+        """Whether an event of that time, which may be None, is left unlearned."""
+        return len(self.skip) > 0 and is_within(seconds, self.skip)
 
     def pass_over(self, id_, x, y):
-        """Predicts, and neither scores nor learns."""
+        """Predicts an event that is skipped, and neither scores nor learns it."""
         self.predict(id_, x, None if is_missing(y) else y, False)
+        self.tally.others["skipped"] += 1
 
     def check(self, y, w):
         """Raises what `settle` would about this label and weight."""
@@ -181,16 +196,15 @@ cdef class Trainer:
         cdef int index = self.known.find(y)
         cdef int predicted = NO_CLASS if answer is None else self.known.find(answer)
         name = class_name(y if index == NO_CLASS else self.known.labels[index])
-        if self.named_classes != self.known.seen:
-            self.rename()
-        self.conclude(predicted, index, y, weight, given_by(probabilities, name, self.names))
+        given = look_up(probabilities, name, self.class_names())
+        self.learn_and_score(predicted, index, y, weight, given)
 
     def observe(self, y, answer, probabilities):
         """Scores an answer that was made elsewhere."""
         cdef int index = self.index_of(y)
         cdef int predicted = NO_CLASS if answer is None else self.index_of(answer)
         self.tally.events += 1
-        self.tally.score(predicted, index, given_by(probabilities, y, self.known.labels))
+        self.tally.score(predicted, index, look_up(probabilities, y, self.known.labels))
 
     cdef int index_of(self, label) except -1:
         cdef int index = self.known.find(label)
@@ -230,18 +244,16 @@ cdef class Trainer:
         cdef int i
         if not self.has_probabilities:
             return {}
+        names = self.class_names()
+        return {name: self.probabilities[i] for i, name in enumerate(names) if name is not None}
+
+    cdef list class_names(self):
         if self.named_classes != self.known.seen:
-            self.rename()
-        return {
-            name: self.probabilities[i] for i, name in enumerate(self.names) if name is not None
-        }
+            self.names, self.named_classes = self.tally.class_names(), self.known.seen
+        return self.names
 
-    cdef int rename(self) except -1:
-        self.names = self.tally.class_names()
-        self.named_classes = self.known.seen
-        return 0
-
-    cdef int conclude(self, int predicted, int index, y, double weight, Given given) except -1:
+    cdef int learn_and_score(self, int predicted, int index, y, double weight,
+                             Probabilities given) except -1:
         cdef Tally tally = self.tally
         if self.learns and not tally.spent:
             tally.updates += self.learner.teach(index, y, weight)
@@ -252,13 +264,13 @@ cdef class Trainer:
         return 0
 
 
-cdef Given given_by(probabilities, label, list classes) except *:
+cdef Probabilities look_up(probabilities, label, list classes) except *:
     """`label` and `classes` are spelled as the keys of the probabilities are."""
     if not probabilities:
-        return NOTHING
-    cdef double to_label = probabilities.get(label, 0)
+        return NO_PROBABILITIES
+    cdef double of_label = probabilities.get(label, 0)
     if classes[1] in probabilities:
-        return Given(to_label, probabilities[classes[1]])
+        return Probabilities(of_label, probabilities[classes[1]])
     # No positive label had come yet, or it is not listed.
     others = [probability for key, probability in probabilities.items() if key != classes[0]]
-    return Given(to_label, sum(others) if others else max(1 - probabilities[classes[0]], 0))
+    return Probabilities(of_label, sum(others) if others else max(1 - probabilities[classes[0]], 0))

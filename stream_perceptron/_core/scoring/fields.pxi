@@ -1,11 +1,11 @@
 """Samples the events as they come, to tell when a field vanishes or its values move."""
 
 cimport cython
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memmove, memset
 
 from stream_perceptron._core.features.row cimport Row
-from .blocks cimport BLOCK, Block, distance, median, present, put_in_order, record
+from stream_perceptron._core.table cimport Table
 
 from collections import namedtuple
 
@@ -21,7 +21,7 @@ cdef enum:
     UNWATCHED = -1
 
 
-cdef struct Field:
+cdef struct Samples:
     Block filling, recent
     Block[MOST_PAST] past
 
@@ -45,15 +45,24 @@ cdef class FieldWatch:
     Which events are sampled depends only on the stream, so a replay ends with the same blocks.
     """
 
+    cdef Table fields
+    cdef list names
+    cdef dict places  # by name, the index in `names` and `fields`
+    cdef frozenset ignored
+    cdef int64_t wait  # events until the next sample
+    cdef int64_t samples
+    cdef int64_t stride  # the past keeps one block in so many
+    cdef int past_size
+
     def __cinit__(self):
-        self.fields, self.names, self.places = Table(sizeof(Field)), [], {}
+        self.fields, self.names, self.places = Table(sizeof(Samples)), [], {}
         self.ignored, self.stride = frozenset(), 1
 
     def ignore(self, names):
         """Stops watching these fields and those within them, and forgets their values."""
         self.ignored = frozenset(names)
         within = tuple([f"{name}." for name in self.ignored])
-        cdef Field* fields = <Field*>self.fields.data
+        cdef Samples* fields = <Samples*>self.fields.data
         cdef Py_ssize_t place, kept = 0
         for place, name in enumerate(self.names):
             if name not in self.ignored and not name.startswith(within):
@@ -62,11 +71,15 @@ cdef class FieldWatch:
         del self.names[kept:]
         self.places = {name: place for place, name in enumerate(self.names)}
 
+    cdef inline int see(self, object x) except -1:
+        self.wait -= 1
+        return self.sample(x) if self.wait <= 0 else 0
+
     cdef int sample(self, object x) except -1:
         if type(x) is Row:
             x = (<Row>x).as_dict()
         cdef Py_ssize_t width = 0
-        if hasattr(x, "items"):  # another's classifier may take plain text
+        if hasattr(x, "items"):  # a river pipeline may take plain text
             for key, value in x.items():
                 self.take(key, value, 1)
                 width += 1
@@ -90,7 +103,7 @@ cdef class FieldWatch:
         known = self.places.get(key)
         cdef int place = self.new_place(key) if known is None else known
         if place != UNWATCHED:
-            record(&(<Field*>self.fields.data)[place].filling, self.samples % BLOCK, value)
+            record_value(&(<Samples*>self.fields.data)[place].filling, self.samples % BLOCK, value)
         return 0
 
     cdef int new_place(self, object key) except -2:
@@ -103,7 +116,7 @@ cdef class FieldWatch:
             if name.encode(errors="replace").decode() != name:  # it could not be saved
                 return UNWATCHED
             self.fields.reserve(len(self.names) + 1)
-            memset(<Field*>self.fields.data + len(self.names), 0, sizeof(Field))
+            memset(<Samples*>self.fields.data + len(self.names), 0, sizeof(Samples))
             self.places[name] = len(self.names)
             self.names.append(name)
         return self.places[name]
@@ -113,14 +126,14 @@ cdef class FieldWatch:
         cdef bint is_kept = retiring >= 0 and retiring % self.stride == 0
         cdef bint is_full = is_kept and self.past_size == MOST_PAST
         cdef bint halves = is_full and self.stride < WIDEST_STRIDE
-        cdef Field* field
+        cdef Samples* field
         cdef int place, i
         if halves:
             self.past_size, self.stride = MOST_PAST // 2, 2 * self.stride
         elif is_full:
             self.past_size -= 1
         for place in range(len(self.names)):
-            field = <Field*>self.fields.data + place
+            field = <Samples*>self.fields.data + place
             if halves:
                 for i in range(self.past_size):
                     field.past[i] = field.past[2 * i]
@@ -136,28 +149,28 @@ cdef class FieldWatch:
 
     def health(self):
         """A FieldHealth for each field that is watched."""
-        cdef Field* field
+        cdef Samples* field
         cdef Block* recent
         cdef int place, i
         found = []
         for place, name in enumerate(self.names):
-            field = sorted_field(self, place)
+            field = sorted_samples(self, place)
             recent = &field.recent if self.samples >= BLOCK else &field.filling
-            share = present(recent) / <double>min(max(self.samples, 1), BLOCK)
+            share = count_present(recent) / <double>min(max(self.samples, 1), BLOCK)
             usual = shift = None
             if self.past_size >= FEWEST_PAST:
                 # The upper quartile, so that a change shows until it is most of the past.
-                counts = [present(field.past + i) for i in range(self.past_size)]
+                counts = [count_present(field.past + i) for i in range(self.past_size)]
                 usual, shift = quantile(counts, 0.75) / BLOCK, shift_of(field, self.past_size)
-            medians = [median(field.past + i) for i in range(self.past_size)]
+            medians = [median_of(field.past + i) for i in range(self.past_size)]
             medians = [value for value in medians if value is not None]
             usual_median = quantile(medians, 0.5) if medians else None
-            found.append(FieldHealth(name, share, usual, shift, median(recent), usual_median))
+            found.append(FieldHealth(name, share, usual, shift, median_of(recent), usual_median))
         return found
 
     cdef dict dump(self):
         for place in range(len(self.names)):
-            sorted_field(self, place)
+            sorted_samples(self, place)
         return {
             "names": list(self.names),
             "blocks": bytes(self.fields.dump(len(self.names))),
@@ -180,25 +193,25 @@ cdef class FieldWatch:
         return 0
 
 
-cdef Field* sorted_field(FieldWatch watch, int place) noexcept:
+cdef Samples* sorted_samples(FieldWatch watch, int place) noexcept:
     """Sorting is left to whoever looks, since the loop would pay for blocks that nobody reads."""
-    cdef Field* field = <Field*>watch.fields.data + place
+    cdef Samples* field = <Samples*>watch.fields.data + place
     cdef int i
-    put_in_order(&field.filling, watch.samples % BLOCK)
-    put_in_order(&field.recent, BLOCK)
+    sort_block(&field.filling, watch.samples % BLOCK)
+    sort_block(&field.recent, BLOCK)
     for i in range(MOST_PAST):
-        put_in_order(field.past + i, BLOCK)
+        sort_block(field.past + i, BLOCK)
     return field
 
 
-cdef object shift_of(Field* field, int past_size):
+cdef object shift_of(Samples* field, int past_size):
     """How much further the recent block is from the past than past blocks are from each other.
 
     That discounts the noise of sampling, and a field that always moves, such as a counter.
     """
     cdef int i
-    now = [distance(&field.recent, field.past + i) for i in range(past_size)]
-    steps = [distance(field.past + i - 1, field.past + i) for i in range(1, past_size)]
+    now = [distance_between(&field.recent, field.past + i) for i in range(past_size)]
+    steps = [distance_between(field.past + i - 1, field.past + i) for i in range(1, past_size)]
     now, steps = [d for d in now if d >= 0], [d for d in steps if d >= 0]
     if not now or len(steps) < FEWEST_PAST - 1:
         return None

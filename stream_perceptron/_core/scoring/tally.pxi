@@ -2,11 +2,11 @@
 
 cimport cython
 from libc.math cimport log
+from libc.stdint cimport int64_t
 
-from stream_perceptron._core.learning.classes cimport NO_CLASS
+from stream_perceptron._core.learning.classes cimport NO_CLASS, Classes
 from stream_perceptron._core.learning.learner cimport Learner
-from .ranking cimport bin_of
-from .window cimport UNRANKED, Outcome, Rank
+from stream_perceptron._core.table cimport Table
 
 import time
 from collections import Counter, deque
@@ -22,6 +22,15 @@ cdef set OWN_COUNTS = {
 }
 
 
+cdef struct ClassCounts:
+    int64_t labelled, predicted, correct
+
+
+cdef struct Probabilities:
+    # As they were served. Both are negative if the classifier gave none.
+    double of_label, of_positive
+
+
 def class_name(label):
     """The label as a JSON key or a metric label has it."""
     label = label.item() if hasattr(label, "item") else label
@@ -31,6 +40,32 @@ def class_name(label):
 @cython.final
 cdef class Tally:
     """Plain integers, which the monitor and the summary read when they need to."""
+
+    cdef Classes known
+    cdef Table classes  # of ClassCounts
+    cdef public int64_t events, updates
+    cdef readonly int64_t labelled, mistakes
+    cdef double loss
+    cdef int64_t with_loss  # the labelled events that had probabilities
+    cdef Ranking ranked
+    cdef readonly object others  # rare things, by keys such as "rejected/label"
+    cdef readonly FieldWatch fields
+
+    # The two baselines: the class that each would answer now, and its mistakes.
+    cdef int majority, last
+    cdef int64_t majority_mistakes, repeat_mistakes
+
+    # The recent events, and the history.
+    cdef readonly Py_ssize_t window
+    cdef Window latest
+    cdef readonly list curve, moments
+    cdef int64_t next_point, next_moment, moment_gap
+
+    # The budget allows `limit` mistakes in all, or within the last `per` events learned.
+    cdef int64_t limit, per, learned
+    cdef public int64_t charged
+    cdef object charges  # with `per`, the value of `learned` at each recent mistake
+    cdef public bint spent
 
     def __cinit__(self, Learner learner not None, Py_ssize_t window):
         if not 1 <= window <= 1000000:
@@ -42,10 +77,10 @@ cdef class Tally:
         self.next_moment = self.moment_gap = 100
         self.majority = self.last = NO_CLASS
         self.curve, self.next_point = [], 1
-        self.others = Counter()  # rare things, by keys such as "rejected/label"
+        self.others = Counter()
         self.charges = deque()
 
-    cdef int score(self, int predicted, int label, Given given) except -1:
+    cdef int score(self, int predicted, int label, Probabilities served) except -1:
         """The label is NO_CLASS when a model that is not learning has never met it."""
         if self.known.size() > self.classes.capacity:
             self.classes.reserve(self.known.size())
@@ -59,13 +94,13 @@ cdef class Tally:
         )
         cdef Rank rank = Rank(label, UNRANKED)
         cdef double loss
-        if given.to_label >= 0:
+        if served.of_label >= 0:
             # The floor is for a class not seen before, whose loss would be infinite.
-            outcome.loss = loss = -log(min(max(given.to_label, 1e-6), 1.0))
+            outcome.loss = loss = -log(min(max(served.of_label, 1e-6), 1.0))
             self.loss += loss
             self.with_loss += 1
-        if given.to_positive >= 0 and label != NO_CLASS and self.known.seen <= 2:
-            rank.bin = bin_of(given.to_positive)
+        if served.of_positive >= 0 and label != NO_CLASS and self.known.seen <= 2:
+            rank.bin = bin_of(served.of_positive)
             self.ranked.count(rank.bin, label == 1, 1)
         self.latest.add(outcome, rank)
         self.labelled += 1
@@ -103,7 +138,7 @@ cdef class Tally:
         return 0
 
     cdef int charge(self, bint mistake) except -1:
-        """Called only while learning, so the window stands still and spent stays spent."""
+        """Only learned events count towards `per`, so a frozen model's budget stays spent."""
         self.learned += 1
         if mistake:
             self.charged += 1
@@ -176,7 +211,7 @@ cdef class Tally:
         """0 or 1 for up to `count` of the latest labelled events, oldest first."""
         return self.latest.mistakes(count)
 
-    def relabel(self, Learner learner not None, list old_labels not None):
+    cdef int follow_classes(self, Learner learner, list old_labels) except -1:
         """Follows the learner's classes after they were replaced, perhaps in another order."""
         cdef Table old = self.classes
         cdef int i, index, majority = self.majority, last = self.last
@@ -195,12 +230,13 @@ cdef class Tally:
                 self.majority = index if i == majority else self.majority
                 self.last = index if i == last else self.last
         if any([label is not None and indices[i] != i for i, label in enumerate(old_labels)]):
-            self.latest.relabel(indices)
+            self.latest.renumber_classes(indices)
             self.ranked = Ranking.unpack(self.ranked.pack(indices), list(range(self.known.size())))
+        return 0
 
     def dump(self):
         self.classes.reserve(self.known.size())
-        self.budget_left()
+        self.budget_left()  # drops the charges that have run out
         return {
             "counts": {key: n for key, n in self.counts().items() if not key.startswith("class_")},
             "classes": [(<ClassCounts*>self.classes.data)[i] for i in range(self.known.size())],

@@ -3,9 +3,35 @@
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport ldexp
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 import itertools
 from collections import Counter
+
+
+# Probabilities are counted in bins that get finer towards 0 and towards 1, where those of a rare
+# class crowd. Each halving of the distance to the nearer end has 256 bins down to 2**-65, and one
+# bin below that. So the bits of that distance give the bin, with no logarithm.
+cdef enum:
+    FINE_FROM = 1022 - 64  # as a double's exponent field, which is 1022 for a half
+    MIDDLE = FINE_FROM + 64 * 256
+    BINS = 2 * MIDDLE + 1
+
+
+cdef struct Bin:
+    int64_t negatives, positives
+
+
+cdef inline int bin_of(double probability) noexcept:
+    cdef double distance = min(probability, 1 - probability)
+    cdef uint64_t bits = 0
+    if distance > 0:
+        memcpy(&bits, &distance, sizeof(double))
+    cdef int from_end = bits >> 52
+    if from_end >= FINE_FROM:
+        from_end = FINE_FROM + <int>(bits >> 44) - FINE_FROM * 256
+    return from_end if probability <= 0.5 else BINS - 1 - from_end
 
 
 cdef double probability_of(int index) noexcept:
@@ -24,8 +50,11 @@ cdef class Ranking:
     """The events of each class, counted by the probability that they were given of being positive.
 
     Its packed form has, for each class by name, the bins of the probability given to that class.
-    It therefore adds up over models that disagree about which class is the positive one.
+    Packed rankings therefore add up over models that disagree about which class is positive.
     """
+
+    cdef Bin* bins
+    cdef readonly int64_t negatives, positives
 
     def __cinit__(self):
         self.bins = <Bin*>PyMem_Calloc(BINS, sizeof(Bin))
@@ -34,6 +63,14 @@ cdef class Ranking:
 
     def __dealloc__(self):
         PyMem_Free(self.bins)
+
+    cdef inline void count(self, int index, bint is_positive, int64_t events) noexcept:
+        if is_positive:
+            self.bins[index].positives += events
+            self.positives += events
+        else:
+            self.bins[index].negatives += events
+            self.negatives += events
 
     def copy(self):
         cdef Ranking twin = Ranking()

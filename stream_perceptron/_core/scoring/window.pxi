@@ -1,30 +1,55 @@
 """What became of the latest predictions."""
 
 cimport cython
+from libc.stdint cimport int16_t, uint16_t
 from libc.string cimport memcpy
 
-from stream_perceptron._core.learning.classes cimport MAX_CLASSES, NO_CLASS
-from .ranking cimport BINS, Ranking
+from stream_perceptron._core.learning.classes cimport NO_CLASS
+from stream_perceptron._core.table cimport Table
 
 from collections import Counter
 
 
-cdef void copy_latest(Table ring, Window of, Table to, Py_ssize_t count) noexcept:
+cdef enum:
+    UNRANKED = 0xFFFF
+
+
+cdef struct Outcome:
+    float loss  # negative if there were no probabilities
+    unsigned char mistake, majority_mistake, repeat_mistake, unused
+
+
+cdef struct Rank:
+    int16_t label  # or NO_CLASS
+    uint16_t bin  # of the probability of the positive class, or UNRANKED
+
+
+cdef void copy_latest(Table ring, Window window, Table to, Py_ssize_t count) noexcept:
     cdef Py_ssize_t row = ring.row_size
-    cdef Py_ssize_t newer = min(count, of.cursor), older = count - newer
-    memcpy(to.data, ring.data + (of.size - older) * row, older * row)
-    memcpy(to.data + older * row, ring.data + (of.cursor - newer) * row, newer * row)
+    cdef Py_ssize_t newer = min(count, window.cursor), older = count - newer
+    memcpy(to.data, ring.data + (window.size - older) * row, older * row)
+    memcpy(to.data + older * row, ring.data + (window.cursor - newer) * row, newer * row)
 
 
 @cython.final
 cdef class Window:
     """A ring, which has an outcome and a rank for each labelled event."""
 
+    cdef Table outcomes, ranks
+    cdef Py_ssize_t size, cursor, filled
+
     def __cinit__(self, Py_ssize_t size):
         self.size = max(size, 1)
         self.outcomes, self.ranks = Table(sizeof(Outcome)), Table(sizeof(Rank))
         self.outcomes.reserve(self.size)
         self.ranks.reserve(self.size)
+
+    cdef inline void add(self, Outcome outcome, Rank rank) noexcept:
+        (<Outcome*>self.outcomes.data)[self.cursor] = outcome
+        (<Rank*>self.ranks.data)[self.cursor] = rank
+        self.cursor = self.cursor + 1 if self.cursor + 1 < self.size else 0
+        if self.filled < self.size:
+            self.filled += 1
 
     cdef Window latest(self, Py_ssize_t most):
         """A copy, in which the oldest comes first."""
@@ -54,15 +79,12 @@ cdef class Window:
 
     def class_counts(self, int classes):
         """The labels, by the index of their class."""
-        cdef Py_ssize_t[MAX_CLASSES] counts
         cdef Rank rank
-        cdef int index
-        for index in range(MAX_CLASSES):
-            counts[index] = 0
+        counts = [0] * classes
         for rank in (<Rank*>self.ranks.data)[:self.filled]:
             if rank.label != NO_CLASS:
                 counts[rank.label] += 1
-        return [counts[index] for index in range(min(classes, MAX_CLASSES))]
+        return counts
 
     def mistakes(self, Py_ssize_t most):
         """0 or 1 for the latest events, oldest first."""
@@ -78,7 +100,7 @@ cdef class Window:
                 ranking.count(rank.bin, rank.label == 1, 1)
         return ranking
 
-    cdef int relabel(self, list new_indices) except -1:
+    cdef int renumber_classes(self, list new_indices) except -1:
         cdef Rank* rank
         cdef Py_ssize_t i
         cdef int old

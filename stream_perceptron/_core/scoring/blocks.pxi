@@ -5,17 +5,29 @@ from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.math cimport fabs, isnan
 from libc.stdint cimport uint32_t
-from libc.stdlib cimport abs
 from libc.string cimport memset
 
 cdef extern from "Python.h":
     double PyOS_string_to_double(const char* text, char** end, PyObject* overflow) except? -1
 
-cdef int FEWEST = 24  # values on each side, for a comparison to mean anything
+cdef int FEWEST_VALUES = 24  # values on each side, for a comparison to mean anything
 cdef Py_ssize_t HASHED_BYTES = 48
 
 
-cdef int record(Block* block, int at, object value) except -1:
+cdef enum:
+    BLOCK = 64  # sampled events
+
+
+cdef enum:
+    ABSENT, NUMBER, ZERO, TRUE, FALSE, OTHER, FIRST_TEXT  # a text's hash takes the kinds from here
+
+
+cdef struct Block:
+    float[BLOCK] numbers  # 0 for every kind but NUMBER
+    unsigned char[BLOCK] kinds
+
+
+cdef int record_value(Block* block, int at, object value) except -1:
     if type(value) is float:
         record_number(block, at, PyFloat_AS_DOUBLE(value))
     elif type(value) is str:
@@ -57,7 +69,7 @@ cdef int record_text(Block* block, int at, str text) except -1:
     return 0
 
 
-cdef void put_in_order(Block* block, int size) noexcept:
+cdef void sort_block(Block* block, int size) noexcept:
     """Sorts the first `size` numbers and kinds. Those of one event no longer go together."""
     cdef int i, j
     for i in range(1, size):
@@ -71,7 +83,7 @@ cdef void put_in_order(Block* block, int size) noexcept:
             j -= 1
 
 
-cdef int present(Block* block) noexcept:
+cdef int count_present(Block* block) noexcept:
     cdef int i, count = 0
     for i in range(BLOCK):
         if block.kinds[i] != ABSENT:
@@ -79,10 +91,10 @@ cdef int present(Block* block) noexcept:
     return count
 
 
-cdef object median(Block* block):
+cdef object median_of(Block* block):
     """Of a sorted block's numbers, or None if it has none."""
     cdef float[BLOCK] values
-    cdef int i, zeros = 0, size = nonzero(block, values)
+    cdef int i, zeros = 0, size = copy_nonzero(block, values)
     for i in range(BLOCK):
         if block.kinds[i] == ZERO:
             zeros += 1
@@ -90,9 +102,9 @@ cdef object median(Block* block):
     return float(f"{numbers[len(numbers) // 2]:.6g}") if numbers else None
 
 
-cdef double distance(Block* one, Block* other) noexcept:
+cdef double distance_between(Block* one, Block* other) noexcept:
     """From 0 to 1, between two sorted blocks; negative if either has too few values."""
-    if min(present(one), present(other)) < FEWEST:
+    if min(count_present(one), count_present(other)) < FEWEST_VALUES:
         return -1
     return max(kinds_apart(one, other), numbers_apart(one, other))
 
@@ -100,7 +112,7 @@ cdef double distance(Block* one, Block* other) noexcept:
 cdef double kinds_apart(Block* one, Block* other) noexcept:
     """The total variation: the share of the values that would have to change their kind."""
     cdef int[256] surplus
-    cdef int i, total = 0, ones = present(one), others = present(other)
+    cdef int i, total = 0, ones = count_present(one), others = count_present(other)
     memset(surplus, 0, sizeof(surplus))
     for i in range(BLOCK):
         surplus[one.kinds[i]] += others
@@ -113,10 +125,10 @@ cdef double kinds_apart(Block* one, Block* other) noexcept:
 cdef double numbers_apart(Block* one, Block* other) noexcept:
     """Kuiper's statistic, which unlike Kolmogorov's also sees a change of spread in full."""
     cdef float[BLOCK] a, b
-    cdef int i = 0, j = 0, size_a = nonzero(one, a), size_b = nonzero(other, b)
+    cdef int i = 0, j = 0, size_a = copy_nonzero(one, a), size_b = copy_nonzero(other, b)
     cdef double gap, ahead = 0, behind = 0
     cdef float value
-    if min(size_a, size_b) < FEWEST:
+    if min(size_a, size_b) < FEWEST_VALUES:
         return 0
     while i < size_a and j < size_b:
         value = min(a[i], b[j])
@@ -129,8 +141,8 @@ cdef double numbers_apart(Block* one, Block* other) noexcept:
     return ahead - behind
 
 
-cdef int nonzero(Block* block, float* out) noexcept:
-    """Zeros are a kind of their own, or a field that is mostly zero could never move."""
+cdef int copy_nonzero(Block* block, float* out) noexcept:
+    """Zeros are left out, since they would hide a change in a field that is mostly zero."""
     cdef int i, size = 0
     for i in range(BLOCK):
         if fabs(block.numbers[i]) > 0:

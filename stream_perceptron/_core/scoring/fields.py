@@ -1,0 +1,1 @@
+from .trainer import FieldHealth as FieldHealth

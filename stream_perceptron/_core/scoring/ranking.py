@@ -1,0 +1,2 @@
+from .trainer import Ranking as Ranking
+from .trainer import sum_rankings as sum_rankings
