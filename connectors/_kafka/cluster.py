@@ -1,4 +1,4 @@
-"""What the brokers say about topics. Asked by a thread, since a consumer hides an outage."""
+"""What the brokers say about topics. A thread keeps asking, because a consumer hides outages."""
 
 import logging
 import threading
@@ -25,8 +25,8 @@ log = logging.getLogger("stream_perceptron")
 
 PROBE_EVERY = 1.0
 STALE_AFTER = 8.0
-# How many seconds a question is repeated for. The first outlasts the election of a new leader.
-PATIENCE_AT_START, PATIENCE_AT_WORK = 45.0, 2.0
+# Seconds for which a request is retried. At the start, that outlasts the election of a new leader.
+RETRY_FOR_AT_START, RETRY_FOR_AT_WORK = 45.0, 2.0
 NO_TOPIC_ID = ("None", "00000000-0000-0000-0000-000000000000")  # from brokers before 2.8
 REFUSED_SETTINGS = (
     errors.PolicyViolationError,
@@ -41,6 +41,8 @@ class NotAllowed(ConnectorError):
 
 
 class Survey(NamedTuple):
+    """The topics at one moment."""
+
     ids: dict[str, str]  # by topic; a recreated topic has a new one
     ends: dict[Partition, int]  # of what is committed
     epochs: dict[Partition, int]  # of the present leaders
@@ -53,13 +55,13 @@ class TopicShape(NamedTuple):
 
 
 def is_same_topic(one_id: str, other_id: str) -> bool:
-    """A broker that is upgraded gives its topics their first ids, and they stay what they were."""
+    """A missing id matches any, because topics get their first ids when a broker is upgraded."""
     return one_id == other_id or one_id in NO_TOPIC_ID or other_id in NO_TOPIC_ID
 
 
 class Cluster:
     def __init__(self, servers: str, options: KafkaOptions) -> None:
-        self.servers, self.patience = servers, PATIENCE_AT_START
+        self.servers, self.retry_for = servers, RETRY_FOR_AT_START
         self.connections = internals.Connections()
         self.admin = connect(
             KafkaAdminClient, servers, options, self.connections, request_timeout_ms=5000
@@ -202,7 +204,7 @@ class Cluster:
         return answer
 
     def _await_everywhere(self, topic: str) -> None:
-        """Each broker hears of a new topic in its own time, and any of them may be asked next."""
+        """Waits until every broker knows a new topic, since any of them may be asked next."""
         self.admin.wait_for_topics([topic])
         for broker in self.admin.describe_cluster()["brokers"]:
             if not broker.get("is_fenced"):
@@ -219,7 +221,7 @@ class Cluster:
 
     def _ask(self, question: Callable[..., T], *arguments: Any) -> T:
         """Asks until a broker answers, since the client gives up at the first that is down."""
-        deadline = time.monotonic() + self.patience
+        deadline = time.monotonic() + self.retry_for
         while True:
             try:
                 return question(*arguments)
@@ -252,6 +254,8 @@ class Cluster:
 
 
 class Probe:
+    """Surveys the topics every second, and so knows whether the brokers answer."""
+
     def __init__(self, cluster: Cluster, topics: Collection[str]) -> None:
         self.cluster, self.topics = cluster, topics
         self.latest, self.answered_at = cluster.survey(topics), time.monotonic()

@@ -1,16 +1,22 @@
 """Our place in a partition, and whether the broker's log still agrees with it."""
 
-from collections.abc import Mapping
+import datetime
+import logging
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Self
 
+from stream_perceptron._events.times import to_seconds
 from stream_perceptron._state.positions import Position
+from stream_perceptron._text import option
 
 from .clients.interface import Partition
 from .cluster import NO_TOPIC_ID, Cluster, Survey, is_same_topic
 
+log = logging.getLogger("stream_perceptron")
+
 
 class LogPosition(NamedTuple):
-    """Transaction markers may lie between the last record and the offset, under any leader."""
+    """`offset` may be past `last + 1`, because transaction markers take up offsets too."""
 
     offset: int  # the next to read
     topic_id: str
@@ -23,7 +29,7 @@ class LogPosition(NamedTuple):
 
     @classmethod
     def unread(cls, partition: Partition, offset: int, survey: Survey) -> Self:
-        """Where reading begins. What lies before it is vouched for by the present leader."""
+        """A position from which nothing was read yet. It takes the present leader's epoch."""
         return cls(offset, survey.ids[partition[0]], survey.epochs.get(partition), offset - 1)
 
     def saved(self) -> Position:
@@ -58,29 +64,69 @@ def look_up(
     return {p: Log(survey.ids[p[0]], starts[p], ends[p], epoch_ends.get(p)) for p in present}
 
 
-def check(partition: Partition, position: LogPosition, log: Log) -> Finding:
+def check(partition: Partition, position: LogPosition, present: Log) -> Finding:
+    """Compares a position with the log that the broker has now."""
     name, offset = "{}:{}".format(*partition), position.offset
-    if not is_same_topic(position.topic_id, log.topic_id):
+    if not is_same_topic(position.topic_id, present.topic_id):
         gap = f"the topic {partition[0]!r} was deleted and created again, so its offsets are void"
-        return Finding(LogPosition(log.start, log.topic_id), gap)
-    if offset < log.start:
+        return Finding(LogPosition(present.start, present.topic_id), gap)
+    if offset < present.start:
         gap = (
-            f"{name} now starts at offset {log.start}, past our position {offset}: offsets "
-            f"{offset} to {log.start - 1} expired unread"
+            f"{name} now starts at offset {present.start}, past our position {offset}: offsets "
+            f"{offset} to {present.start - 1} expired unread"
         )
-        return Finding(LogPosition(log.start, log.topic_id), gap, log.start - offset)
-    if log.epoch_end is not None and log.epoch_end <= position.last:
+        return Finding(LogPosition(present.start, present.topic_id), gap, present.start - offset)
+    if present.epoch_end is not None and present.epoch_end <= position.last:
+        lost = offset - present.epoch_end
         gap = (
-            f"{name} was truncated by a new leader: it lost the {offset - log.epoch_end:,} offsets "
-            f"from {log.epoch_end} to {offset - 1}, which we had passed, and now reuses them"
+            f"{name} was truncated by a new leader: it lost the {lost:,} offsets "
+            f"from {present.epoch_end} to {offset - 1}, which we had passed, and now reuses them"
         )
-        offset = max(log.epoch_end, log.start)
-        return Finding(LogPosition(offset, log.topic_id), gap, offset - log.epoch_end)
-    if offset > log.end:
-        gap = f"{name} now ends at offset {log.end}, before our position {offset}"
-        return Finding(LogPosition(log.end, log.topic_id), gap)
-    if log.epoch_end is not None and log.epoch_end < offset:
+        offset = max(present.epoch_end, present.start)
+        return Finding(LogPosition(offset, present.topic_id), gap, offset - present.epoch_end)
+    if offset > present.end:
+        gap = f"{name} now ends at offset {present.end}, before our position {offset}"
+        return Finding(LogPosition(present.end, present.topic_id), gap)
+    if present.epoch_end is not None and present.epoch_end < offset:
         # Only markers were passed since, and they may have been replaced. Reading again is safe.
-        offset = max(log.epoch_end, log.start)
-    topic_id = position.topic_id if log.topic_id in NO_TOPIC_ID else log.topic_id
+        offset = max(present.epoch_end, present.start)
+    topic_id = position.topic_id if present.topic_id in NO_TOPIC_ID else present.topic_id
     return Finding(position._replace(offset=offset, topic_id=topic_id))
+
+
+class Start:
+    """Where a topic is first read from."""
+
+    def __init__(self, given: str | float | datetime.datetime | None) -> None:
+        self.given = given.isoformat() if isinstance(given, datetime.datetime) else given
+        self.time = None
+        if self.given is not None and self.given not in ("earliest", "latest"):
+            try:
+                self.time = to_seconds(self.given)
+            except (ValueError, TypeError):
+                raise ValueError(
+                    f"{option('start')} is earliest, latest or a time such as "
+                    f"2026-03-01T12:00:00Z, not {given!r}"
+                ) from None
+
+    def positions(
+        self, cluster: Cluster, survey: Survey, partitions: Collection[Partition]
+    ) -> dict[Partition, LogPosition]:
+        offsets = {partition: survey.ends[partition] for partition in partitions}
+        if self.time is not None:
+            for partition, offset in cluster.offsets_at(partitions, self.time).items():
+                offsets[partition] = min(offset, offsets[partition])
+        elif self.given != "latest":
+            offsets = cluster.starts(partitions)
+        return {p: LogPosition.unread(p, offset, survey) for p, offset in offsets.items()}
+
+    def say_it_has_no_effect(self, topics: Collection[str]) -> None:
+        if topics and self.given is not None:
+            log.warning(
+                "%s has no effect on %s, which goes on from its saved position",
+                option("start", self.given),
+                ", ".join(map(repr, sorted(topics))),
+            )
+
+
+EARLIEST = Start(None)

@@ -16,10 +16,9 @@ from stream_perceptron.connectors._sources.source import NewDecoder, NewFormat, 
 
 from .clients import open_reader
 from .clients.interface import Fetched, OffsetGone, Partition, Reader, Unreachable
-from .cluster import PATIENCE_AT_WORK, Cluster, Probe, Survey, is_same_topic
-from .positions import LogPosition, check, look_up
+from .cluster import RETRY_FOR_AT_WORK, Cluster, Probe, Survey, is_same_topic
+from .positions import EARLIEST, LogPosition, Start, check, look_up
 from .settings import KafkaOptions, parse_address
-from .start import EARLIEST, Start
 
 log = logging.getLogger("stream_perceptron")
 
@@ -50,16 +49,17 @@ class KafkaSource(Source):
         self.label_topics: Collection[str] = ()
         self.batch_size = BATCH
         self.resources = contextlib.ExitStack()
-        self.positions: dict[Partition, LogPosition] = {}  # after the last batch given
-        self.firsts: dict[Partition, int] = {}  # where a pass starts, if there are several
+        self.positions: dict[Partition, LogPosition] = {}  # after the last batch handed out
+        self.pass_starts: dict[Partition, int] = {}  # where a pass starts, if there are several
         self.bounds: dict[Partition, int] | None = None  # where reading ends
-        self.fetched: deque[Fetched] = deque()  # and not yet given in full
-        self.moved: set[Partition] = set()  # by no record, so the loop has yet to hear of it
+        self.fetched: deque[Fetched] = deque()  # not yet handed out in full
+        # Positions that moved without a record. An empty batch tells the loop of each.
+        self.moved: set[Partition] = set()
         self.checked_epochs: dict[Partition, int] = {}
         self.held: Collection[str] = ()
         self.paused: set[Partition] = set()
         self.lost = 0
-        self.can_decode = True  # unless the registry of the records' schemas is down
+        self.can_decode = True  # False while the Schema Registry is down
 
     # Starting
 
@@ -83,28 +83,28 @@ class KafkaSource(Source):
         self.place(ends, starts | {p: LogPosition.from_saved(at) for p, at in saved.items()})
         self.bounds = dict(ends) if self.until_end or plan.replays else None
         if plan.replays:
-            self._fix_passes(saved)
+            self._pin_passes(saved)
         self.follow_plan(plan)
         self.assign()
         plan.positions.update(self.saved_positions())
         return bool(saved)
 
-    def _fix_passes(self, saved: Mapping[Partition, Position]) -> None:
+    def _pin_passes(self, saved: Mapping[Partition, Position]) -> None:
         """Every pass covers the same records, across restarts too."""
         assert self.bounds is not None
         starts = self.cluster.starts(self.positions)
         for p, position in self.positions.items():
             if p in saved and is_same_topic(saved[p]["topic_id"], position.topic_id):
-                self.firsts[p] = saved[p].get("first", starts[p])
+                self.pass_starts[p] = saved[p].get("first", starts[p])
                 self.bounds[p] = min(saved[p].get("end", self.bounds[p]), self.bounds[p])
             else:
-                self.firsts[p] = position.offset
+                self.pass_starts[p] = position.offset
 
     def follow_plan(self, plan: Plan) -> None:
         self.decoders = self.decoders_for(plan)
         self.with_times, self.ended = plan.needs_times, False
         self.with_keys = any(decoder.needs_keys for decoder in self.decoders.values())
-        self.cluster.patience = PATIENCE_AT_WORK
+        self.cluster.retry_for = RETRY_FOR_AT_WORK
 
     def decoders_for(self, plan: Plan) -> dict[str, Decoder]:
         return dict.fromkeys(self.topics, self.new_decoder(self.new_format(plan), plan))
@@ -130,13 +130,13 @@ class KafkaSource(Source):
         return {stream_of(p): at.saved() | self._pass_limits(p) for p, at in self.positions.items()}
 
     def _pass_limits(self, partition: Partition) -> Position:
-        if self.bounds is None or partition not in self.firsts:
+        if self.bounds is None or partition not in self.pass_starts:
             return {}
-        return {"first": self.firsts[partition], "end": self.bounds[partition]}
+        return {"first": self.pass_starts[partition], "end": self.bounds[partition]}
 
     def rewind(self, positions: Positions, pass_number: int) -> None:
         self.positions = {
-            p: LogPosition.unread(p, at, self.surveyed) for p, at in self.firsts.items()
+            p: LogPosition.unread(p, at, self.surveyed) for p, at in self.pass_starts.items()
         }
         self.ended = False
         self.assign()
@@ -147,7 +147,7 @@ class KafkaSource(Source):
     def _verify(
         self, survey: Survey, partitions: Collection[Partition], seen: Mapping[Partition, int]
     ) -> bool:
-        """Stops at, or accepts, any position that the broker no longer has. True if one moved."""
+        """Raises if the broker has lost a position, unless gaps are accepted. True if one moved."""
         ours = {partition: self.positions[partition] for partition in partitions}
         logs = look_up(self.cluster, survey, ours, seen)
         findings = {
@@ -161,17 +161,17 @@ class KafkaSource(Source):
         for partition, (position, _, skipped) in findings.items():
             if position != ours[partition]:
                 self.moved.add(partition)
-            if partition in self.firsts and not is_same_topic(
+            if partition in self.pass_starts and not is_same_topic(
                 position.topic_id, ours[partition].topic_id
             ):
-                self.firsts[partition] = position.offset
+                self.pass_starts[partition] = position.offset
             self.positions[partition] = position
             self.lost += skipped
         for partition in ours.keys() - logs.keys():  # its topic came back with fewer
             del self.positions[partition]
-            self.firsts.pop(partition, None)
+            self.pass_starts.pop(partition, None)
             self.moved.discard(partition)
-        if self.bounds is not None:  # an end that is gone would be waited for for ever
+        if self.bounds is not None:  # a log that has shrunk may never reach its old end
             self.bounds = {p: min(end, survey.ends.get(p, 0)) for p, end in self.bounds.items()}
         return any(self.positions.get(partition) != at for partition, at in ours.items())
 
@@ -257,7 +257,7 @@ class KafkaSource(Source):
         return offset if self.bounds is None else min(offset, self.bounds[partition])
 
     def _cut_batch(self) -> EventBatch | None:
-        """The next records of the oldest fetch, if it has any that are due."""
+        """The next records of the oldest fetch, or None if none of them can be handed out."""
         fetched = self.fetched[0]
         partition, offsets, epoch = fetched.partition, fetched.offsets, fetched.epoch
         position = self.positions[partition]

@@ -32,7 +32,8 @@ class Shard(msgspec.Struct, frozen=True):
     positions: list[PartitionPosition] = msgspec.field(default_factory=list, name="cursors")
     waiting: SavedWaiting | None = None
     commits: int = 0
-    patience: float | None = None  # seconds that its worker lets a mix wait; None if it works on
+    # Seconds that the mixer may wait for other workers. None if this worker's round goes on.
+    mix_within: float | None = msgspec.field(default=None, name="patience")
     ranking: PackedRanking = {}
 
 

@@ -1,4 +1,7 @@
-"""Three brokers, and what they do: die, freeze, restart, and elect a leader that is behind."""
+"""Three brokers, and what they do: die, freeze, restart, and elect a leader that is behind.
+
+`make test` has the unclean election, which no single broker can stage. The rest are slow.
+"""
 
 import contextlib
 import json
@@ -13,8 +16,6 @@ from tests.broker.team import Team, trickling
 from tests.support.cli import Service, learn, run
 from tests.support.cluster import ThreeBrokers
 from tests.support.programs import skip_if_missing
-
-pytestmark = pytest.mark.slow
 
 # As docs/reference/groups.md states them, in seconds, with a group's default timeouts.
 DELAY_AFTER_A_KILL, DELAY_AFTER_A_FREEZE = 20, 30
@@ -65,6 +66,7 @@ def seconds_until_all_go_on(workers):
     return time.monotonic() - began
 
 
+@pytest.mark.slow
 def test_leader_killed_in_mid_round_delays_a_group_and_a_worker_can_start(cluster):
     with busy_group(cluster) as (team, workers):
         assert len(cluster.partitions(f"{team.topic}-state")[0].replicas) == 3
@@ -77,6 +79,7 @@ def test_leader_killed_in_mid_round_delays_a_group_and_a_worker_can_start(cluste
     assert delay < DELAY_AFTER_A_KILL
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [1, 2, 3])
 @pytest.mark.parametrize("fault", ["kill", "suspend"])
 def test_any_lost_broker_delays_a_group_by_the_stated_time(cluster, fault, number):
@@ -88,6 +91,7 @@ def test_any_lost_broker_delays_a_group_by_the_stated_time(cluster, fault, numbe
     assert delay < (DELAY_AFTER_A_KILL if fault == "kill" else DELAY_AFTER_A_FREEZE)
 
 
+@pytest.mark.slow
 def test_trainer_starts_beside_a_frozen_broker(cluster):
     topic = cluster.create_topic(partitions=3)
     cluster.produce(topic, events(30))
@@ -95,6 +99,7 @@ def test_trainer_starts_beside_a_frozen_broker(cluster):
     assert learn(cluster.url(topic), "--label", "y", "--until-end")["events"] == 30
 
 
+@pytest.mark.slow
 def test_rolling_restart_loses_and_repeats_nothing(cluster):
     with busy_group(cluster) as (_, workers):
         for broker in cluster.brokers.values():
@@ -142,6 +147,7 @@ def test_unclean_election_is_found_while_running_and_at_every_restart(cluster, t
     assert len(written(cluster, f"{topic}-out")) == 500
 
 
+@pytest.mark.slow
 def test_state_topic_with_fewer_replicas_than_the_input_is_named(cluster):
     topic = cluster.create_topic()
     cluster.create_topic(f"{topic}-state", config={"cleanup.policy": "compact"}, on=[3])

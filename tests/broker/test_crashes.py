@@ -60,7 +60,7 @@ def assert_no_output_is_missing(broker, topic, summary):
 
 
 @pytest.mark.parametrize("partitions", [1, pytest.param(3, marks=pytest.mark.slow)])
-def test_killed_trainer_learns_each_event_once(reader, broker, tmp_path, partitions):
+def test_killed_trainer_learns_each_event_once(client, broker, tmp_path, partitions):
     kills = KILLS if partitions == 1 else KILLS // 2
     topic, state = broker.create_topic(partitions=partitions), tmp_path / "state"
     records = with_bad_records(events(kills * PER_KILL))
@@ -77,7 +77,7 @@ def test_killed_trainer_learns_each_event_once(reader, broker, tmp_path, partiti
         assert load(state).weights == load(tmp_path / "calm").weights
 
 
-def test_killed_trainer_joins_each_late_label_once(reader, broker, tmp_path):
+def test_killed_trainer_joins_each_late_label_once(client, broker, tmp_path):
     kills, state = KILLS // 2, tmp_path / "state"
     topic, labels = broker.create_topic(partitions=2), broker.create_topic(partitions=2)
     records = with_ids(events(kills * PER_KILL))

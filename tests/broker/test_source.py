@@ -31,12 +31,12 @@ def from_java(broker):
     return broker.url(topic), committed
 
 
-def test_java_records_in_every_codec_give_the_summary_of_stdin(reader, from_java):
+def test_java_records_in_every_codec_give_the_summary_of_stdin(client, from_java):
     url, committed = from_java
     assert learn(url, *TO_END) == learn("--label", "y", stdin=jsonl(committed))
 
 
-def test_passes_over_a_topic_equal_passes_over_stdin(reader, from_java):
+def test_passes_over_a_topic_equal_passes_over_stdin(client, from_java):
     url, committed = from_java
     for options in (("--passes", 3), ("--passes", 2, "--shuffle", "--seed", 4)):
         summary = learn(url, "--label", "y", *options)
@@ -44,7 +44,7 @@ def test_passes_over_a_topic_equal_passes_over_stdin(reader, from_java):
         assert summary["events"] == 1500 * options[1]
 
 
-def test_scrape_agrees_with_the_summary(reader, from_java):
+def test_scrape_agrees_with_the_summary(client, from_java):
     with Service("learn", from_java[0], "--label", "y", "--summary", "-") as service:
         service.wait_for("events_total", 1500)
         names = ("events", "labelled", "mistakes", "updates", "rejected")
@@ -57,14 +57,14 @@ def test_scrape_agrees_with_the_summary(reader, from_java):
     assert summary["stopped"] == "signal"
 
 
-def test_library_reads_a_topic_and_stops_inside_a_batch(reader, from_java):
+def test_library_reads_a_topic_and_stops_inside_a_batch(client, from_java):
     url, committed = from_java
     samples = [({k: v for k, v in e.items() if k != "y"}, e["y"]) for e in committed]
-    source, budget = open_source(url, label="y", kafka_client=reader), Budget(max_mistakes=40)
+    source, budget = open_source(url, label="y", kafka_client=client), Budget(max_mistakes=40)
     assert feed(Perceptron(), source, budget=budget) == feed(Perceptron(), samples, budget=budget)
 
 
-def test_all_partitions_of_all_topics_are_read_and_those_added_later(reader, broker):
+def test_all_partitions_of_all_topics_are_read_and_those_added_later(client, broker):
     one, other = broker.create_topic(partitions=3), broker.create_topic(partitions=2)
     broker.produce(one, events(90))
     broker.produce(other, events(10))
@@ -77,7 +77,7 @@ def test_all_partitions_of_all_topics_are_read_and_those_added_later(reader, bro
         assert service.metric("consumer_lag", topic=other, partition="2") == 0
 
 
-def test_latest_skips_the_backlog_and_a_crash_does_not_move_it(reader, broker, tmp_path):
+def test_latest_skips_the_backlog_and_a_crash_does_not_move_it(client, broker, tmp_path):
     topic, state = broker.create_topic(partitions=2), tmp_path / "state"
     broker.produce(topic, events(50))
     options = (broker.url(topic), "--label", "y", "--start", "latest", "--state", state)
@@ -88,7 +88,7 @@ def test_latest_skips_the_backlog_and_a_crash_does_not_move_it(reader, broker, t
     assert service.process.returncode == -9
 
 
-def test_restart_continues_after_the_event_that_spent_the_budget(reader, from_java, tmp_path):
+def test_restart_continues_after_the_event_that_spent_the_budget(client, from_java, tmp_path):
     url, state, whole = from_java[0], tmp_path / "state", tmp_path / "whole"
     assert learn(url, *TO_END, "--state", state, "--max-mistakes", 9, status=3)["mistakes"] == 9
     resumed = learn(url, *TO_END, "--state", state, "--max-mistakes", 9999)
@@ -96,7 +96,7 @@ def test_restart_continues_after_the_event_that_spent_the_budget(reader, from_ja
     assert load(state).weights == load(whole).weights
 
 
-def test_outputs_reach_topics_under_the_records_places(reader, broker):
+def test_outputs_reach_topics_under_the_records_places(client, broker):
     topic = broker.create_topic(config={"max.message.bytes": 20_000_000})
     huge = {"a": "x" * 9_000_000, "y": 1}
     broker.produce(topic, [{"a": 1, "y": 1}, b"\xff{", None, huge, b"z" * 2_000_000, {"a": 2}])
@@ -115,7 +115,7 @@ def test_outputs_reach_topics_under_the_records_places(reader, broker):
     assert letters[3]["truncated"]
 
 
-def test_refused_output_fails_and_no_checkpoint_covers_it(reader, broker, tmp_path):
+def test_refused_output_fails_and_no_checkpoint_covers_it(client, broker, tmp_path):
     topic, tiny = broker.create_topic(), broker.create_topic(config={"max.message.bytes": 80})
     broker.produce(topic, events(1))
     options = (broker.url(topic), *TO_END, "--state", tmp_path / "state")
@@ -124,7 +124,7 @@ def test_refused_output_fails_and_no_checkpoint_covers_it(reader, broker, tmp_pa
     assert len(run("learn", *options, "--predictions", "-").stdout.splitlines()) == 1
 
 
-def test_expired_offsets_are_named_and_counted_once_accepted(reader, broker, tmp_path):
+def test_expired_offsets_are_named_and_counted_once_accepted(client, broker, tmp_path):
     topic, state = broker.create_topic(), tmp_path / "state"
     options = (broker.url(topic), *TO_END, "--state", state)
     broker.produce(topic, events(5))
@@ -139,7 +139,7 @@ def test_expired_offsets_are_named_and_counted_once_accepted(reader, broker, tmp
         assert (summary["events"], summary["skipped_offsets"]) == (15, 45)
 
 
-def test_offsets_that_expire_under_a_running_trainer_stop_it(reader, broker):
+def test_offsets_that_expire_under_a_running_trainer_stop_it(client, broker):
     topic = broker.create_topic()
     broker.produce(topic, events(5))
     with Service("learn", broker.url(topic), "--label", "y") as service:
@@ -153,7 +153,7 @@ def test_offsets_that_expire_under_a_running_trainer_stop_it(reader, broker):
         assert "offsets 5 to 49 expired" in service.stderr
 
 
-def test_recreated_topic_is_named_while_running_and_at_a_restart(reader, broker, tmp_path):
+def test_recreated_topic_is_named_while_running_and_at_a_restart(client, broker, tmp_path):
     topic = broker.create_topic()
     options = (broker.url(topic), "--label", "y", "--state", tmp_path / "state")
     broker.produce(topic, events(20))
@@ -168,12 +168,12 @@ def test_recreated_topic_is_named_while_running_and_at_a_restart(reader, broker,
     assert learn(*options, "--until-end", "--accept-gaps")["events"] == 50
 
 
-def test_empty_topic_ends_at_once(reader, broker):
+def test_empty_topic_ends_at_once(client, broker):
     summary = learn(broker.url(broker.create_topic(partitions=2)), *TO_END)
     assert (summary["events"], summary["stopped"]) == (0, "end_of_input")
 
 
-def test_missing_topic_gets_one_line(reader, broker):
+def test_missing_topic_gets_one_line(client, broker):
     done = run("learn", broker.url("misspelt"), "--label", "y")
     assert done.returncode == 1
     assert done.stderr == f"Error: the topic 'misspelt' does not exist at {broker.address}\n"
@@ -187,7 +187,7 @@ def test_missing_broker_gets_one_line(monkeypatch):
 
 
 def test_tls_with_scram_works_and_the_password_is_never_shown(
-    reader, broker, tmp_path, monkeypatch
+    client, broker, tmp_path, monkeypatch
 ):
     topic, config, state = broker.create_topic(), tmp_path / "kafka.properties", tmp_path / "state"
     broker.produce(topic, events(40))
@@ -247,14 +247,6 @@ def test_keys_headers_and_times_are_read_from_the_middle_of_a_batch(client, brok
         (2, None, 3.5, b"c", headers),
         (3, b"3", 0.001, b"d", headers),
     ]
-
-
-@pytest.mark.usefixtures("_public_reading")
-def test_kafka_python_whose_private_names_have_moved_gives_the_same(from_java):
-    url, committed = from_java
-    done = run("learn", url, *TO_END, "--summary", "-")
-    assert "read record by record" in done.stderr
-    assert json.loads(done.stdout) == learn("--label", "y", stdin=jsonl(committed))
 
 
 def test_topic_that_takes_only_small_messages_gets_all_outputs(client, broker):

@@ -8,11 +8,11 @@ from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.group import GroupSettings
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import dump_model, restore_model
-from stream_perceptron.connectors._kafka.group.holding import Holding
 from stream_perceptron.connectors._kafka.group.ledger import Ledger
 from stream_perceptron.connectors._kafka.group.mixer import mix_records
-from stream_perceptron.connectors._kafka.group.records import Values, Writer
+from stream_perceptron.connectors._kafka.group.records import NamedValues, ValueWriter
 from stream_perceptron.connectors._kafka.group.rounds import round_size
+from stream_perceptron.connectors._kafka.group.shards import OwnedShards
 
 MOST_BYTES = 10**6
 
@@ -20,7 +20,7 @@ MOST_BYTES = 10**6
 class PaperGroup:
     def __init__(self, model):
         self.topics = {"state": [], "rounds": []}
-        self.ledger = Ledger(Values("state"), Values("rounds"))
+        self.ledger = Ledger(NamedValues("state"), NamedValues("rounds"))
         self.replace_mixer()
         settings = GroupSettings(dump_model(model), InputSettings(), Budget(), [])
         self.commit(self.mixer.plain("settings/first", settings))
@@ -34,7 +34,7 @@ class PaperGroup:
         return sum(len(value or b"") for _, _, value in records)
 
     def replace_mixer(self):
-        self.mixer = Writer("state", self.ledger.state.widths, MOST_BYTES)
+        self.mixer = ValueWriter("state", self.ledger.state.chunk_counts, MOST_BYTES)
 
     def mix(self):
         return self.commit(mix_records(self.ledger, self.mixer, "rounds"))
@@ -60,13 +60,13 @@ class PaperGroup:
 
 class PaperWorker:
     def __init__(self, group, *partitions):
-        writer = Writer("rounds", group.ledger.rounds.widths, MOST_BYTES)
+        writer = ValueWriter("rounds", group.ledger.rounds.chunk_counts, MOST_BYTES)
         self.group, self.partitions = group, partitions
-        self.holding = Holding([("t", number) for number in partitions], group.ledger, writer)
+        self.owned = OwnedShards([("t", number) for number in partitions], group.ledger, writer)
         self.model = self._held_model()
 
     def _held_model(self):
-        return restore_model(self.holding.version.load(), "the worker's")
+        return restore_model(self.owned.version.load(), "the worker's")
 
     def learn(self, samples):
         """Commits a round, and returns its size."""
@@ -75,11 +75,11 @@ class PaperWorker:
         positions = {f"kafka:t:{number}": {} for number in self.partitions}
         run = SimpleNamespace(positions=positions, waiting=None)
         checkpoint = Checkpoint(model=dump_model(self.model), run=run)
-        staged = self.holding.stage(checkpoint, Counter(labelled=len(samples)), 1, learns=True)
-        size = self.group.commit(self.holding.records(staged))
-        self.holding.note_committed(staged)
+        staged = self.owned.stage(checkpoint, Counter(labelled=len(samples)), 1, learns=True)
+        size = self.group.commit(self.owned.records(staged))
+        self.owned.note_committed(staged)
         return size
 
     def follow(self):
-        if self.holding.follow(Ledger(self.group.ledger.state)):
+        if self.owned.follow(Ledger(self.group.ledger.state)):
             self.model = self._held_model()

@@ -8,11 +8,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.consumer.fetcher import Fetcher
 from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.sender import Sender
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
-from kafka.record.default_records import DefaultRecordBatch
 
 from stream_perceptron.connectors._kafka.clients import internals
 from stream_perceptron.connectors._kafka.clients.batches import Columns
@@ -67,10 +67,21 @@ def test_an_answer_that_comes_with_a_hang_up_is_kept():
         assert "disconnected" in str(transport._sock_recv()[1])
 
 
-def test_batches_are_kept_whole_until_a_name_moves(monkeypatch):
-    assert internals.can_keep_batches_whole.__wrapped__()
-    monkeypatch.delattr(DefaultRecordBatch, "_maybe_uncompress")
-    assert not internals.can_keep_batches_whole.__wrapped__()
+def test_the_fetcher_gives_a_batch_as_one_record_and_moves_past_it():
+    builder = MemoryRecordsBuilder(magic=2, compression_type=1, batch_size=2**10)
+    for value in (b"a" * 99, b"b" * 99):
+        builder.append(7000, None, value)
+    builder.close()
+    consumer = unconnected(KafkaConsumer)
+    assert consumer._fetcher.PartitionRecords is Fetcher.PartitionRecords
+    internals.keep_batches_whole(consumer)
+    parse = consumer._fetcher.PartitionRecords
+    consumer.close(timeout_ms=0)
+    fetch = parse(1, TopicPartition("t", 0), MemoryRecords(builder.buffer()))
+    (record,), columns = fetch.take(), Columns(with_times=True, with_keys=False)
+    columns.add(*record.value)
+    assert (columns.offsets, columns.values, columns.times) == ([1], [b"b" * 99], [7.0])
+    assert fetch.next_fetch_offset == 2
 
 
 def random_batch(rng, codec):

@@ -5,13 +5,13 @@ from collections import Counter
 import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron
-from stream_perceptron.connectors._kafka.group.mixing import Version, newest, weights_of
+from stream_perceptron.connectors._kafka.group.mixing import ModelVersion, newest, weights_of
 from tests.broker.events import error_on, events, without_labels
 from tests.kafka.paper_group import PaperGroup, PaperWorker
 
 
 def versions(*counts):
-    return [Version(Counter(each), pytest.fail) for each in counts]
+    return [ModelVersion(Counter(each), pytest.fail) for each in counts]
 
 
 def tagged(prefix, count):
@@ -55,7 +55,7 @@ def test_mix_is_the_mean_by_new_events_and_every_worker_takes_it_as_it_is():
     for worker in (one, other, idle):
         worker.follow()
         assert worker.model.weights == group.model().weights == {"x": mean}
-        assert worker.holding.totals()["labelled"] == 4
+        assert worker.owned.totals()["labelled"] == 4
 
 
 def test_mix_that_comes_late_loses_neither_the_workers_round_nor_the_others():
@@ -65,12 +65,12 @@ def test_mix_that_comes_late_loses_neither_the_workers_round_nor_the_others():
     group.mix()
     one.learn(tagged("one", 6))
     one.follow()
-    assert not one.holding.is_covered_by(group.ledger.summary())
-    assert (len(one.model.weights), one.holding.totals()["labelled"]) == (10, 10)
+    assert not one.owned.is_covered_by(group.ledger.summary())
+    assert (len(one.model.weights), one.owned.totals()["labelled"]) == (10, 10)
     group.mix()
     one.follow()
-    assert one.holding.is_covered_by(group.ledger.summary())
-    assert (len(group.model().weights), one.holding.totals()["labelled"]) == (10, 10)
+    assert one.owned.is_covered_by(group.ledger.summary())
+    assert (len(group.model().weights), one.owned.totals()["labelled"]) == (10, 10)
 
 
 def test_heir_keeps_the_unmixed_rounds_that_it_writes_over():

@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._json import decode_json_value
 from stream_perceptron._text import missing_extra, option
 
 from .schemas import Reader, Unreachable, UnusableSchema
@@ -117,7 +116,7 @@ class Registry:
 def _reader(client: "Client", schema_id: int) -> Callable[[bytes], Any]:
     schema = client.schema(schema_id)
     if schema.kind == "JSON":
-        return msgspec.json.Decoder().decode
+        return decode_json_value
     if schema.kind == "AVRO":
         from .avro import avro_reader
 

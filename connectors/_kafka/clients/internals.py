@@ -3,25 +3,23 @@
 tests/kafka/test_internals.py fails if a release moves one of them.
 """
 
-import functools
-import logging
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kafka import errors
+from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
-
-from .batches import Columns
-
-log = logging.getLogger("stream_perceptron")
 
 CONNECT_TIMEOUT_MS = 4000  # so that one frozen broker does not use up the time for them all
 REFUSED_SIGN_IN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
 
 def request_rejoin(consumer: Any) -> None:
-    """The client never finishes a join that a change of partitions began, if that change is gone
-    by its next poll. The member would then hold nothing for ever."""
+    """Makes the consumer join its group again.
+
+    When a topic's partitions change, kafka-python gives up its assignment and begins a join. If the
+    change is undone before the next poll, it never finishes that join, and so reads nothing more.
+    """
     consumer._coordinator.request_rejoin()
 
 
@@ -32,8 +30,11 @@ def close_without_flush(producer: Any) -> None:
 
 
 def retry_at_the_next_coordinator(producer: Any) -> None:
-    """The sender expects False where a coordinator is down, and gets an exception. It then drops
-    the request in hand, and the transaction waits for its answer for ever."""
+    """Keeps a transaction from hanging when its coordinator is down.
+
+    The sender expects `await_ready` to return False then, but gets an exception and drops its
+    request. The transaction would wait for the answer for ever.
+    """
     network = producer._sender._client
     await_ready = network.await_ready
 
@@ -95,7 +96,7 @@ class Connections:
         return connection
 
     def _choose_bootstrap(self, address: str) -> None:
-        """The client picks at random, and would try a refused password again and again."""
+        """Skips a bootstrap broker that failed, since the client would pick it again at random."""
         listed = map(_address, self._manager.cluster.bootstrap_brokers())
         if address in self.failures and any(other not in self.failures for other in listed):
             raise errors.NodeNotReadyError(address)
@@ -103,7 +104,7 @@ class Connections:
             raise self.failures[address]
 
     def _leave_lost_brokers(self, cluster: Any) -> None:
-        """A frozen broker closes no connection, and a join would wait on it for five minutes."""
+        """Hangs up on brokers that left. A join would wait five minutes on a frozen one."""
         living = self.advertised()
         for node, (connection, address) in list(self._watched.items()):
             if address not in living and not cluster.is_bootstrap(node):
@@ -117,7 +118,10 @@ class Connections:
 
 
 def keep_last_answer(connection: Any) -> None:
-    """A broker refuses a password and hangs up. The client drops what it reads with the hang-up."""
+    """Keeps the bytes that arrive together with a hang-up, which the client would drop.
+
+    A broker that refuses a password says so and hangs up at once.
+    """
     connection_made = connection.connection_made
 
     def take_transport(transport: Any) -> None:
@@ -137,8 +141,9 @@ def _address(broker: Any) -> str:
     return f"{broker.host}:{broker.port}"
 
 
-# Batches in one piece. The fetcher is shown each batch as a single record, so that its checksums,
-# its handling of aborted transactions and its positions all stay in use.
+# kafka-python makes an object for each record, which is slow. So its fetcher is shown each batch as
+# one record, which `Columns` then decodes. The fetcher still checks the checksums, drops aborted
+# transactions and tracks the position.
 
 
 class RawBatch(NamedTuple):
@@ -192,37 +197,11 @@ class _WholeBatches:
         return _WholeBatch(batch, self._from_offset)
 
 
-def _parse_whole(from_offset: int, partition: Any, batches: Any, **more: Any) -> Any:
-    from kafka.consumer.fetcher import Fetcher
-
+def parse_whole_batches(from_offset: int, partition: Any, batches: Any, **more: Any) -> Any:
     whole = _WholeBatches(batches, from_offset)
     return Fetcher.PartitionRecords(from_offset, partition, whole, **more)
 
 
-@functools.cache
-def can_keep_batches_whole() -> bool:
-    """Tries it on a small compressed batch."""
-    try:
-        from kafka import TopicPartition
-        from kafka.record import MemoryRecords, MemoryRecordsBuilder
-
-        builder = MemoryRecordsBuilder(magic=2, compression_type=1, batch_size=2**10)
-        for value in (b"a" * 99, b"b" * 99):
-            builder.append(7000, None, value)
-        builder.close()
-        fetch = _parse_whole(1, TopicPartition("t", 0), MemoryRecords(builder.buffer()))
-        (record,), columns = fetch.take(), Columns(with_times=True, with_keys=False)
-        columns.add(*record.value)
-        found = (columns.offsets, columns.values, columns.times, fetch.next_fetch_offset)
-    except Exception:  # whatever has changed, the public way still works
-        return False
-    return found == ([1], [b"b" * 99], [7.0], 2)
-
-
 def keep_batches_whole(consumer: Any) -> None:
     """From now on a polled record's value may be a `RawBatch`."""
-    fetcher: Any = getattr(consumer, "_fetcher", None)
-    if hasattr(fetcher, "PartitionRecords") and can_keep_batches_whole():
-        fetcher.PartitionRecords = _parse_whole
-    else:
-        log.info("this release of kafka-python is read record by record, which is slower")
+    consumer._fetcher.PartitionRecords = parse_whole_batches

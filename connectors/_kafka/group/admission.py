@@ -27,12 +27,10 @@ from stream_perceptron.connectors._kafka.sink import Limits, limits_of
 from stream_perceptron.connectors._kafka.source import KafkaSource
 from stream_perceptron.connectors._sources.source import Source
 
-from . import topics
 from .ledger import BUDGET, CHANGED, Ledger, is_of_state
 from .membership import GroupSource
-from .outbox import Outbox
-from .site import Site
-from .topics import Followed
+from .topics import GroupTopics, TopicReader, create_topic
+from .transactions import Outbox
 
 log = logging.getLogger("stream_perceptron")
 
@@ -57,14 +55,14 @@ class Worker:
 class Admitted(NamedTuple):
     source: GroupSource
     outboxes: dict[str, Outbox]  # for the predictions and the dead letters, if they are wanted
-    site: Site
-    state: Followed
+    topics: GroupTopics
+    state: TopicReader
 
 
 def admit(
     worker: Worker, keep_waiting: Callable[[], bool], resources: contextlib.ExitStack
 ) -> Admitted:
-    """Makes what the group lacks, and refuses a worker that does not fit in."""
+    """Creates the group and its topics if they are new. Refuses a worker that does not match."""
     _refuse_unworkable(worker)
     events, labels, name = worker.events, worker.labels, worker.group.name
     assert isinstance(events, KafkaSource)
@@ -85,35 +83,39 @@ def admit(
         **outputs,
     )
 
-    topics.create(cluster, state_topic, source.topics)
-    state = Followed(cluster, state_topic, source.kafka, is_of_state)
+    create_topic(cluster, state_topic, source.topics)
+    state = TopicReader(cluster, state_topic, source.kafka, is_of_state)
     resources.callback(state.close)
     state.read_all()
-    site = Site(
+    topics = GroupTopics(
         cluster, source.kafka, name, state_topic, state_topic, limits_of(cluster, state_topic)
     )
-    _agree(worker, inputs, source, state, partial(_write, site, state, keep_waiting))
+    _agree(worker, inputs, source, state, partial(_write, topics, state, keep_waiting))
 
     rounds_topic = _rounds_topic(source, state)
     for topic in outputs.values():
         cluster.ensure_topic(topic)
     outboxes = {role: Outbox(topic, limits_of(cluster, topic)) for role, topic in outputs.items()}
-    own = min(site.limits, limits_of(cluster, rounds_topic))
+    own = min(topics.limits, limits_of(cluster, rounds_topic))
     batch = min([own.batch, *(outbox.limits.batch for outbox in outboxes.values())])
-    site = replace(site, rounds_topic=rounds_topic, limits=Limits(own.record, batch))
+    topics = replace(topics, rounds_topic=rounds_topic, limits=Limits(own.record, batch))
     source.protocol = f"stream-perceptron:{state_topic}:{rounds_topic}"
     ledger = Ledger(state.values)
     source.is_upgrading = ledger.summary() is None and not ledger.settings().has_mixer
-    return Admitted(source, outboxes, site, state)
+    return Admitted(source, outboxes, topics, state)
 
 
 def _write(
-    site: Site, state: Followed, keep_waiting: Callable[[], bool], name: str, body: object
+    topics: GroupTopics,
+    state: TopicReader,
+    keep_waiting: Callable[[], bool],
+    name: str,
+    body: object,
 ) -> None:
-    """Sets or deletes a name, and reads it back."""
-    with contextlib.closing(site.transactions(str(uuid.uuid4()), keep_waiting)) as transactions:
+    """Writes a value to the state topic, or deletes it if `body` is None, and reads it back."""
+    with contextlib.closing(topics.transactions(str(uuid.uuid4()), keep_waiting)) as transactions:
         for attempts_left in reversed(range(ATTEMPTS)):
-            writer = site.writer(state)
+            writer = topics.writer(state)
             try:
                 transactions.commit(
                     writer.delete(name) if body is None else writer.plain(name, body)
@@ -165,13 +167,13 @@ def refuse_unmatched_partitions(survey: Survey, inputs: InputSettings) -> None:
         )
 
 
-def _rounds_topic(source: GroupSource, state: Followed) -> str:
-    """The one that the group has, or else a new one."""
+def _rounds_topic(source: GroupSource, state: TopicReader) -> str:
+    """The name of the group's rounds topic, which is created if it is missing."""
     summary = Ledger(state.values).summary()
     name = summary.rounds_topic if summary else f"{state.topic}-rounds"
     try:
         if name != state.topic:
-            topics.create(source.cluster, name, source.topics)
+            create_topic(source.cluster, name, source.topics)
     except NotAllowed as refusal:
         if summary is not None:
             raise
@@ -184,7 +186,7 @@ def _agree(
     worker: Worker,
     inputs: InputSettings,
     source: GroupSource,
-    state: Followed,
+    state: TopicReader,
     write: Callable[[str, object], None],
 ) -> None:
     """Founds the group if it is new, and refuses a worker whose settings differ from it."""
@@ -192,7 +194,7 @@ def _agree(
     if ledger.is_founded:
         source.start.say_it_has_no_effect(source.topics)
     else:
-        # Several may found it at once. The topic puts them in order, and the first one stands.
+        # Several workers may found a group at once. Each writes its settings, and the first wins.
         own = f"settings/{uuid.uuid4()}"
         write(
             own,

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stream_perceptron._budget import Budget
-from stream_perceptron._core.scoring.ranking import sum_rankings
+from stream_perceptron._core.scoring import sum_rankings
 from stream_perceptron._errors import StateError
 from stream_perceptron._state.group import (
     GroupSettings,
@@ -24,8 +24,8 @@ from stream_perceptron._state.positions import Position
 from stream_perceptron._state.tally import PackedRanking
 from stream_perceptron.connectors._kafka.clients.interface import Partition
 
-from .mixing import Version, mixed, with_settings
-from .records import Values
+from .mixing import ModelVersion, mixed, with_settings
+from .records import NamedValues
 
 MIX, SUMMARY, BUDGET, CHANGED = "model/mix", "summary", "budget", "changed-settings"
 ROUNDS = "rounds/"
@@ -40,9 +40,9 @@ def is_of_state(name: str) -> bool:
 
 
 class Ledger:
-    def __init__(self, state: Values, rounds: Values | None = None) -> None:
+    def __init__(self, state: NamedValues, rounds: NamedValues | None = None) -> None:
         self.state, self.name = state, state.name
-        self.rounds = Values(state.name) if rounds is None else rounds
+        self.rounds = NamedValues(state.name) if rounds is None else rounds
 
     @property
     def is_founded(self) -> bool:
@@ -50,14 +50,14 @@ class Ledger:
 
     @property
     def founding(self) -> str:
-        """The name of the settings that stand, which are those of the worker that came first."""
+        """The name of the first worker's settings, which are the group's."""
         if not self.is_founded:
             raise StateError(f"{self.name} holds no model yet")
         return self.state.names("settings/")[0]
 
     @property
     def prefix(self) -> str:
-        """Of names in the rounds topic, which may outlive a state topic that is deleted."""
+        """Starts our names in the rounds topic, which may hold those of a deleted group too."""
         return f"{ROUNDS}{self.founding.removeprefix('settings/')[:8]}/"
 
     def settings(self) -> GroupSettings:
@@ -69,13 +69,13 @@ class Ledger:
         return self.settings().budget
 
     def changed_settings(self) -> dict[str, Any] | None:
-        """The model's, if they are no longer the first. The same object until they change again."""
+        """The model's settings, if they were changed. One object is returned for each change."""
         return self.state.get(CHANGED, dict[str, Any]) if CHANGED in self.state else None
 
-    def mixed(self, versions: list[Version]) -> Version:
+    def mixed(self, versions: list[ModelVersion]) -> ModelVersion:
         return mixed(versions, self.changed_settings(), self.name)
 
-    def model(self, version: Version) -> SavedModel:
+    def model(self, version: ModelVersion) -> SavedModel:
         return with_settings(version.load(), self.changed_settings(), self.name)
 
     def summary(self) -> Summary | None:
@@ -90,7 +90,7 @@ class Ledger:
         return shards
 
     def refuse_lost_rounds(self, summary: Summary | None) -> None:
-        """`summary` was written before the point to which the rounds topic has been read."""
+        """Raises if the rounds topic lacks the commits of `summary`, which it was read past."""
         if summary and any(summary.commits.values()) and not self.rounds.names(self.prefix):
             raise StateError(
                 f"the topic {summary.rounds_topic!r} has lost the group's positions: export the "
@@ -101,25 +101,28 @@ class Ledger:
         """With the group's first positions for the partitions that are not listed."""
         return {(topic, number): at for topic, number, at in [*self.settings().starts, *listed]}
 
-    def common_versions(self) -> list[Version]:
+    def common_versions(self) -> list[ModelVersion]:
         """The mix, any models of format 1, and the model that the group was founded with."""
         names = sorted(self.state.names("model/"), key=lambda name: (name != MIX, name))
         first = self.settings().model
-        return [*(_version(self.state, name) for name in names), Version(Counter(), lambda: first)]
+        return [
+            *(_version(self.state, name) for name in names),
+            ModelVersion(Counter(), lambda: first),
+        ]
 
-    def workers_versions(self) -> dict[str, Version]:
+    def workers_versions(self) -> dict[str, ModelVersion]:
         """By the shard under which each is filed."""
         prefix = f"{self.prefix}model/"
         names = sorted(self.rounds.names(prefix))
         return {name.removeprefix(prefix): _version(self.rounds, name) for name in names}
 
 
-def _version(values: Values, name: str) -> Version:
+def _version(values: NamedValues, name: str) -> ModelVersion:
     value = values.value(name)
     learned_from = value.learned_from()
     if learned_from is None:
         learned_from = value.read(PublishedModel).learned_from
-    return Version(Counter(learned_from), lambda: value.read(PublishedModel).model)
+    return ModelVersion(Counter(learned_from), lambda: value.read(PublishedModel).model)
 
 
 def totals_of(shards: Mapping[str, Shard]) -> Counter[str]:

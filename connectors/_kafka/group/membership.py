@@ -28,6 +28,8 @@ TAKEN_AWAY = (KeyError, errors.IllegalStateError)  # what the client raises for 
 
 
 class Grant(NamedTuple):
+    """The partitions that one rebalance gave to this worker."""
+
     partitions: list[Partition]
     metadata: Any  # of the generation that made the grant; the broker fences any older one
 
@@ -71,13 +73,13 @@ class GroupSource(KafkaSource):
         self.mixers_partition = min(events.topics), 0  # whoever holds it is the mixer
         self.group = group
         self.protocol = ""  # the broker refuses a member whose protocol differs from the others'
-        self.is_upgrading = False  # from a release without a mixer, whose workers may still run
+        self.is_upgrading = False  # from format 1, whose workers may still be running
         self.restored: Grant | None = None
         self._has_said_it_waits = False
 
     def open(self, plan: Plan) -> bool:
         class Assignor(RangePartitionAssignor):  # type: ignore[misc]
-            """By range, which keeps equal numbers together."""
+            """Gives partition N of every topic to one worker, so that labels meet their events."""
 
             name = self.protocol
 
@@ -132,8 +134,8 @@ class GroupSource(KafkaSource):
 
     def read(self, timeout: float) -> EventBatch | None:
         if not self.is_current:
-            # A join that ends between two short polls is thrown away.
-            self._poll_for_news(JOIN_POLL if self.listener.grant is None else 0)
+            # kafka-python loses a join that ends between two short polls.
+            self._poll_membership(JOIN_POLL if self.listener.grant is None else 0)
             return None
         try:
             batch = super().read(timeout)
@@ -146,12 +148,12 @@ class GroupSource(KafkaSource):
         return batch if self.is_current else None
 
     def stand_by(self, timeout: float) -> None:
-        """Reads nothing. A member that stops polling holds up every rebalance."""
+        """Polls without reading, because a member that stops polling holds up every rebalance."""
         with contextlib.suppress(*TAKEN_AWAY):
             self.pause_only(set(self.positions))
-            self._poll_for_news(timeout)
+            self._poll_membership(timeout)
 
-    def _poll_for_news(self, timeout: float) -> None:
+    def _poll_membership(self, timeout: float) -> None:
         try:
             self.consumer.poll(timeout, False)
         except OffsetGone:  # left over from before the pause; the next fetch finds it again

@@ -1,6 +1,6 @@
 """The one worker that mixes: it reads all rounds, and publishes one model for the others to read.
 
-It keeps nothing of its own. Rounds stay in their topic, so a successor mixes what it left.
+The mixer has no state of its own. Rounds stay in their topic, so the next mixer can take over.
 """
 
 import contextlib
@@ -16,17 +16,16 @@ from stream_perceptron.connectors._kafka.clients.interface import Unreachable
 
 from .ledger import MIX, SUMMARY, Ledger, positions_of, ranking_of, shard_of, totals_of
 from .membership import Grant
-from .records import Record, Writer
-from .rounds import Gathering
-from .site import Site
-from .topics import Followed
+from .records import Record, ValueWriter
+from .rounds import EndedRounds
+from .topics import GroupTopics, TopicReader
 
 log = logging.getLogger("stream_perceptron")
 
 LAST_COMMIT_WAIT = 10  # seconds
 
 
-def mix_records(ledger: Ledger, writer: Writer, rounds_topic: str) -> list[Record]:
+def mix_records(ledger: Ledger, writer: ValueWriter, rounds_topic: str) -> list[Record]:
     """The new mix, if there is one, and then the summary that announces it."""
     began, shards, common = time.monotonic(), ledger.shards(), ledger.common_versions()
     mix = ledger.mixed([*common, *ledger.workers_versions().values()])
@@ -49,17 +48,21 @@ def mix_records(ledger: Ledger, writer: Writer, rounds_topic: str) -> list[Recor
 
 
 class Mixer:
-    """A thread that works for as long as `grant` stands. The broker refuses its commits after."""
+    """A thread that mixes until the next rebalance, after which the broker refuses its commits."""
 
     def __init__(
-        self, site: Site, inputs: Collection[str], grant: Grant, holds: Callable[[Grant], bool]
+        self,
+        topics: GroupTopics,
+        inputs: Collection[str],
+        grant: Grant,
+        holds: Callable[[Grant], bool],
     ) -> None:
-        self.grant, self._site, self._inputs, self._holds = grant, site, inputs, holds
+        self.grant, self._topics, self._inputs, self._holds = grant, topics, inputs, holds
         self.failure: Exception | None = None  # that no retry can mend
         self.bytes_moved = 0
         self._stopped_at: float | None = None
-        # All mixers share this id, so that each one's start aborts what the last left open.
-        self._transactions = site.transactions("mixer", self._keep_waiting)
+        # All mixers share one id, so a new mixer aborts the open transaction of the last.
+        self._transactions = topics.transactions("mixer", self._keep_waiting)
         self._thread = threading.Thread(target=self._run, name="mixer", daemon=True)
         self._thread.start()
 
@@ -91,48 +94,46 @@ class Mixer:
     def _serve(self) -> None:
         self._transactions.prepare()
         with (
-            contextlib.closing(self._site.follow_state()) as state,
-            contextlib.closing(self._site.follow_rounds()) as rounds,
+            contextlib.closing(self._topics.read_state()) as state,
+            contextlib.closing(self._topics.read_rounds()) as rounds,
         ):
-            ledger, writer, bytes_before = (
-                Ledger(state.values, rounds.values),
-                None,
-                self.bytes_moved,
-            )
+            ledger, bytes_before = Ledger(state.values, rounds.values), self.bytes_moved
+            writer: ValueWriter | None = None
             while self._read_to_the_end(state) and self._read_to_the_end(rounds):
                 is_first, summary = writer is None, ledger.summary()
                 ledger.refuse_lost_rounds(summary)
-                writer = writer or self._site.writer(state)
+                writer = writer or self._topics.writer(state)
                 commits = {name: shard.commits for name, shard in ledger.shards().items()}
                 if not is_first or summary is None or summary.commits != commits:
                     records = mix_records(ledger, writer, rounds.topic)
-                    # An offset, any at all, makes the broker check the grant.
+                    # The broker fences an old generation only if the commit has an offset in it.
                     offsets = {rounds.partition: rounds.position}
                     self._transactions.commit(records, offsets, self.grant.metadata)
                 read = state.values.bytes_read + rounds.values.bytes_read
                 self.bytes_moved = bytes_before + read + writer.bytes_written
-                self._gather(rounds, ledger, Gathering(commits))
+                self._gather(rounds, ledger, EndedRounds(commits))
 
-    def _read_to_the_end(self, followed: Followed) -> bool:
-        end = followed.end() if self._is_wanted() else 0
+    def _read_to_the_end(self, reader: TopicReader) -> bool:
+        end = reader.end() if self._is_wanted() else 0
         while self._is_wanted():
-            if followed.read_to(end, 0.2):
+            if reader.read_to(end, 0.2):
                 return True
         return False
 
-    def _gather(self, rounds: Followed, ledger: Ledger, gathering: Gathering) -> None:
+    def _gather(self, rounds: TopicReader, ledger: Ledger, ended: EndedRounds) -> None:
         busy: set[str] | None = None
         while self._is_wanted():
-            if rounds.poll(0.02 if gathering.deadlines else 0.5):
-                gathering.note(ledger.shards(), time.monotonic())
-            if busy is None and gathering.deadlines:
+            if rounds.poll(0.02 if ended.deadlines else 0.5):
+                ended.note(ledger.shards(), time.monotonic())
+            if busy is None and ended.deadlines:
                 busy = self._busy(ledger, ledger.shards())
-            if gathering.is_complete(busy or (), time.monotonic()):
+            if ended.is_complete(busy or (), time.monotonic()):
                 return
 
     def _busy(self, ledger: Ledger, shards: dict[str, Shard]) -> set[str]:
+        """The shards with records that no commit covers yet."""
         try:
-            ends = self._site.cluster.survey(self._inputs).ends
+            ends = self._topics.cluster.survey(self._inputs).ends
         except Unreachable:  # the other partitions can go on meanwhile
             return set()
         reached = {p: at["offset"] for p, at in ledger.positions(positions_of(shards)).items()}

@@ -8,25 +8,27 @@ from stream_perceptron._state.model import SavedModel, blank_model, dump_model, 
 from stream_perceptron._state.settings import adopt_settings
 
 
-class Version(NamedTuple):
+class ModelVersion(NamedTuple):
+    """A model, and the events that went into it."""
+
     learned_from: Counter[str]  # labelled events, by the shard that counted them
-    load: Callable[[], SavedModel]  # most versions are left out unread
+    load: Callable[[], SavedModel]  # lazy, because most versions are left out of a mix
 
 
-def newest(versions: list[Version]) -> list[Version]:
-    """Those that have something the others lack, so an idle partition's old model is left out.
+def newest(versions: list[ModelVersion]) -> list[ModelVersion]:
+    """Leaves out each version whose events another has too, such as an idle partition's.
 
     Of two that are equal, the earlier in the list is kept.
     """
-    kept: list[Version] = []
+    kept: list[ModelVersion] = []
     for version in sorted(versions, key=lambda version: -version.learned_from.total()):
         if not any(version.learned_from <= other.learned_from for other in kept):
             kept.append(version)
     return kept
 
 
-def weights_of(versions: list[Version]) -> list[int]:
-    """Each counts for the events that it has beyond their common past."""
+def weights_of(versions: list[ModelVersion]) -> list[int]:
+    """For each version, the number of its events that not all the others have."""
     common = versions[0].learned_from
     for version in versions:
         common = common & version.learned_from
@@ -42,8 +44,8 @@ def with_settings(saved: SavedModel, settings: dict[str, Any] | None, name: str)
     return dump_model(model)
 
 
-def mixed(versions: list[Version], settings: dict[str, Any] | None, name: str) -> Version:
-    """The mix of the newest, which is one of `versions` if that has all. `name` is for messages."""
+def mixed(versions: list[ModelVersion], settings: dict[str, Any] | None, name: str) -> ModelVersion:
+    """The mix of the newest versions. If only one is left, that same object is returned."""
     from stream_perceptron._model.merge import mix
 
     versions = newest(versions)
@@ -54,4 +56,4 @@ def mixed(versions: list[Version], settings: dict[str, Any] | None, name: str) -
         united |= version.learned_from
     models = [restore_model(with_settings(v.load(), settings, name), name) for v in versions]
     model = dump_model(mix(models, weights_of(versions)))
-    return Version(united, lambda: model)
+    return ModelVersion(united, lambda: model)

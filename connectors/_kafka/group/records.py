@@ -18,16 +18,16 @@ CHUNK_HEADER = struct.Struct("<16sI")  # the id of the write, and its number of 
 PATCH = "+"  # after a name: its difference from the whole value
 
 
-class Values:
+class NamedValues:
     """The latest whole value under each name that is wanted."""
 
     def __init__(self, name: str, is_wanted: Callable[[str], bool] = bool) -> None:
         self.name, self._is_wanted = name, is_wanted
-        self.widths: dict[str, int] = {}  # how many chunks each name has in the topic
+        self.chunk_counts: dict[str, int] = {}  # by name, as the topic has them
         self.changes = self.bytes_read = 0
-        self._packed: dict[str, bytes] = {}  # emptied once unpacked
+        self._packed: dict[str, bytes] = {}  # each is emptied once it is unpacked
         self._unpacked: dict[str, Compressed | dict[str, Any]] = {}
-        self._kept: dict[str, Any] = {}
+        self._decoded: dict[str, Any] = {}
         self._chunks: dict[str, dict[int, bytes]] = {}  # of writes that are not yet whole
         self._order: dict[str, int] = {}
 
@@ -47,21 +47,21 @@ class Values:
                 self._set(name, None, 0)
             return
         self._order.setdefault(name, len(self._order))
-        write, width = CHUNK_HEADER.unpack_from(value)
+        write, count = CHUNK_HEADER.unpack_from(value)
         # Compaction can leave the tail of an older write ahead of the start of a newer one.
         chunks = {i: c for i, c in self._chunks.get(name, {}).items() if c.startswith(write)}
         chunks[int(number)] = value
         self._chunks[name] = chunks
-        if len(chunks) == width:
+        if len(chunks) == count:
             parts = [memoryview(chunks[i])[CHUNK_HEADER.size :] for i in sorted(chunks)]
-            self._set(name, b"".join(parts), width)
+            self._set(name, b"".join(parts), count)
 
-    def _set(self, name: str, packed: bytes | None, width: int) -> None:
-        for table in (self._chunks, self._packed, self._unpacked, self.widths):
+    def _set(self, name: str, packed: bytes | None, count: int) -> None:
+        for table in (self._chunks, self._packed, self._unpacked, self.chunk_counts):
             table.pop(name, None)
-        self._kept.pop(name.removesuffix(PATCH), None)
+        self._decoded.pop(name.removesuffix(PATCH), None)
         if packed is not None:
-            self._packed[name], self.widths[name] = packed, width
+            self._packed[name], self.chunk_counts[name] = packed, count
         self.changes += 1
 
     def __contains__(self, name: str) -> bool:
@@ -74,12 +74,12 @@ class Values:
 
     def get(self, name: str, kind: type[Body]) -> Body:
         """The same object, until the value changes."""
-        if name not in self._kept:
-            self._kept[name] = self.value(name).read(kind)
-        body: Body = self._kept[name]
+        if name not in self._decoded:
+            self._decoded[name] = self.value(name).read(kind)
+        body: Body = self._decoded[name]
         return body
 
-    def value(self, name: str) -> "Value":
+    def value(self, name: str) -> "StoredValue":
         whole = self._unpack(name)
         patch = self._unpack(name + PATCH) if name + PATCH in self else None
         if (
@@ -87,8 +87,8 @@ class Values:
             and isinstance(patch, Compressed)
             and patch.base == whole.id
         ):
-            return Value(whole, patch, self.name)
-        return Value(whole, None, self.name)
+            return StoredValue(whole, patch, self.name)
+        return StoredValue(whole, None, self.name)
 
     def _unpack(self, name: str) -> Compressed | dict[str, Any]:
         if name not in self._unpacked:
@@ -99,7 +99,7 @@ class Values:
         return self._unpacked[name]
 
 
-class Value(NamedTuple):
+class StoredValue(NamedTuple):
     """What a name held at one moment, not yet expanded."""
 
     whole: Compressed | dict[str, Any]
@@ -113,18 +113,18 @@ class Value(NamedTuple):
             return msgspec.convert(self.whole, kind)
 
     def learned_from(self) -> dict[str, int] | None:
-        """For a model that was written with `Writer.model`."""
+        """For a model that was written with `ValueWriter.model`."""
         return (
             (self.patch or self.whole).learned_from if isinstance(self.whole, Compressed) else None
         )
 
 
-class Writer:
+class ValueWriter:
     """Makes the records for names that nobody else writes. After a failed commit, use a new one."""
 
-    def __init__(self, topic: str, widths: Mapping[str, int], most_bytes: int) -> None:
+    def __init__(self, topic: str, chunk_counts: Mapping[str, int], most_bytes: int) -> None:
         self.topic, self.bytes_written = topic, 0
-        self._widths, self._most_bytes = dict(widths), most_bytes
+        self._chunk_counts, self._most_bytes = dict(chunk_counts), most_bytes
         self._wholes: dict[str, Compressed] = {}
         self._patched_bytes: dict[str, int] = {}  # since each whole
 
@@ -137,7 +137,7 @@ class Writer:
     def model(
         self, name: str, packed: bytes | bytearray, learned_from: Mapping[str, int]
     ) -> list[Record]:
-        """A patch, if it is small. Each holds all changes since the whole, and so they grow."""
+        """Writes only the changes since the last whole model, for as long as that saves bytes."""
         whole, label = self._wholes.get(name), dict(learned_from)
         if whole is not None:
             patch = msgspec.structs.replace(compress(packed, whole), learned_from=label)
@@ -158,14 +158,14 @@ class Writer:
         size = min(CHUNK, self._most_bytes - CHUNK_HEADER.size - len(name) - 10)
         if size < 1:
             raise StateError(f"the topic {self.topic!r} needs a larger max.message.bytes")
-        width = -(-len(packed) // size)
-        header = CHUNK_HEADER.pack(uuid.uuid4().bytes, width)
+        count = -(-len(packed) // size)
+        header = CHUNK_HEADER.pack(uuid.uuid4().bytes, count)
         records: list[Record] = []
-        for index in range(max(width, self._widths.get(name, 0))):
+        for index in range(max(count, self._chunk_counts.get(name, 0))):
             chunk = packed[index * size : (index + 1) * size]
             records.append(
                 (self.topic, f"{name}#{index}".encode(), header + chunk if chunk else None)
             )
-        self._widths[name] = width
+        self._chunk_counts[name] = count
         self.bytes_written += len(packed)
         return records

@@ -8,7 +8,7 @@ from stream_perceptron.connectors._stores.store import Progress
 # Models that start apart need their mixes early, so rounds grow with what the group has learned.
 FIRST_ROUND = 100  # labelled events
 GROWTH = 1 / 16
-LEAST_PATIENCE = 0.5  # seconds
+LEAST_WAIT = 0.5  # seconds
 ROUNDS_PER_BUDGET = 100
 
 
@@ -29,19 +29,19 @@ class Round:
         self.labelled = 0  # in its early commits
         self.has_commits = False
 
-    def patience(self, progress: Progress, now: float) -> float | None:
-        """None while the round goes on; then the seconds that the mix may wait for others."""
+    def mix_within(self, progress: Progress, now: float) -> float | None:
+        """None while the round goes on. At its end, the seconds that the mixer may wait."""
         if progress.is_final or progress.is_halted:
             return 0
         if progress.has_ended or now - self.began >= self.every:
             return self.every
         if self.labelled + progress.newly_labelled >= self.size:
-            # Others with a backlog need about as long. One that only trickles must not slow us.
-            return min(max(2 * (now - self.began), LEAST_PATIENCE), self.every)
+            # A worker with a backlog needs about as long as we did. Slower ones are not awaited.
+            return min(max(2 * (now - self.began), LEAST_WAIT), self.every)
         return None
 
 
-class Gathering:
+class EndedRounds:
     """The rounds that have ended since the last mix."""
 
     def __init__(self, mixed_commits: Mapping[str, int]) -> None:
@@ -50,12 +50,12 @@ class Gathering:
 
     def note(self, shards: Mapping[str, Shard], now: float) -> None:
         for name, shard in shards.items():
-            if shard.commits > self.mixed_commits.get(name, 0) and shard.patience is not None:
-                deadline = now + shard.patience
+            if shard.commits > self.mixed_commits.get(name, 0) and shard.mix_within is not None:
+                deadline = now + shard.mix_within
                 self.deadlines[name] = min(deadline, self.deadlines.get(name, deadline))
 
     def is_complete(self, busy: Collection[str], now: float) -> bool:
-        """`busy` are the shards with records that no commit covers. Idle ones are not awaited."""
+        """Whether to mix now: a deadline has passed, or each `busy` shard has ended a round."""
         if not self.deadlines:
             return False
         return now >= min(self.deadlines.values()) or all(name in self.deadlines for name in busy)

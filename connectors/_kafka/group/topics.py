@@ -1,8 +1,9 @@
-"""A group's two compacted topics: making them, and following one."""
+"""A group's two compacted topics: creating, reading and writing them."""
 
 import logging
 import time
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 from kafka import TopicPartition
 
@@ -11,8 +12,11 @@ from stream_perceptron.connectors._kafka.clients.interface import OffsetGone, Un
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer
 from stream_perceptron.connectors._kafka.cluster import Cluster, TopicShape
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
+from stream_perceptron.connectors._kafka.sink import Limits
 
-from .records import Values
+from .ledger import is_of_rounds, is_of_state
+from .records import NamedValues, ValueWriter
+from .transactions import Transactions
 
 log = logging.getLogger("stream_perceptron")
 
@@ -26,7 +30,7 @@ COMPACTED_SOON = {
 }
 
 
-def create(cluster: Cluster, topic: str, inputs: Collection[str]) -> None:
+def create_topic(cluster: Cluster, topic: str, inputs: Collection[str]) -> None:
     """Makes the topic as durable as the inputs, or says where it falls short."""
     replicas = max(map(cluster.replicas, inputs))
     in_sync = max(int(cluster.config(name).get("min.insync.replicas", 1)) for name in inputs)
@@ -57,18 +61,18 @@ def create(cluster: Cluster, topic: str, inputs: Collection[str]) -> None:
         log.warning("the topic %r may lose commits: it allows unclean leader elections", topic)
 
 
-class Followed:
+class TopicReader:
     """Reads a topic into `values`."""
 
     def __init__(
         self, cluster: Cluster, topic: str, options: KafkaOptions, is_wanted: Callable[[str], bool]
     ) -> None:
         self.cluster, self.topic, self.partition = cluster, topic, (topic, 0)
-        self.values = Values(f"kafka://{cluster.servers}/{topic}", is_wanted)
+        self.values = NamedValues(f"kafka://{cluster.servers}/{topic}", is_wanted)
         if len(cluster.survey([topic]).ends) != 1:
             raise StateError(f"{self.values.name} is not a state topic, which has one partition")
         start = cluster.starts([self.partition])
-        self._blocked = -1, 0.0  # the position, and since when
+        self._last_position, self._advanced_at = start[self.partition], time.monotonic()
         self._consumer = Consumer(cluster.servers, options, fetch_bytes=2**23)
         self._consumer.assign(start)
 
@@ -77,7 +81,7 @@ class Followed:
         return self._consumer.position(self.partition) or 0
 
     def end(self) -> int:
-        """Past every write begun so far: reaching it means that each has committed or aborted."""
+        """The high watermark. A reader gets there once all earlier transactions have ended."""
         return self.cluster.high_watermarks([self.partition])[self.partition]
 
     def read_to(self, end: int, timeout: float) -> bool:
@@ -108,13 +112,13 @@ class Followed:
         return bool(polled)
 
     def _watch_for_hanging(self) -> None:
-        """A broker that crashes can lose a transaction's end. Only an operator can say which."""
+        """Warns of a transaction whose end a crashed broker lost. An operator has to abort it."""
         position, now = self.position, time.monotonic()
         written = self._consumer.client.highwater(TopicPartition(*self.partition)) or 0
-        if position >= written or position != self._blocked[0]:
-            self._blocked = position, now
-        elif now - self._blocked[1] > HANGING_AFTER:
-            self._blocked = position, now
+        if position >= written or position != self._last_position:
+            self._last_position, self._advanced_at = position, now
+        elif now - self._advanced_at > HANGING_AFTER:
+            self._advanced_at = now
             log.warning(
                 "a transaction stays open at offset %d of %s, and hides all later commits: "
                 "see `kafka-transactions.sh find-hanging`",
@@ -123,3 +127,28 @@ class Followed:
 
     def close(self) -> None:
         self._consumer.close()
+
+
+@dataclass(frozen=True)
+class GroupTopics:
+    """Where a group keeps its state, and how to read and write there."""
+
+    cluster: Cluster
+    options: KafkaOptions
+    group: str
+    state_topic: str
+    rounds_topic: str  # the state topic itself, if no other could be made
+    limits: Limits  # the lowest of all topics that the group writes
+
+    def read_state(self) -> TopicReader:
+        return TopicReader(self.cluster, self.state_topic, self.options, is_of_state)
+
+    def read_rounds(self) -> TopicReader:
+        return TopicReader(self.cluster, self.rounds_topic, self.options, is_of_rounds)
+
+    def writer(self, reader: TopicReader) -> ValueWriter:
+        return ValueWriter(reader.topic, reader.values.chunk_counts, self.limits.record)
+
+    def transactions(self, role: str, keep_waiting: Callable[[], bool]) -> Transactions:
+        servers, name = self.cluster.servers, f"{self.group}-{role}"
+        return Transactions(servers, self.options, name, self.limits.batch, keep_waiting)

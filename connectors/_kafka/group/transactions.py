@@ -1,4 +1,4 @@
-"""One Kafka transaction at a time, under a watchdog."""
+"""A worker's Kafka transactions, and the outputs that wait for the next one."""
 
 import threading
 import time
@@ -13,6 +13,8 @@ from stream_perceptron.connectors._kafka.clients.connecting import describe
 from stream_perceptron.connectors._kafka.clients.interface import Partition, Unreachable
 from stream_perceptron.connectors._kafka.clients.kafka_python import Producer
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
+from stream_perceptron.connectors._kafka.sink import Limits, as_record
+from stream_perceptron.connectors._sinks.sink import Sink
 
 from .records import Record
 
@@ -45,7 +47,7 @@ class Transactions:
         self.producer: Producer | None = None
 
     def prepare(self) -> None:
-        """Starts a producer if there is none, which also ends what the last one left open."""
+        """Starts a producer if there is none. That aborts any transaction left open with our id."""
         if self.producer is None:
             try:
                 self.producer = producer = Producer(
@@ -72,8 +74,8 @@ class Transactions:
 
         def steps() -> None:
             producer.client.begin_transaction()
-            # 1. The records, to the last one. Whoever takes over after step 2 has passed will
-            #    find them below the high watermark, and so wait for the outcome.
+            # 1. The records, to the last one. A worker that takes over after step 2 then finds
+            #    them below the high watermark, and so waits for this transaction's outcome.
             futures = [producer.client.send(topic, value, key) for topic, key, value in records]
             producer.client.flush()
             for future in futures:
@@ -92,7 +94,7 @@ class Transactions:
         self._guarded(steps)
 
     def _guarded(self, steps: Callable[[], None]) -> None:
-        """The client's transaction calls have no timeout of their own."""
+        """Runs the steps in a thread, because the client's transaction calls have no timeout."""
         outcome: Future[None] = Future()
 
         def attempt() -> None:
@@ -117,3 +119,27 @@ class Transactions:
         if self.producer is not None:
             self.producer.close()
             self.producer = None
+
+
+class Outbox(Sink):
+    """Holds outputs until the transaction that they belong to."""
+
+    def __init__(self, topic: str, limits: Limits) -> None:
+        self.topic, self.limits = topic, limits
+        self.clear()
+
+    def write(self, items: list[dict[str, Any]]) -> None:
+        for item in items:
+            key, value = as_record(item, self.limits.record)
+            self.records.append((self.topic, key, value))
+            self.size += len(value)
+
+    def confirm(self) -> None:
+        pass  # the commit that follows makes them safe, together with the checkpoint
+
+    def clear(self) -> None:
+        self.records: list[Record] = []
+        self.size = 0
+
+    def close(self) -> None:
+        self.clear()

@@ -1,9 +1,9 @@
-"""What a worker holds from one rebalance to the next, and the records that commit it. No I/O."""
+"""The shards that a worker owns until the next rebalance, and the records that commit them."""
 
 from collections import Counter
 from typing import NamedTuple
 
-from stream_perceptron._core.scoring.ranking import sum_rankings
+from stream_perceptron._core.scoring import sum_rankings
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.envelope import pack, unpack
 from stream_perceptron._state.group import PublishedModel, Shard, Summary
@@ -11,11 +11,11 @@ from stream_perceptron.connectors._kafka.clients.interface import Partition
 from stream_perceptron.connectors._kafka.source import stream_of
 
 from .ledger import Ledger, ranking_of, shard_of, totals_of
-from .mixing import Version
-from .records import Record, Writer
+from .mixing import ModelVersion
+from .records import Record, ValueWriter
 
 
-class Staged(NamedTuple):
+class StagedCommit(NamedTuple):
     """A commit, copied out of the run and not yet compressed."""
 
     shards: dict[str, Shard]
@@ -25,25 +25,25 @@ class Staged(NamedTuple):
     counts: Counter[str]
 
 
-class Holding:
-    """Only its holder writes a shard. It files its counts and its model under the first one."""
+class OwnedShards:
+    """Only its owner writes a shard. A worker's counts and model go under its first shard."""
 
-    def __init__(self, partitions: list[Partition], ledger: Ledger, writer: Writer) -> None:
-        """`ledger` has both topics, read past every commit of earlier holders."""
+    def __init__(self, partitions: list[Partition], ledger: Ledger, writer: ValueWriter) -> None:
+        """`ledger` has both topics, read past every commit of earlier owners."""
         self.writer, self._prefix, self._name = writer, ledger.prefix, ledger.name
         self._partitions: dict[str, list[Partition]] = {}
         for partition in partitions:
             shard = shard_of(partition, ledger.settings().input.id is not None)
             self._partitions.setdefault(shard, []).append(partition)
-        self._home = next(iter(self._partitions), "")
+        self._first = next(iter(self._partitions), "")
         known = ledger.shards()
         self.shards = {name: known.get(name, Shard()) for name in self._partitions}
-        # Our model will replace those filed under our shards, so it must have them in it.
+        # Our next commit replaces the models under our shards, so we start from their mix.
         filed = [v for name, v in ledger.workers_versions().items() if name in self.shards]
         self.version = ledger.mixed([*ledger.common_versions(), *filed])
         self.summary, self._settings = ledger.summary(), ledger.changed_settings()
         self._mixed_totals, self.ranking = totals_of(known), ranking_of(known)
-        if self.summary and _covers(self.summary, known):  # and it may be newer still
+        if self.summary and _covers(self.summary, known):  # the summary is at least as new
             self._mixed_totals, self.ranking = Counter(self.summary.totals), self.summary.ranking
         self._unmixed: dict[int, Counter[str]] = {}  # by the number of the commit
 
@@ -54,13 +54,13 @@ class Holding:
         return totals
 
     def stage(
-        self, checkpoint: Checkpoint, counts: Counter[str], patience: float | None, learns: bool
-    ) -> Staged:
+        self, checkpoint: Checkpoint, counts: Counter[str], mix_within: float | None, learns: bool
+    ) -> StagedCommit:
         run, shards = checkpoint.run, {}
         assert run is not None
         for name, shard in self.shards.items():
             filed, ranking = shard.counts, shard.ranking
-            if name == self._home:
+            if name == self._first:
                 filed = dict(Counter(filed) + counts)
                 ranking = sum_rankings([ranking, checkpoint.new_ranking])
             shards[name] = Shard(
@@ -68,37 +68,39 @@ class Holding:
                 positions=[(*p, run.positions[stream_of(p)]) for p in self._partitions[name]],
                 waiting=run.waiting and run.waiting.of_partition(int(name)),
                 commits=shard.commits + 1,
-                patience=patience,
+                mix_within=mix_within,
                 ranking=ranking,
             )
         learned_from, model = self.version.learned_from, None
         if learns and counts["labelled"]:
             learned_from = learned_from | Counter(
-                {self._home: shards[self._home].counts["labelled"]}
+                {self._first: shards[self._first].counts["labelled"]}
             )
             model = pack(PublishedModel(dict(learned_from), checkpoint.model))
         packed = {name: pack(shard) for name, shard in shards.items()}
-        return Staged(shards, packed, model, learned_from, counts)
+        return StagedCommit(shards, packed, model, learned_from, counts)
 
-    def records(self, staged: Staged) -> list[Record]:
-        """A reader may see a commit in part. In this order no position comes before its work."""
+    def records(self, staged: StagedCommit) -> list[Record]:
+        """The model comes first: a reader that has only part of a commit must not see
+        positions that are ahead of the model.
+        """
         records, models = [], f"{self._prefix}model/"
         if staged.packed_model is not None:
             records += self.writer.model(
-                models + self._home, staged.packed_model, staged.learned_from
+                models + self._first, staged.packed_model, staged.learned_from
             )
-            for name in self.shards.keys() - {self._home}:
+            for name in self.shards.keys() - {self._first}:
                 records += self.writer.delete(models + name)
         for name, packed in staged.packed_shards.items():
             records += self.writer.compressed(f"{self._prefix}shard/{name}", packed)
         return records
 
-    def note_committed(self, staged: Staged) -> None:
+    def note_committed(self, staged: StagedCommit) -> None:
         self.shards = staged.shards
-        self._unmixed[staged.shards[self._home].commits] = staged.counts
+        self._unmixed[staged.shards[self._first].commits] = staged.counts
         if (packed := staged.packed_model) is not None:
             name = self._name
-            self.version = Version(
+            self.version = ModelVersion(
                 staged.learned_from, lambda: unpack(packed, name, PublishedModel).model
             )
 
@@ -114,7 +116,7 @@ class Holding:
         if summary is not None and summary is not self.summary:
             self.summary, self._mixed_totals = summary, Counter(summary.totals)
             self.ranking = summary.ranking
-            covered = summary.commits.get(self._home, 0)
+            covered = summary.commits.get(self._first, 0)
             self._unmixed = {n: counts for n, counts in self._unmixed.items() if n > covered}
             self.version = ledger.mixed([before, *ledger.common_versions()])
         settings, self._settings = self._settings, ledger.changed_settings()
