@@ -5,7 +5,7 @@ from stream_perceptron.connectors._batch import Records
 
 
 class Bookmarks:
-    """A position can cost a checksum, so it is worked out only when someone asks for it."""
+    """A position can cost a checksum, so it is worked out only when `positions` is called."""
 
     def __init__(self, positions: Positions) -> None:
         self._positions = dict(positions)

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from stream_perceptron._budget import Budget
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._events.times import to_ranges
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._state.input import InputSettings
@@ -36,6 +36,7 @@ from .outputs import Outputs
 from .reading import arranged, plan_for
 from .report import Report
 from .run import Run
+from .worker_run import WorkerRun
 
 Location = str | os.PathLike[str]
 
@@ -125,7 +126,8 @@ def feed(
     inputs = _input_settings(given, late, seed if shuffle else None)
     window = monitor.window if monitor else 1000
     trainer = Trainer(model, window, learn, predictions is not None, top_k)
-    run = Run(trainer, inputs, budget or Budget(), late, given.transform)
+    new_run = Run if group is None else WorkerRun
+    run = new_run(trainer, inputs, budget or Budget(), late, given.transform)
     heartbeat = Heartbeat(stop)
     events, labels = given.source, late.source.source if late and late.source else None
     sinks: dict[str, Sink] = {}

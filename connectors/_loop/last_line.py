@@ -1,7 +1,7 @@
-"""The way back to before a file's last line, which may have been half written.
+"""A checkpoint from before a file's last line, in case that line was only half written.
 
-A finished file may lack its last line feed, so that line is learned. If the file then grows, the
-next run starts from the checkpoint that was kept here, and takes the line again, whole.
+A finished file may lack its last line feed, so such a line is learned. If the file then grows, the
+next run starts from the checkpoint kept here, and takes the line again, whole.
 """
 
 from stream_perceptron.connectors._batch import EventBatch
@@ -16,10 +16,13 @@ class LastLine:
         self.checkpoint, self.was_kept_in_this_run = bytes(checkpoint), True
 
     def note(self, batch: EventBatch) -> None:
-        """Gives up the way back once it would undo events that might not come again."""
+        """Drops the checkpoint if the batch could not be read a second time after going back.
+
+        The files of the run that kept the checkpoint can be: a file of labels may end while the
+        file of events goes on. A pipe, a topic or a later run's input may not.
+        """
         if self.checkpoint is None or batch.start == batch.stop:
             return
-        # Within one run, a file of labels can end while the file of events goes on.
         is_from_file = batch.records.stream.startswith(("file:", "labels:file:"))
         if not (self.was_kept_in_this_run and is_from_file):
             self.checkpoint, self.was_kept_in_this_run = None, False

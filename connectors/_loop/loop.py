@@ -25,7 +25,7 @@ IDLE_WAIT = 0.1  # seconds between looks at the clock and the stop flag
 
 
 class _NothingLearned(ConnectorError):
-    """Not saved, so that the corrected command starts afresh."""
+    """Ends a run without saving it, so that the corrected command starts afresh."""
 
 
 @dataclass(kw_only=True)
@@ -43,7 +43,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._outputs = Outputs({}, {})
-        self._unfinished: EventBatch | None = None  # the rest of one that the budget cut short
+        self._unfinished: EventBatch | None = None  # what the budget left of a batch
         self._stopped: str | None = None
         self._is_open = False
         self._latencies = Latencies()
@@ -156,11 +156,11 @@ class Loop:
         if not self.store.is_due(self._progress(is_final)):
             return
         # Outputs first: a crash in between repeats some, and loses none.
-        if not is_final:  # the exit has settled them
+        if not is_final:  # at the exit, `Outputs.settle` has done this
             self._outputs.confirm()
         with self.run.snapshot(self._stopped) as (checkpoint, new_counts):
             self.store.stage(replace(checkpoint, unsent=self._outputs.unsent), new_counts)
-        del checkpoint  # while it shows the model's memory, growing that would take a copy
+        del checkpoint  # it shares the model's tables, which could not grow in place meanwhile
         self.store.commit(is_final)
 
     def _take_news(self, is_final: bool) -> None:

@@ -28,7 +28,7 @@ class Outputs:
         unsent: Mapping[str, bytes],
         has_ids: bool = False,
     ) -> None:
-        """Both are by output, "predictions" or "dead_letters". `unsent` is from an earlier run."""
+        """The keys are "predictions" and "dead_letters". `unsent` is what an earlier run left."""
         self._sinks, self._unsent = sinks, dict(unsent)
         self._has_ids = has_ids
         self._letters: list[dict[str, Any]] = []
@@ -52,7 +52,7 @@ class Outputs:
         log.warning("rejected %s: %s%s", place, error, more)
 
     def write(self, predictions: list[dict[str, Any]], batch: EventBatch, passes: int) -> None:
-        """Sends these on their way, and the dead letters that have gathered."""
+        """Writes the predictions, and the dead letters that have gathered since the last call."""
         letters, self._letters = self._letters, []
         _add_keys(letters if self._has_ids else predictions + letters, batch, passes)
         try:
@@ -102,7 +102,7 @@ class Outputs:
 
 
 def _add_keys(items: list[dict[str, Any]], batch: EventBatch, passes: int) -> None:
-    """A record's number starts again with each new input, so it cannot tell a replay by itself."""
+    """Adds a key to deduplicate on, since records' numbers start again with each new input."""
     if not items or not isinstance(items[0]["id"], int):  # a topic's offsets never start again
         return
     records = batch.records
@@ -111,7 +111,7 @@ def _add_keys(items: list[dict[str, Any]], batch: EventBatch, passes: int) -> No
         value = by_id[item["id"]]
         checksum = crc32c(value if isinstance(value, bytes) else repr(value).encode())
         item["key"] = f"{passes}-{item['id']}-{checksum:08x}"
-        if "label" in item:  # it ends the line, as it always has
+        if "label" in item:  # the label stays the last key of the line
             item["label"] = item.pop("label")
 
 

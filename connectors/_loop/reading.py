@@ -36,7 +36,7 @@ def arranged(
 def plan_for(
     model: Any, own_files: list[str | os.PathLike[str]], *, learns: bool, joins_labels: bool
 ) -> Plan:
-    """As far as it is known before the state is read."""
+    """The part of the plan that is known before the state is read."""
     plan = Plan(needs_label=learns and not joins_labels, needs_id=joins_labels, own_files=own_files)
     if not isinstance(model, LinearModel):
         return plan

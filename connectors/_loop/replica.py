@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from stream_perceptron._budget import Budget
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._events.transform import Transform, name_of
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._monitor.status import Health, Status

@@ -8,10 +8,9 @@ from typing import Any
 import msgspec
 
 from stream_perceptron._budget import Budget
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
-from stream_perceptron._model import internals
 from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, unpack_checkpoint
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._state.input import FOR_ANY_SOURCE, FOR_THE_SAME_SOURCE, InputSettings
@@ -91,7 +90,7 @@ def resume(
     late_labels: LateLabels | None,
     window: int,
 ) -> Checkpoint:
-    """What a run with these settings restores of the checkpoint. Raises StateError if nothing."""
+    """The checkpoint as a run with these settings takes it. Raises StateError at a conflict."""
     name = checkpoint.name
     # Tried on a spare, so that a damaged state leaves the caller's model alone.
     spare = restore_model(checkpoint.model, name, heir=model)
@@ -100,7 +99,7 @@ def resume(
         saved = None
     if spare.labels or saved is not None:
         checkpoint.input.check_transform(inputs.transform, name)
-    trainer, old_labels = Trainer(spare, window), internals.labels_by_index(spare)
+    trainer, old_labels = Trainer(spare, window), spare._labels()
     if saved is not None:
         with refusing_damage(name):
             trainer.tally.restore(saved.tally)
@@ -130,7 +129,7 @@ def _changed_limits(saved: dict[str, Any], given: dict[str, Any]) -> list[str]:
 
 
 def _run_worth_continuing(checkpoint: Checkpoint, fields: Fields) -> SavedRun | None:
-    """Nothing was learned under a misspelt label, so that run can be forgotten."""
+    """The saved run, unless it learned nothing and the label's field has now been corrected."""
     saved = checkpoint.run
     if saved is None:
         return None
@@ -140,7 +139,7 @@ def _run_worth_continuing(checkpoint: Checkpoint, fields: Fields) -> SavedRun | 
 
 
 def _was_misread(checkpoint: Checkpoint, saved: SavedRun, inputs: InputSettings) -> bool:
-    """Nothing was learned for want of an envelope's path or a registry, which is now given."""
+    """Whether the run learned nothing for lack of an --unwrap or a registry that is now given."""
     before = checkpoint.input
     has_new_registry = before.schema_registry is None and inputs.schema_registry is not None
     is_mended = has_new_registry or before.unwrap != inputs.unwrap

@@ -11,34 +11,25 @@ from typing import Any
 import msgspec
 
 from stream_perceptron._budget import Budget
-from stream_perceptron._core.scoring.ranking import sum_rankings
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Ranking, Trainer
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import TimeRange
 from stream_perceptron._events.transform import Transform
-from stream_perceptron._model import internals
 from stream_perceptron._monitor.status import Gauge, Status, status_of
 from stream_perceptron._predictor import Predictor
-from stream_perceptron._state.checkpoint import (
-    Checkpoint,
-    GroupState,
-    SavedRun,
-    Totals,
-    pack_checkpoint,
-)
+from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, Totals, pack_checkpoint
 from stream_perceptron._state.input import InputSettings
-from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
+from stream_perceptron._state.model import blank_model, dump_model, overwrite_model
 from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records
 from stream_perceptron.connectors._formats.format import NotText
 from stream_perceptron.connectors._labels.joiner import Joiner
 from stream_perceptron.connectors._labels.settings import LateLabels
-from stream_perceptron.connectors._labels.skipping import Skipper
 
 from .bookmarks import Bookmarks
 from .last_line import LastLine
-from .report import Report, lifetime_ranking, mistakes_per_pass, summarize
+from .report import Report, mistakes_per_pass, summarize
 
 SLICE = 256  # events learned under the lock, between chances for a request to take it
 LABEL_EXPECTED_WITHIN = 1000  # records
@@ -47,7 +38,7 @@ OnRejection = Callable[[Records, int, BadEvent], None]
 
 
 class Run:
-    """Only its own methods change it. `status` and `predictor` are for other threads."""
+    """Only the loop's thread changes a run. `status` and `predictor` are for other threads."""
 
     def __init__(
         self,
@@ -60,7 +51,7 @@ class Run:
         self._trainer, self._tally, self._inputs = trainer, trainer.tally, inputs
         self._lock = threading.RLock()  # held while the model or the tally changes
         self._joiner = Joiner(trainer, late_labels, transform) if late_labels else None
-        self._taker: Trainer | Joiner | Skipper = self._joiner or trainer
+        self._taker: Trainer | Joiner = self._joiner or trainer
         self._extractor = inputs.extractor(transform)
         self._records_taken = 0  # by this process
         self._bookmarks = Bookmarks({})
@@ -68,7 +59,6 @@ class Run:
         self._pass_number = 0  # within the present source
         self._is_changing = False
         self._last_line = LastLine()
-        self._group: GroupState | None = None
         self._inherited: Counter[str] = Counter()  # the tally at the start of this process
         self._last_event_at = time.monotonic()
         self._set_budget(budget)
@@ -84,7 +74,7 @@ class Run:
 
     @property
     def passes(self) -> int:
-        """Over all sources. A file that was rewritten starts a new one."""
+        """The passes over all sources. A file that was rewritten starts a new pass."""
         return len(self._pass_starts)
 
     @property
@@ -110,7 +100,7 @@ class Run:
 
     @property
     def is_whole(self) -> bool:
-        """False once a change was cut short. With half an event in it, it must not be saved."""
+        """False once an exception has cut a change short. Half an event must not be saved."""
         return not self._is_changing
 
     @contextlib.contextmanager
@@ -125,10 +115,7 @@ class Run:
     def skip(self, ranges: list[TimeRange]) -> None:
         """From now on, events whose time lies in one of these are only predicted."""
         self._inputs = msgspec.structs.replace(self._inputs, skip=ranges)
-        if self._joiner is not None:
-            self._joiner.skip = ranges
-        else:
-            self._taker = Skipper(self._trainer, ranges)
+        self._trainer.skip = ranges
 
     def take(self, batch: EventBatch, on_rejection: OnRejection) -> int:
         """Learns the batch, up to the event that spends the budget. Returns where it got to."""
@@ -157,7 +144,7 @@ class Run:
         return at
 
     def prepare_to_take_again(self) -> None:
-        """Keeps the run as it is now, since the next record may be only half written."""
+        """Keeps a checkpoint of this moment, since the next record may be only half written."""
         if not self._last_line.was_kept_in_this_run:
             with self._lock:
                 self._last_line.keep(pack_checkpoint(self._checkpoint(None, None)))
@@ -207,10 +194,7 @@ class Run:
 
     def this_pass(self) -> Totals:
         now, then = self._totals(), self._pass_starts[-1]
-        labelled = now.labelled - then.labelled
-        if self._group is not None:  # this worker's own share may have had no labels
-            labelled = self._group.totals["labelled"]
-        return Totals(now.records - then.records, labelled, now.mistakes - then.mistakes)
+        return Totals(*(total - before for total, before in zip(now, then, strict=True)))
 
     def _totals(self) -> Totals:
         tally = self._tally
@@ -220,7 +204,7 @@ class Run:
     # Checkpoints
 
     def has_changed(self) -> bool:
-        """Since the last snapshot. Events that time out change it without moving a position."""
+        """Whether the run differs from the last snapshot, if only by events that timed out."""
         has_counted = self._tally.others.total() != self._others_when_saved
         return self._has_moved or has_counted or self.newly_labelled() > 0
 
@@ -229,18 +213,14 @@ class Run:
 
     def _mark_as_saved(self) -> None:
         self._counts_when_saved = self._tally.counts()
-        self._ranking_when_saved = self._tally.packed_ranking()
         self._others_when_saved, self._has_moved = self._tally.others.total(), False
 
     @contextlib.contextmanager
     def snapshot(self, stopped: str | None) -> Iterator[tuple[Checkpoint, Counter[str]]]:
-        """A checkpoint that holds within the block, and what was counted since the last one."""
+        """A checkpoint, valid only within the block, and the counts since the last snapshot."""
         with self._lock:
             checkpoint = self._checkpoint(stopped, self._last_line.checkpoint)
             new_counts = self._tally.counts() - self._counts_when_saved
-            if self._group is not None:
-                new = sum_rankings([self._tally.packed_ranking()], minus=self._ranking_when_saved)
-                checkpoint = replace(checkpoint, new_ranking=new)
             self._mark_as_saved()
             yield checkpoint, new_counts
 
@@ -258,22 +238,19 @@ class Run:
         return Checkpoint(model=dump_model(self._trainer.model), input=self._inputs, run=saved)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        """Takes on each part that the checkpoint has."""
+        """Takes on the checkpoint's model, and its run if it has one."""
         with self._changing():
-            if checkpoint.group is None or checkpoint.group.has_new_model:
-                self._restore_model(checkpoint.model, checkpoint.name)
+            self._restore_model(checkpoint)
             if checkpoint.run is not None:
                 self._restore_run(checkpoint.run)
-            if checkpoint.group is not None:
-                self._follow_group(checkpoint.group)
 
-    def _restore_model(self, saved: SavedModel, name: str) -> None:
+    def _restore_model(self, checkpoint: Checkpoint) -> None:
         model = self._trainer.model
-        old_labels = internals.labels_by_index(model)
-        blank = blank_model(saved, name)
+        old_labels = model._labels()
+        blank = blank_model(checkpoint.model, checkpoint.name)
         if dump_settings(blank) != dump_settings(model):
-            model = blank  # only a state that is followed can have been replaced by another
-        overwrite_model(model, saved)
+            model = blank  # a followed state was replaced by that of another model
+        overwrite_model(model, checkpoint.model)
         self._trainer.switch_to(model, old_labels)
 
     def _restore_run(self, saved: SavedRun) -> None:
@@ -286,20 +263,7 @@ class Run:
         if self._joiner is not None and saved.waiting is not None:
             self._joiner.restore([saved.waiting])
         self._mark_as_saved()
-        self._has_moved = True  # the budget, or the reason why it stopped, may be new
-
-    def _follow_group(self, group: GroupState) -> None:
-        self._group, self._budget = group, group.budget
-        if (allowed := group.allowed_mistakes) is not None:
-            # The run halts once these are made, to commit and look at what the others have spent.
-            self._tally.set_budget(self._tally.charged + allowed, None)
-            self._tally.spent = allowed == 0
-            self._trainer.stops_when_spent = allowed > 0 or group.budget.on_budget == "stop"
-        if (assignment := group.assignment) is not None:
-            self._bookmarks = Bookmarks(assignment.positions)
-            if self._joiner is not None:
-                self._joiner.restore(assignment.waiting, assignment.shards)
-            self._mark_as_saved()
+        self._has_moved = True  # the budget, or the reason for stopping, may be new
 
     # For watchers
 
@@ -309,12 +273,11 @@ class Run:
     def status(self, with_model: bool) -> Status:
         with self._lock:
             status = status_of(self._trainer, self._last_event_at, with_model)
-            group = self._group
             return replace(
                 status,
-                own=status.own - self._inherited if group is None else group.committed,
-                lifetime=status.lifetime if group is None else group.totals,
-                ranking=lifetime_ranking(self._tally, group) if with_model else status.ranking,
+                own=self._own_counts(),
+                lifetime=self._lifetime_counts(),
+                ranking=self._lifetime_ranking() if with_model else status.ranking,
                 gauges=status.gauges + self._gauges(),
                 joins_labels=self._joiner is not None,
                 pass_number=self._pass_number if self._budget.max_passes > 1 else None,
@@ -329,24 +292,21 @@ class Run:
             is_overdue = self._records_taken >= LABEL_EXPECTED_WITHIN
             gauges.append(("labels_missing", {}, is_overdue and not self._has_met_a_label()))
         if (limit := self._budget.max_mistakes) is not None:
-            left = self._tally.budget_left() or 0
-            if self._group is not None:
-                left = max(limit - self._group.totals["charged"], 0)
-            gauges += [("budget_limit", {}, limit), ("budget_left", {}, left)]
+            gauges += [("budget_limit", {}, limit), ("budget_left", {}, self._budget_left(limit))]
         if self._joiner is not None:
             gauges.append(("waiting_events", {}, len(self._joiner.events)))
             gauges.append(("waiting_labels", {}, len(self._joiner.labels)))
         return gauges
 
     def _has_met_a_label(self) -> bool:
-        """In this process, and not counting a default label."""
+        """Whether this process has read a label. A default label does not count."""
         if self._joiner is not None:
             return self._joiner.has_met_a_label
         return self._tally.labelled > self._inherited["labelled"]
 
     def report(self, stopped: str | None) -> Report:
         with self._lock:
-            counts = self._tally.counts() if self._group is None else self._group.totals
+            counts = self._lifetime_counts()
             return summarize(
                 self._trainer.model,
                 counts,
@@ -356,5 +316,20 @@ class Run:
                 stopped=stopped,
                 frozen=self.is_frozen,
                 waiting=counts.get("waiting", len(self._joiner.events)) if self._joiner else None,
-                ranking=lifetime_ranking(self._tally, self._group),
+                ranking=self._lifetime_ranking(),
             )
+
+    # A worker in a group takes these from the group instead.
+
+    def _own_counts(self) -> Counter[str]:
+        """The work of this process."""
+        return self._tally.counts() - self._inherited
+
+    def _lifetime_counts(self) -> Counter[str]:
+        return self._tally.counts()
+
+    def _lifetime_ranking(self) -> Ranking:
+        return self._tally.ranking()
+
+    def _budget_left(self, limit: int) -> int:
+        return self._tally.budget_left() or 0

@@ -27,7 +27,7 @@ class Keeping(NamedTuple):
 
 
 class FileStore(Store):
-    """The loop pauses only to take a copy; a thread writes it."""
+    """The loop pauses only to copy a checkpoint. A thread writes the copy."""
 
     keeps_state = True
 

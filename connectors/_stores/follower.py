@@ -76,7 +76,7 @@ class Follower(Store):
         if self.own_settings is None and self.like is not None:
             saved, wanted = dump_settings(model), dump_settings(self.like)
             adopt_settings(model, self.like, name)
-            arguments = internals.settings(self.like)
+            arguments = self.like._settings()
             self.own_settings = {k: v for k, v in arguments.items() if saved[k] != wanted[k]}
         try:
             internals.change_settings(model, self.own_settings or {})

@@ -34,7 +34,7 @@ class Store:
         return False
 
     def stage(self, checkpoint: Checkpoint, new_counts: Counter[str]) -> None:
-        """Copies what it needs. The checkpoint shows live memory, and requests wait meanwhile."""
+        """Copies the checkpoint, which shares the model's memory. Requests wait meanwhile."""
 
     def commit(self, is_final: bool) -> None:
         """Makes what was staged safe. The final commit returns only once it is, or raises."""
@@ -52,7 +52,7 @@ class Store:
         return True
 
     def counts(self) -> Counter[str]:
-        """For the monitor, from any thread, as are the gauges."""
+        """The monitor calls this and `gauges` from its own threads."""
         return Counter()
 
     def gauges(self) -> list[Gauge]:

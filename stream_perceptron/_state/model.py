@@ -21,13 +21,13 @@ class SavedModel(msgspec.Struct, frozen=True):
 
 
 def dump_model(model: LinearModel) -> SavedModel:
-    """It shows the model's own memory: pack it before the model takes another event."""
+    """The result shares the model's memory, so pack it before the model takes another event."""
     settings = dump_settings(model)
     for label in model.labels:
         # MessagePack would write a tuple or a date, and give back something else.
         if type(label.item() if hasattr(label, "item") else label) not in (str, int, float, bool):
             raise StateError(f"cannot save the label {label!r}: use text, numbers or booleans")
-    learned = internals.dump(model)
+    learned = model._dump()
     # A larger key is still the same feature, and is only shown as text.
     features = learned["features"]
     features["integer_keys"] = [key for key in features["integer_keys"] if -(2**63) <= key < 2**64]
@@ -50,10 +50,10 @@ def restore_model(saved: SavedModel, name: str, heir: LinearModel | None = None)
         )
     model = blank_model(saved, name)
     with refusing_damage(name):
-        internals.restore(model, saved.learned)
+        model._restore(saved.learned)
     return model
 
 
 def overwrite_model(model: LinearModel, saved: SavedModel) -> None:
     """For a model with the same settings, and a `saved` that `restore_model` has accepted."""
-    internals.restore(model, saved.learned)
+    model._restore(saved.learned)

@@ -20,7 +20,7 @@ class KeptVersion(NamedTuple):
 
 
 class Versions:
-    """Each is a whole state file, which any command takes. Changes need the writer's lock."""
+    """A version is a whole state file. Adding or dropping one needs the writer's lock."""
 
     def __init__(self, state: Path) -> None:
         self.state = state.resolve()
@@ -38,7 +38,7 @@ class Versions:
         """Copies the state, unless the newest version is just the same."""
         versions = self.oldest_first()
         try:
-            # Or a trainer that restarts again and again would push out every good version.
+            # Otherwise a trainer that keeps restarting would push out every good version.
             if versions and filecmp.cmp(self.state, versions[-1].path, shallow=False):
                 return versions[-1]
             number = versions[-1].number + 1 if versions else 1
@@ -59,7 +59,7 @@ class Versions:
             raise StateError(f"cannot drop a version in {self.folder}: {error.strerror}") from None
 
     def make_present(self, version: KeptVersion) -> KeptVersion | None:
-        """Returns what it replaced. A kill in between leaves the state as it was."""
+        """Returns the version that keeps the replaced state. A kill leaves the old or the new."""
         replaced = self.keep_present() if self.state.exists() else None
         write_atomically(self.state, version.path.read_bytes(), like=version.path)
         return replaced

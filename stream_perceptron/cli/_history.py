@@ -8,7 +8,6 @@ import click
 
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.times import to_seconds
-from stream_perceptron._model import internals
 from stream_perceptron._state.file import WriterLock, read_file
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._state.versions import KeptVersion, Versions
@@ -108,7 +107,7 @@ def _facts(version: KeptVersion) -> dict[str, Any]:
         "saved_at": _spelled(version.saved_at),
         "events": report.events,
         "error_rate": report.error_rate,
-        "model_version": internals.facts(model).events,
+        "model_version": model._facts()["events"],
         "path": str(version.path),
     }
 
