@@ -4,8 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from ._core.scoring.tally import class_name
-from ._core.scoring.trainer import Trainer
+from ._core.scoring import Trainer, class_name
 from ._errors import BadEvent
 from ._events.extractor import Extractor
 from ._model import LinearModel, internals

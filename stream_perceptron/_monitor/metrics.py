@@ -10,8 +10,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from stream_perceptron._core.scoring.quality import Quality, lifetime_quality
-from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._core.scoring import Quality, class_name, lifetime_quality
 from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
 
 from .drift import Drift

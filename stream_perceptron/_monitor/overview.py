@@ -4,8 +4,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from stream_perceptron._core.scoring.quality import lifetime_quality, threshold_table
-from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._core.scoring import class_name, lifetime_quality, threshold_table
 
 from .status import Status, Watchable
 from .throttle import throttled

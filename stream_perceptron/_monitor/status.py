@@ -6,10 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
-from stream_perceptron._core.scoring.fields import FieldHealth
-from stream_perceptron._core.scoring.quality import Moment, Quality
-from stream_perceptron._core.scoring.ranking import Ranking
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import FieldHealth, Moment, Quality, Ranking, Trainer
 from stream_perceptron._model import AutoPerceptron, LinearModel
 from stream_perceptron._predictor import Predictor
 

@@ -9,9 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from stream_perceptron._core.scoring.quality import threshold_table
-from stream_perceptron._core.scoring.tally import class_name
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Trainer, class_name, threshold_table
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._json import decode_json
 from stream_perceptron._model import AutoPerceptron, LinearModel

@@ -6,7 +6,7 @@ from matplotlib.figure import SubFigure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 from numpy.typing import NDArray
 
-from stream_perceptron._core.scoring.ranking import Ranking
+from stream_perceptron._core.scoring import Ranking
 
 from ._drawing import BLUE, GREY, shown
 from ._terminal import RARE

@@ -9,8 +9,7 @@ from river import linear_model, naive_bayes
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from stream_perceptron import AutoPerceptron, Monitor, Perceptron
-from stream_perceptron._core.scoring.ranking import Ranking, sum_rankings
-from stream_perceptron._core.scoring.trainer import Trainer
+from stream_perceptron._core.scoring import Ranking, Trainer, sum_rankings
 from stream_perceptron._model import internals
 from stream_perceptron.connectors import LateLabels, feed, open_source
 from tests.monitor.streams import payments
