@@ -10,7 +10,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from stream_perceptron import AutoPerceptron, Monitor, Perceptron
 from stream_perceptron._core.scoring import Ranking, Trainer, sum_rankings
-from stream_perceptron._model import internals
 from stream_perceptron.connectors import LateLabels, feed, open_source
 from tests.monitor.streams import payments
 from tests.monitor.test_monitor import value
@@ -129,7 +128,7 @@ def test_workers_add_up_even_if_they_disagree_about_the_positive_class():
 def test_a_model_with_its_classes_the_other_way_round_keeps_the_auc():
     trainer = trained(payments(3000, share=0.1), (False, True))
     before = trainer.tally.ranking().auc(), trainer.tally.recent_quality().auc
-    trainer.switch_to(Perceptron(classes=(True, False)), internals.labels_by_index(trainer.model))
+    trainer.switch_to(Perceptron(classes=(True, False)), trainer.model._labels())
     after = trainer.tally.ranking().auc(), trainer.tally.recent_quality().auc
     assert after == pytest.approx(before)
     assert min(before) > 0.6  # so that 1 - AUC would not pass for it
