@@ -11,8 +11,9 @@ RUN = "$(UV)" run --no-sync
 OWN_UV = $(filter .tools/uv/bin/uv,$(UV))
 
 CYTHON = $(sort $(shell find stream_perceptron connectors -name '*.pyx' -o -name '*.px[di]'))
-COMPILED_PATHS = $(patsubst connectors/%,stream_perceptron/connectors/%,$(filter %.pyx,$(CYTHON)))
-COMPILED_MODULES = $(subst /,.,$(basename $(COMPILED_PATHS)))
+# -L follows the link to connectors, which gives its modules their full names.
+STUBS = $(sort $(shell find -L stream_perceptron -name '*.pyi'))
+COMPILED_MODULES = $(subst /,.,$(basename $(STUBS)))
 
 .PHONY: install demo test test-slow lint bench stack fuzz clean
 
