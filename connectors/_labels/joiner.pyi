@@ -14,7 +14,6 @@ FUTURE: int
 
 @final
 class Joiner:
-    skip: list[tuple[float, float]]
     def __new__(
         cls, trainer: Trainer, settings: LateLabels, transform: Transform | None
     ) -> Self: ...

@@ -73,14 +73,6 @@ cdef class Joiner:
         trainer.check(settings.value, None)
         self.restore([])
 
-    @property
-    def skip(self):
-        return self.trainer.skip
-
-    @skip.setter
-    def skip(self, ranges):
-        self.trainer.skip = ranges
-
     def clear(self):
         self.restore([])
 
