@@ -2,48 +2,25 @@
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Mapping
+from typing import Any, Self
 
 from river import base
 
-from stream_perceptron._core.learning.assembly import Design
+from stream_perceptron._core.learning.layout import Design
 from stream_perceptron._core.learning.model import Model
 from stream_perceptron._text import printable
 
 from .changes import check_change
 from .settings import (
     MUTABLE,
-    ClassWeight,
-    Crosses,
-    Fields,
     Settings,
+    SharedArguments,
     check_ignored,
     detached,
     overridden,
     read_settings,
 )
-
-T = TypeVar("T")
-
-
-class Argument(Generic[T]):
-    """A constructor's argument as an attribute. It always shows what the model runs by."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, model: "LinearModel | None", owner: type | None = None) -> T:
-        if model is None or self.name not in vars(model):
-            raise AttributeError(self.name)
-        value: T = detached(vars(model)[self.name])
-        return value
-
-    def __set__(self, model: "LinearModel", value: T) -> None:
-        if "_running" not in vars(model):  # a subclass may store it before it calls __init__
-            vars(model)[self.name] = detached(value)
-        else:
-            model.mutate({self.name: value})
 
 
 class _NoPipelines(base.estimator.EstimatorMeta):
@@ -53,20 +30,8 @@ class _NoPipelines(base.estimator.EstimatorMeta):
         return type.__instancecheck__(cls, instance)
 
 
-class LinearModel(Model, base.MiniBatchClassifier, metaclass=_NoPipelines):
+class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_NoPipelines):
     """What `Perceptron` and `AutoPerceptron` share."""
-
-    classes = Argument[Sequence[Any] | None]()
-    class_weight = Argument[ClassWeight]()
-    threshold = Argument[float | None]()
-    max_features = Argument[int]()
-    max_memory = Argument[int]()
-    forget_after = Argument[int | None]()
-    text = Argument[Fields]()
-    categorical = Argument[Fields]()
-    numeric = Argument[Fields]()
-    ignore = Argument[Fields]()
-    cross = Argument[Crosses]()
 
     _running: Settings
 

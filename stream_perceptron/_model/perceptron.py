@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_perceptron import rules
-from stream_perceptron._core.learning.assembly import Design
+from stream_perceptron._core.learning.layout import Design
 
 from . import members
 from .linear import LinearModel

@@ -1,11 +1,11 @@
+cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t
 
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
 
-from .importance cimport Importance
-from .members.member cimport Member
-from .memory cimport Memory
+from .members cimport Member
+from .tables cimport Cells, Doubles, Memory
 
 
 cdef enum:
@@ -15,19 +15,38 @@ cdef enum:
 cdef struct Lesson:
     int label
     double weight  # the event's own
-    double importance  # that, times its class's
+    double importance  # the event's weight times its class's
     int64_t events  # learned before this one
-    bint had_choice  # whether two classes were known when it was answered
+    bint had_choice  # whether two classes were known when the event was answered
     bint is_new_class
+
+
+@cython.final
+cdef class ClassWeights:
+    cdef Doubles counts  # the weight of each class's events so far
+    cdef Doubles factors  # the weight that the user gave each class
+    cdef double total
+    cdef bint is_balanced, is_tilted
+
+    cdef int set_classes(self, list factors) except -1
+    cdef double favour(self, int index) noexcept
+
+    cdef inline double count(self, int index, double weight) noexcept:
+        """Counts an event, and returns its weight times its class's."""
+        self.counts.values[index] += weight
+        self.total += weight
+        if self.is_balanced and weight:
+            return min(weight / self.counts.values[index] * self.total / self.counts.size, 1e24)
+        return weight * self.factors.values[index]
 
 
 cdef class Ensemble:
     cdef list tables  # the members' cells
     cdef Vectorizer features
-    cdef Importance importance
+    cdef ClassWeights class_weights
     cdef Memory memory
-    cdef bint waits_for_a_label  # whether it has no answer until it has learned one
-    cdef readonly list members
+    cdef bint waits_for_a_label  # whether there is no answer until a label has been learned
+    cdef list members
     cdef PyObject* borrowed[MAX_MEMBERS]  # the members again, to be reached with no checks
     cdef int size
     cdef int columns  # 1 for two classes, which share a score
@@ -44,6 +63,9 @@ cdef class Ensemble:
     cdef Py_ssize_t row_bytes(self) noexcept
     cdef Py_ssize_t fixed_bytes(self) noexcept
 
+    cdef Cells plain_weights(self)
+    cdef bint pass_over(self, const Lesson* lesson, double score) noexcept
+
     cdef str leader_name(self)
     cdef list sleepers(self)
     cdef bint uses_bands(self) noexcept
@@ -51,3 +73,6 @@ cdef class Ensemble:
     cdef list terms(self, int column)
     cdef dict dump(self)
     cdef int restore(self, dict saved, int classes) except -1
+
+
+cdef Ensemble assemble(dict design, Vectorizer features, Memory memory, model_settings)

@@ -1,4 +1,49 @@
-"""What a model needs of the members that it runs, however they come to one answer."""
+"""How a model's members come to one answer: a committee's leader, or a weighted mix."""
+
+cimport cython
+
+
+cdef Ensemble assemble(dict design, Vectorizer features, Memory memory, model_settings):
+    """Builds the members that a design names, and the ensemble that runs them."""
+    kinds = {kind.kind: kind for kind in Member.__subclasses__()}
+    members = [
+        class_for(spec, kinds)(spec, features, memory, model_settings) for spec in design["members"]
+    ]
+    spec = design["ensemble"]
+    cdef Ensemble ensemble = class_for(spec, {"leader": Committee, "mix": Mix})(
+        spec, members, features
+    )
+    ensemble.memory = memory
+    return ensemble
+
+
+cdef object class_for(dict spec, dict kinds):
+    if str(spec.get("kind")) not in kinds:
+        raise ValueError(f"this release has no part of kind {spec.get('kind')!r:.40}")
+    return kinds[spec["kind"]]
+
+
+@cython.final
+cdef class ClassWeights:
+    """How much an event of each class counts."""
+
+    def __cinit__(self):
+        self.counts, self.factors = Doubles(), Doubles()
+
+    cdef int set_classes(self, list factors) except -1:
+        self.counts.resize(len(factors))
+        self.factors.restore(factors, len(factors))
+        return 0
+
+    cdef double favour(self, int index) noexcept:
+        """What a class's probability is multiplied by for a decision."""
+        cdef double count = self.counts.values[index]
+        if not self.is_balanced:
+            return max(self.factors.values[index], 1e-100)
+        if count <= 0:
+            return 1
+        # Little is known of a class that has come once or twice, so it must not take over.
+        return min(self.total / count, self.counts.size + 20 * count)
 
 
 cdef class Ensemble:
@@ -10,8 +55,8 @@ cdef class Ensemble:
         self.members, self.size, self.features = members, len(members), features
         for i in range(self.size):
             self.borrowed[i] = <PyObject*><Member?>members[i]
-        tables = [(<Member>member).table() for member in members]
-        self.tables = [table for table in tables if table is not None]
+        self.tables = [member.cells for member in members if member.cells is not None]
+        self.class_weights = ClassWeights()
 
     cdef int score(self) except -1:
         """Fills `scores` and `answer`, which it returns. Nothing learned changes."""
@@ -48,17 +93,25 @@ cdef class Ensemble:
 
     cdef Py_ssize_t row_bytes(self) noexcept:
         """What each feature costs."""
-        cdef Py_ssize_t i, total = 0
-        for i in range(self.size):
-            total += (<Member>self.borrowed[i]).row_bytes()
+        cdef Py_ssize_t total = 0
+        for table in self.tables:
+            total += (<Cells>table).row_bytes()
         return total
 
     cdef Py_ssize_t fixed_bytes(self) noexcept:
-        """What it takes beside its rows, at most."""
+        """The most that the members take beside their rows."""
         cdef Py_ssize_t i, total = 0
         for i in range(self.size):
             total += (<Member>self.borrowed[i]).fixed_bytes()
         return total
+
+    cdef Cells plain_weights(self):
+        """The weights, if one product with them can show that an event would move none."""
+        return None
+
+    cdef bint pass_over(self, const Lesson* lesson, double score) noexcept:
+        """Given that product without the bias: does all that `learn` would, if no weight moves."""
+        return False
 
     cdef str leader_name(self):
         raise NotImplementedError
@@ -80,12 +133,17 @@ cdef class Ensemble:
         raise NotImplementedError
 
     cdef dict dump(self):
-        return {"members": [(<Member>member).dump() for member in self.members]}
+        return {"members": [member.dump() for member in self.members]}
 
     cdef int restore(self, dict saved, int classes) except -1:
         """Takes what `dump` gave. The ensemble must be new, and `features` restored."""
         if len(saved["members"]) != self.size:
             raise ValueError("the members do not match their specs")
         for i in range(self.size):
-            (<Member>self.borrowed[i]).restore(saved["members"][i], classes)
+            self.members[i].restore(saved["members"][i], classes)
         return self.set_classes(classes)
+
+
+include "committee.pxi"
+include "blend.pxi"
+include "mix.pxi"

@@ -4,10 +4,9 @@ from typing import Any, TypedDict
 
 from stream_perceptron._core.features.layout import SINCE_FORMAT_1
 
-from .assembly import Design, linear_spec
-from .cells import Cells
-from .layout import checked
-from .memory import Memory
+from .layout import Design, checked
+from .members import linear_spec
+from .tables import Cells, Memory
 
 # Format 1 did not save these. They must never change.
 AUTO: Design = {

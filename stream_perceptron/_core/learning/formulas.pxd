@@ -8,6 +8,22 @@ cdef enum Rule:
     ROSENBLATT, REFLECTION, PASSIVE_AGGRESSIVE, AROW
 
 
+cdef enum:
+    NO_COLUMN = -1
+
+
+cdef inline int best(const double* scores, int columns, int excluded) noexcept nogil:
+    """The class with the highest score. A tie is +1 among two classes, else the first."""
+    if columns == 1:
+        return scores[0] >= 0
+    cdef int column, winner = 1 if excluded == 0 else 0
+    cdef double top = scores[winner]
+    for column in range(winner + 1, columns):
+        if scores[column] > top and column != excluded:
+            winner, top = column, scores[column]
+    return winner
+
+
 cdef inline bint wants_margin(Rule rule) noexcept nogil:
     return rule == PASSIVE_AGGRESSIVE or rule == AROW
 

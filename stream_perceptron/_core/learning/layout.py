@@ -1,15 +1,17 @@
-"""The shape of each part of what a model saves, so that bad content is always a ValueError."""
+"""The shape of what a model saves beside its members, so that bad content is a ValueError."""
 
 from typing import Annotated, Any, TypedDict
 
 import msgspec
+from msgspec import Meta
 
-Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-Finite = Annotated[float, msgspec.Meta(ge=-1e100, le=1e100)]
-Size = Annotated[float, msgspec.Meta(ge=0, le=1e100)]
-SingleSize = Annotated[float, msgspec.Meta(ge=0, le=1e30)]  # kept in single precision
-LogStretch = Annotated[float, msgspec.Meta(ge=-10, le=10)]
-Field = tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**32)], bool]  # its hash; whether a number
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+Finite = Annotated[float, Meta(ge=-1e100, le=1e100)]
+Size = Annotated[float, Meta(ge=0, le=1e100)]
+SingleSize = Annotated[float, Meta(ge=0, le=1e30)]  # kept in single precision
+
+# A spec for the "ensemble" and one for each of the "members", in plain values, as they are saved.
+Design = dict[str, Any]
 
 
 class Learned(TypedDict):
@@ -27,20 +29,9 @@ class Learned(TypedDict):
     ensemble: dict[str, Any]
 
 
-class Design(TypedDict):
+class SavedDesign(TypedDict):
     ensemble: dict[str, Any]
     members: list[dict[str, Any]]
-
-
-class Cells(TypedDict):
-    shared: memoryview
-    block_rows: memoryview
-    blocks: memoryview
-
-
-class Weights(TypedDict):
-    steps: Count
-    cells: Cells | None  # None for blank ones
 
 
 class Standing(TypedDict):
@@ -55,49 +46,9 @@ class Committee(TypedDict):
     calibration: list[float] | None  # None for a fresh one
 
 
-class Logistic(TypedDict):
-    cells: Cells | None
-
-
-class Bayes(TypedDict):
-    cells: Cells | None
-    totals: list[Size]
-    usual_present: Size
-
-
-class Recent(TypedDict):
-    shares: list[Size]
-
-
-class HashedRows(TypedDict):
-    slots: memoryview
-    values: memoryview
-
-
-class Examples(TypedDict):
-    width: Annotated[int, msgspec.Meta(ge=0, le=256, multiple_of=32)]
-    next: Count
-    added: Count
-    table: memoryview
-
-
-class Associations(TypedDict):
-    steps: Count
-    revive_at: Count
-    fields: list[Field]
-    units: list[tuple[int, SingleSize, SingleSize]]  # key, gain, squares
-    rows: HashedRows
-
-
-class Neighbours(TypedDict):
-    fields: list[Field]
-    stretches: list[tuple[LogStretch, SingleSize, Annotated[float, msgspec.Meta(gt=0, le=20)]]]
-    examples: Examples
-
-
 class History(TypedDict):
     count: Size
-    noise: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    noise: Annotated[float, Meta(gt=0, lt=1)]
     residual: Finite
     residual_products: Finite
     residual_squares: Size
@@ -122,6 +73,17 @@ class Record(TypedDict):
 class Roster(TypedDict):
     events: Count
     records: list[Record]
+
+
+class MixSpec(TypedDict):
+    weights: dict[str, float]  # to start from, by member; the others start from 0
+    variance: Annotated[float, Meta(ge=1e-9, le=1e12)]
+    drift: Annotated[float, Meta(ge=0, le=1)]
+    reach: Annotated[float, Meta(gt=0, le=100)]  # the most that a member's scores may differ
+    may_reset: list[str]
+    stale: Annotated[float, Meta(ge=0, le=1)]
+    may_sleep: list[str]
+    trial: Annotated[int, Meta(ge=1, le=2**30)]  # events that a member has to earn its weight
 
 
 class Mix(TypedDict):

@@ -1,24 +1,62 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from stream_perceptron._core.features.vectorizer cimport Vectorizer
-from stream_perceptron._core.table cimport Table
 
-from .committee cimport Committee
 from .ensemble cimport Ensemble
-from .importance cimport Importance
-from .learner cimport Learner
-from .memory cimport Memory
+from .tables cimport Doubles, Memory
+
+
+cdef enum:
+    MAX_CLASSES = 1000
+    NO_CLASS = -1
+
+
+@cython.final
+cdef class Classes:
+    cdef list labels
+    cdef dict by_key, by_spelling
+    cdef set by_text, warned
+    cdef bint declared
+    cdef int seen
+
+    cdef object key(self, object label)
+    cdef int declare(self, object declared) except -1
+    cdef int find(self, object label) except -2
+    cdef int add(self, object label) except -1
+    cdef int size(self) noexcept
+    cdef int restore(self, list labels) except -1
+
+
+cdef inline bint is_missing(object label) except -1:
+    if type(label) is int or type(label) is bool:
+        return False
+    if isinstance(label, str):
+        return not label or label == "?" or label.isspace()
+    return label is None or (isinstance(label, float) and label != label)
+
+
+cdef class Learner:
+    cdef Classes known
+
+    cdef int see(self, object x) except -2
+    cdef int estimate(self, double* out) except -1
+    cdef int teach(self, int index, object label, double weight) except -1
+    cdef object served(self)
+    cdef int recall(self, object served) except -1
+
+
+cdef double checked_weight(object weight) except -1
 
 
 cdef class Model(Learner):
     cdef readonly Vectorizer _vectorizer
-    cdef readonly Ensemble _ensemble
+    cdef Ensemble ensemble
     cdef readonly dict _design
     cdef object settings
     cdef Memory memory
-    cdef Importance importance
-    cdef Table probabilities
-    cdef double threshold  # or 0
+    cdef Doubles probabilities
+    cdef double threshold  # 0 if there is none
     cdef bint merged, weighted
     cdef int64_t events
     cdef int64_t openings  # how often rows were opened, after which names may have other rows
@@ -33,5 +71,3 @@ cdef class Model(Learner):
     cdef int answer(self) except -2
     cdef inline bint is_blank(self) noexcept
     cdef int prediction(self) except -2
-    cdef Committee plain_committee(self)
-    cdef inline bint passes_over(self, Committee committee, int index, double score) noexcept

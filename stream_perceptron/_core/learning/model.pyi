@@ -1,5 +1,5 @@
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,8 +7,27 @@ from typing_extensions import disjoint_base
 
 from stream_perceptron._core.features.vectorizer import Vectorizer
 
-from .ensemble import Ensemble
-from .learner import Learner
+from .members import Member
+
+__all__ = ["MOST_CLASSES", "Classes", "Foreign", "Learner", "Model", "class_key", "class_keys"]
+
+MOST_CLASSES: int
+
+def class_key(label: Any) -> Any: ...
+def class_keys(labels: Iterable[Any]) -> list[Any]: ...
+
+@final
+class Classes:
+    def __init__(self, declared: Iterable[Any] | None = None) -> None: ...
+
+@disjoint_base
+class Learner: ...
+
+@disjoint_base
+class Foreign(Learner):
+    def __new__(cls, model: Any) -> Self: ...
+    @property
+    def takes_weight(self) -> bool: ...
 
 @disjoint_base
 class Model(Learner):
@@ -23,7 +42,7 @@ class Model(Learner):
     @property
     def _vectorizer(self) -> Vectorizer: ...
     @property
-    def _ensemble(self) -> Ensemble: ...
+    def _members(self) -> list[Member]: ...
     @property
     def _design(self) -> dict[str, Any]: ...
     def _build(self, settings: Any, design: dict[str, Any]) -> None: ...

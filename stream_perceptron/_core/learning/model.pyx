@@ -1,47 +1,51 @@
 """The classifier's compiled half: one path from an event to a prediction and an update."""
 
 cimport cython
-from libc.math cimport isnan
+from cpython.list cimport PyList_GET_ITEM
+from cpython.ref cimport PyObject
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t
 
+from stream_perceptron._core.features.encoder cimport in_range
 from stream_perceptron._core.features.vector cimport BIAS_ROW
 
-from .cells cimport Cells
-from .classes cimport NO_CLASS, Classes
-from .ensemble cimport Lesson
-from .learner cimport checked_weight
-from .members.linear cimport Linear
-from .matrix cimport LabelCache, score_row
+from .ensemble cimport ClassWeights, Lesson, assemble
+from .tables cimport Cells
 
-from . import format_1, inspection, layout
-from .assembly import assemble, needs_bands
+from . import format_1, layout
+
+include "classes.pxi"
+include "learner.pxi"
+include "inspection.pxi"
+
+__all__ = ["MOST_CLASSES", "Classes", "Foreign", "Learner", "Model", "class_key", "class_keys"]
+
+cdef enum:
+    CACHED_LABELS = 61  # a prime, since addresses are multiples of 16
 
 
 cdef class Model(Learner):
-    """Names with an underscore serve the Python half, in `_model/`."""
+    """Names with an underscore serve the rest of the package, and are no promise to users."""
 
     def _build(self, settings, dict design not None):
         cdef int32_t bias_row = BIAS_ROW
         self.settings, self.known = settings, Classes(settings.classes)
-        self._ensemble = self.start(design)
+        self.ensemble = self.start(design)
         self.fit_classes()
-        self._ensemble.open_rows(&bias_row, 1)
+        self.ensemble.open_rows(&bias_row, 1)
         self._apply(settings)
 
     cdef Ensemble start(self, dict design):
         """Makes all the parts anew, with nothing learned."""
         self._design, self.memory = design, Memory(self.settings.max_memory)
-        self._vectorizer = Vectorizer(self.settings, needs_bands(design))
-        self.importance, self.probabilities = Importance(self.known), Table(sizeof(double))
-        cdef Ensemble ensemble = assemble(design, self._vectorizer, self.memory, self.settings)
-        ensemble.importance, ensemble.memory = self.importance, self.memory
-        return ensemble
+        cdef bint with_bands = len(design["members"]) > 1
+        self._vectorizer, self.probabilities = Vectorizer(self.settings, with_bands), Doubles()
+        return assemble(design, self._vectorizer, self.memory, self.settings)
 
     def _apply(self, settings):
         """Takes the settings that may change on a live model, and keeps what was learned."""
         self.check_ready()
         self.known.declare(settings.classes)
-        self.importance.configure(settings.class_weight)
         self.threshold, self.memory.limit = settings.threshold or 0, settings.max_memory
         if settings is not self.settings:
             self._vectorizer.configure(settings)
@@ -57,7 +61,7 @@ cdef class Model(Learner):
     def _start_from(self, dict weights, bias):
         """Sets the given starting weights, each as an event with that one number would name it."""
         self.check_ready()
-        cdef Linear member = self._ensemble.members[0]
+        member = self.ensemble.members[0]
         self._vectorizer.encode_names(list(weights))
         self.open_rows(self._vectorizer.keep())
         starts = {} if bias is None else {BIAS_ROW: bias}
@@ -69,30 +73,36 @@ cdef class Model(Learner):
         self.share_budget()
 
     cdef int check_ready(self) except -1:
-        if self._ensemble is None:
+        if self.ensemble is None:
             raise RuntimeError("the model's __init__ has not run")
         return 0
 
     cdef int fit_classes(self) except -1:
-        self.importance.fit_classes()
-        self.probabilities.reserve(self.known.size())
-        self._ensemble.set_classes(self.known.size())
+        """Follows a change in the classes, or in their weights."""
+        cdef ClassWeights class_weights = self.ensemble.class_weights
+        setting = self.settings.class_weight
+        given = setting if isinstance(setting, dict) else {}
+        by_key = {self.known.key(label): weight for label, weight in given.items()}
+        class_weights.set_classes([by_key.get(self.known.key(y), 1) for y in self.known.labels])
+        class_weights.is_balanced, class_weights.is_tilted = setting == "balanced", bool(setting)
+        self.probabilities.resize(self.known.size())
+        self.ensemble.set_classes(self.known.size())
         return self.share_budget()
 
     cdef int open_rows(self, Py_ssize_t count) except -1:
-        """Takes the vectorizer's blank rows."""
+        """Gives the members the rows that the vectorizer has just opened or freed."""
         self.memory.in_rows = self._vectorizer.used_bytes()
         if count:
             self.openings += 1
-            self._ensemble.open_rows(self._vectorizer.blank, count)
+            self.ensemble.open_rows(self._vectorizer.blank, count)
         return 0
 
     cdef int share_budget(self) except -1:
         """Leaves to new features what the members have not taken."""
         cdef Memory memory = self.memory
-        memory.fixed = self._ensemble.fixed_bytes()
+        memory.fixed = self.ensemble.fixed_bytes()
         self._vectorizer.set_budget(
-            memory.limit - memory.fixed - memory.in_blocks, self._ensemble.row_bytes()
+            memory.limit - memory.fixed - memory.in_blocks, self.ensemble.row_bytes()
         )
         memory.in_rows = self._vectorizer.used_bytes()
         return 0
@@ -108,11 +118,11 @@ cdef class Model(Learner):
         return self.answer()
 
     cdef int answer(self) except -2:
-        self._ensemble.score()
+        self.ensemble.score()
         return self.prediction()
 
     cdef inline bint is_blank(self) noexcept:
-        if self.events == 0 and self._ensemble.waits_for_a_label:
+        if self.events == 0 and self.ensemble.waits_for_a_label:
             return True
         return self.known.seen == 0
 
@@ -122,29 +132,29 @@ cdef class Model(Learner):
         if self.known.seen == 1:
             return 0 if self.known.labels[1] is None else 1
         if self.threshold and self.known.seen == 2:
-            self.estimate(<double*>self.probabilities.data)
-            return 1 if (<double*>self.probabilities.data)[1] >= self.threshold else 0
-        return self._ensemble.answer
+            self.estimate(self.probabilities.values)
+            return 1 if self.probabilities.values[1] >= self.threshold else 0
+        return self.ensemble.answer
 
     cdef int estimate(self, double* out) except -1:
-        cdef int answer = self._ensemble.answer
+        cdef int answer = self.ensemble.answer
         if self.is_blank():
             return False
         if self.known.seen == 1:
             out[0], out[1] = self.known.labels[0] is not None, self.known.labels[1] is not None
             return True
-        self._ensemble.estimate(out)
+        self.ensemble.estimate(out)
         # The likeliest class is the predicted one, unless the user has asked for a tilt.
         if self.known.seen == 2 and out[answer] <= 0.5:
-            if not (self.threshold or self.importance.is_tilted()):
+            if not (self.threshold or self.ensemble.class_weights.is_tilted):
                 out[answer], out[1 - answer] = 0.5 + 1e-9, 0.5 - 1e-9
         return True
 
     cdef object served(self):
-        return None if self.is_blank() else self._ensemble.served()
+        return None if self.is_blank() else self.ensemble.served()
 
     cdef int recall(self, object served) except -1:
-        return self._ensemble.recall(served)
+        return self.ensemble.recall(served)
 
     cdef int teach(self, int index, object label, double weight) except -1:
         cdef bint mistake = index == NO_CLASS or self.prediction() != index
@@ -154,10 +164,10 @@ cdef class Model(Learner):
         if is_new:
             index = self.known.add(label)
             self.fit_classes()
-            self._ensemble.score()
-        cdef double importance = self.importance.count(index, weight)
+            self.ensemble.score()
+        cdef double importance = self.ensemble.class_weights.count(index, weight)
         cdef Lesson lesson = Lesson(index, weight, importance, self.events, had_choice, is_new)
-        cdef bint moved = self._ensemble.learn(&lesson)
+        cdef bint moved = self.ensemble.learn(&lesson)
         self.open_rows(self._vectorizer.learn(weight))
         self.weighted |= importance != 1
         self.events += 1
@@ -186,7 +196,7 @@ cdef class Model(Learner):
     def predict_proba_one(self, x, **kwargs):
         """A calibrated probability for each known label."""
         self.see_and_hold(x)
-        cdef double* out = <double*>self.probabilities.data
+        cdef double* out = self.probabilities.values
         if not self.estimate(out):
             return {}
         return {label: out[i] for i, label in enumerate(self.known.labels) if label is not None}
@@ -194,9 +204,9 @@ cdef class Model(Learner):
     def score_one(self, x):
         """The raw score w·x̂; with more than two classes, a dict of scores by label."""
         self.see(x)
-        if self._ensemble.columns == 1:
-            return self._ensemble.scores[0]
-        return {label: self._ensemble.scores[i] for i, label in enumerate(self.known.labels)}
+        if self.ensemble.columns == 1:
+            return self.ensemble.scores[0]
+        return {label: self.ensemble.scores[i] for i, label in enumerate(self.known.labels)}
 
     @cython.boundscheck(False)
     @cython.wraparound(False)
@@ -211,8 +221,12 @@ cdef class Model(Learner):
             raise ValueError("the weights do not match the matrix")
         cdef Vectorizer vectorizer = self._vectorizer
         cdef LabelCache cache = LabelCache(self.known)
-        cdef Committee plain = None if labels is None else self.plain_committee()
-        cdef Cells cells = None if plain is None else plain.leader.weights.cells
+        # Most rows move no weight of a single rule. Skipping their encoding saves up to two thirds.
+        cdef Cells plain = None
+        if labels is not None and vectorizer.is_verbatim:
+            if not (self.threshold or self.ensemble.class_weights.is_tilted):
+                plain = self.ensemble.plain_weights()
+        cdef Lesson lesson
         cdef bint is_bound = vectorizer.bind_columns(keys)
         cdef int64_t openings = self.openings
         cdef int index
@@ -224,8 +238,11 @@ cdef class Model(Learner):
                 is_bound, openings = vectorizer.bind_columns(keys), self.openings
             if plain is not None and is_bound and self.known.seen == 2 and weight == 1:
                 index = cache.peek(labels[i])
-                score = score_row(cells, vectorizer.column_rows, &matrix[i, 0], width, stride)
-                if index != NO_CLASS and self.passes_over(plain, index, score):
+                score = score_row(plain, vectorizer.column_rows, &matrix[i, 0], width, stride)
+                lesson = Lesson(index, 1, 1, self.events, had_choice=True, is_new_class=False)
+                if index != NO_CLASS and self.ensemble.pass_over(&lesson, score):
+                    self.ensemble.class_weights.count(index, 1)
+                    self.events += 1
                     continue
             if not (is_bound and vectorizer.encode_row(&matrix[i, 0], stride)):
                 vectorizer.encode({keys[j]: matrix[i, j] for j in range(width)})
@@ -236,25 +253,10 @@ cdef class Model(Learner):
                 self.teach(cache.find(labels[i]), labels[i], weight)
         return predictions
 
-    cdef Committee plain_committee(self):
-        """The ensemble, if a row's score alone can show that there is nothing to learn from it."""
-        if type(self._ensemble) is not Committee or self._ensemble.size > 1:
-            return None
-        if self.threshold or self.importance.is_tilted() or not self._vectorizer.is_verbatim:
-            return None
-        return None if (<Committee>self._ensemble).leader.weights.lags else self._ensemble
-
-    cdef inline bint passes_over(self, Committee committee, int index, double score) noexcept:
-        """Does all that `see` and `teach` would, if the rule is not due. `score` lacks the bias."""
-        if committee.leader.has_bias:
-            score += committee.leader.weights.cells.shared_cell(BIAS_ROW)[0]
-        if isnan(score) or committee.leader.weights.is_due_for_two(score, index):
-            return False
-        cdef double importance = self.importance.count(index, 1)
-        cdef Lesson lesson = Lesson(index, 1, importance, self.events, True, False)
-        committee.pass_over(&lesson, score)
-        self.events += 1
-        return True
+    @property
+    def _members(self):
+        self.check_ready()
+        return self.ensemble.members
 
     def _labels(self):
         """By index, with None for a side not yet taken."""
@@ -263,23 +265,23 @@ cdef class Model(Learner):
 
     def _columns(self):
         self.check_ready()
-        return inspection.columns(self._ensemble)
+        return weights_by_column(self.ensemble)
 
     def _names(self):
         self.check_ready()
-        return list(inspection.names(self._ensemble).values())
+        return list(names_by_row(self.ensemble).values())
 
     def _biases(self):
         self.check_ready()
-        return inspection.biases(self._ensemble)
+        return biases(self.ensemble)
 
     def _strongest(self, top):
         self.check_ready()
-        return inspection.strongest(self._ensemble, top)
+        return strongest_weights(self.ensemble, top)
 
     def _norm(self):
         self.check_ready()
-        return inspection.norm(self._ensemble)
+        return weight_norm(self.ensemble)
 
     def _terms(self, x):
         """(name, value, weight) for each term of the predicted class's score."""
@@ -294,9 +296,9 @@ cdef class Model(Learner):
         facts = self._vectorizer.facts()
         return facts | {
             "events": self.events,
-            "leader": self._ensemble.leader_name(),
-            "members": [member.name for member in self._ensemble.members],
-            "sleepers": self._ensemble.sleepers(),
+            "leader": self.ensemble.leader_name(),
+            "members": [member.name for member in self.ensemble.members],
+            "sleepers": self.ensemble.sleepers(),
             "textbook": not (self.merged or self.weighted or self.memory.short_events),
             "memory": self.memory.used(),
             "max_memory": self.memory.limit,
@@ -314,43 +316,86 @@ cdef class Model(Learner):
             "merged": self.merged,
             "weighted": self.weighted,
             "labels": list(self.known.labels),
-            **self.importance.dump(),
+            "counts": self.ensemble.class_weights.counts.dump(),
+            "total_count": self.ensemble.class_weights.total,
             # A single rule is a setting, and is not saved twice.
-            "design": self._design if self._ensemble.size > 1 else None,
+            "design": self._design if self.ensemble.size > 1 else None,
             "features": self._vectorizer.dump(),
-            "ensemble": self._ensemble.dump(),
+            "ensemble": self.ensemble.dump(),
         }
 
     def _restore(self, dict saved not None):
         """Takes what `_dump` gave on a model with the same settings. Unusable if it fails."""
         self.check_ready()
-        cdef bint is_single = self._ensemble.size == 1, has_warned = self.memory.has_warned
-        self._vectorizer.encode_names([])  # refused in the middle of an event
-        self._ensemble = None
+        cdef bint is_single = self.ensemble.size == 1, has_warned = self.memory.has_warned
+        self._vectorizer.encode_names([])  # raises if an event is being encoded
+        self.ensemble = None
         if format_1.is_format_1(saved):
             saved = format_1.upgrade(saved, self._design["members"][0].get("rule") == "arow")
         saved = layout.checked(saved, layout.Learned)
         if is_single != (saved["design"] is None):
             raise ValueError("the members do not match the settings")
         self.known.restore(saved["labels"])
-        design = self._design if is_single else layout.checked(saved["design"], layout.Design)
+        design = self._design if is_single else layout.checked(saved["design"], layout.SavedDesign)
         cdef Ensemble ensemble = self.start(design)
         self._vectorizer.restore(saved["features"])
         ensemble.restore(saved["ensemble"], self.known.size())
-        self.importance.restore(saved)
+        ensemble.class_weights.counts.restore(saved["counts"], self.known.size())
+        ensemble.class_weights.total = saved["total_count"]
         self.events = saved["events"]
         self.merged, self.weighted = saved["merged"], saved["weighted"]
         self.n_mistakes, self.n_updates = saved["mistakes"], saved["updates"]
         self.memory.short_events, self.memory.has_warned = saved["short_events"], has_warned
-        self._ensemble = ensemble
+        self.ensemble = ensemble
         try:
             self._apply(self.settings)
         except BaseException:
-            self._ensemble = None
+            self.ensemble = None
             raise
 
 
 cdef list explain(Model model, x):
     model.see(x)
-    cdef Ensemble ensemble = model._ensemble
+    cdef Ensemble ensemble = model.ensemble
     return ensemble.terms(ensemble.answer if ensemble.columns > 1 else 0)
+
+
+cdef inline double score_row(Cells cells, const int32_t* rows, const double* values,
+                             Py_ssize_t width, Py_ssize_t stride) noexcept:
+    """w·x for two classes, summed in an event's order. NaN if a value is missing or too large."""
+    cdef double* table = cells.shared_cell(0)
+    cdef Py_ssize_t i, row_size = cells.lanes
+    cdef double value, total = 0, largest = 0
+    for i in range(width):
+        value = (<const double*>(<const char*>values + i * stride))[0]
+        total += table[rows[i] * row_size] * value
+        largest = max(largest, fabs(value))
+    return total if in_range(largest) else NAN
+
+
+@cython.final
+cdef class LabelCache:
+    """Finds a label's class by its address, since a column repeats the same few objects."""
+
+    cdef Classes known
+    cdef list labels
+    cdef int[CACHED_LABELS] indices
+
+    def __cinit__(self, Classes known not None):
+        self.known = known
+        self.labels = [object()] * CACHED_LABELS
+
+    cdef int find(self, object label) except -2:
+        cdef size_t at = <size_t><PyObject*>label % CACHED_LABELS
+        cdef int index = self.peek(label)
+        if index == NO_CLASS:
+            index = self.known.find(label)
+        if index != NO_CLASS:
+            self.labels[at], self.indices[at] = label, index
+        return index
+
+    cdef inline int peek(self, object label) noexcept:
+        """The class, if `find` has lately given it for this very object."""
+        cdef size_t at = <size_t><PyObject*>label % CACHED_LABELS
+        cdef bint cached = PyList_GET_ITEM(self.labels, at) == <PyObject*>label
+        return self.indices[at] if cached else NO_CLASS

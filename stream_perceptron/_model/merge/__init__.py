@@ -5,15 +5,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from stream_perceptron._core.learning.declared import ADD
 from stream_perceptron._model.changes import describe
 from stream_perceptron._model.linear import LinearModel
 
-from .blend import mix_blends
-from .classes import by_united_class, unite_classes
-from .committee import mix_committees
+from .cells import merge_cells
+from .classes import unite_classes
+from .ensembles import merge_committees, merge_mixes
 from .features import unite_features
-from .members import mix_cells, mix_member
-from .parts import Part, tally
+from .parts import Merging, Part
 
 M = TypeVar("M", bound=LinearModel)
 
@@ -61,41 +61,35 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
     ]
     if any(part.saved["design"] != parts[0].saved["design"] for part in parts):
         raise ValueError("the models differ in their members: different releases began them")
+    labels = unite_classes(parts, may_drop=shared_past)
+    merging = Merging(parts, len(labels), shared_past)
     result = models[0].clone()
-    result._restore(_all_but_weights(parts, shared_past))
+    result._restore(_all_but_cells(merging, labels))
     # Models that were over the budget already lose nothing by being merged.
     budget = result._facts()["max_memory"]
     result._set_memory_limit(max(budget, *(part.model._facts()["memory"] for part in parts)))
-    mix_cells(result, parts, shared_past)
+    merge_cells(result._members, merging)
     result._set_memory_limit(budget)
     return result
 
 
-def _all_but_weights(parts: list[Part], shared_past: bool) -> dict[str, Any]:
-    def total(values: Iterable[Any]) -> Any:
-        return tally(parts, values, shared_past)
-
-    labels = unite_classes(parts, may_drop=shared_past)
-    counts = total(by_united_class(part, part.saved["counts"], len(labels)) for part in parts)
-    design = parts[0].model._design
-    members = [
-        mix_member(spec, index, parts, len(labels), shared_past)
-        for index, spec in enumerate(design["members"])
-    ]
-    mix_ensembles = mix_blends if design["ensemble"]["kind"] == "mix" else mix_committees
+def _all_but_cells(merging: Merging, labels: list[Any]) -> dict[str, Any]:
+    """What the merged model would save, if its members' cells were blank."""
+    saved = [part.saved for part in merging.parts]
+    by_member = zip(*(part.model._members for part in merging.parts), strict=True)
+    members = [own[0].merge(list(own), merging) for own in by_member]
+    is_mix = merging.parts[0].model._design["ensemble"]["kind"] == "mix"
+    ensemble = merge_mixes(merging) if is_mix else merge_committees(merging)
+    counters = ("events", "mistakes", "updates", "short_events", "total_count")
     return {
-        **{
-            key: round(total(part.saved[key] for part in parts))
-            for key in ("events", "mistakes", "updates", "short_events")
-        },
+        **{key: merging.combine(ADD, [one[key] for one in saved]) for key in counters},
         "merged": True,
-        "weighted": any(part.saved["weighted"] for part in parts),
+        "weighted": any(one["weighted"] for one in saved),
         "labels": labels,
-        "counts": counts.tolist(),
-        "total_count": total(part.saved["total_count"] for part in parts),
-        "design": parts[0].saved["design"],
-        "features": unite_features(parts, shared_past),
-        "ensemble": {"members": members, **mix_ensembles(parts, len(labels))},
+        "counts": merging.combine_by_class(ADD, [one["counts"] for one in saved]),
+        "design": saved[0]["design"],
+        "features": unite_features(merging),
+        "ensemble": {"members": members, **ensemble},
     }
 
 

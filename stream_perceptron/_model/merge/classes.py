@@ -3,11 +3,9 @@
 import logging
 from typing import Any
 
-import numpy as np
+from stream_perceptron._core.learning.model import MOST_CLASSES, class_keys
 
-from stream_perceptron._core.learning.classes import MOST_CLASSES, class_keys
-
-from .parts import Floats, Part
+from .parts import Part
 
 log = logging.getLogger("stream_perceptron")
 
@@ -35,13 +33,3 @@ def unite_classes(parts: list[Part], may_drop: bool) -> list[Any]:
     for part in parts:
         part.classes = [kept.get(key) for key in class_keys(part.saved["labels"])]
     return labels[:MOST_CLASSES]
-
-
-def by_united_class(part: Part, values: Any, classes: int) -> Floats:
-    """The part's values, which are by its own classes first; zeros for the classes it lacks."""
-    own = np.asarray(values, dtype=np.float64)
-    placed = np.zeros((classes, *own.shape[1:]))
-    for index, value in zip(part.classes, own, strict=True):
-        if index is not None:
-            placed[index] = value
-    return placed

@@ -13,7 +13,7 @@ from stream_perceptron._core.features.alignment import (
     refresh_scales,
 )
 
-from .parts import Floats, Part, Placement, Rescaling, tally
+from .parts import Floats, Merging, Part, Placement, Rescaling
 
 # A model that saw a narrow range of a number knows little of the slope beyond it.
 MOST_STRETCH = 4.0
@@ -21,8 +21,9 @@ MOST_STRETCH = 4.0
 log = logging.getLogger("stream_perceptron")
 
 
-def unite_features(parts: list[Part], shared_past: bool) -> dict[str, Any]:
+def unite_features(merging: Merging) -> dict[str, Any]:
     """What a vectorizer that met all their events would save. Sets each part's `placement`."""
+    parts = merging.parts
     saved = [part.saved["features"] for part in parts]
     union = _unite_names(parts)
     united = union.dump() | {
@@ -34,8 +35,8 @@ def unite_features(parts: list[Part], shared_past: bool) -> dict[str, Any]:
         "infers": all(own["infers"] for own in saved),
     }
     if saved[0]["scaler"] is not None:
-        events = round(tally(parts, (own["scaler"]["events"] for own in saved), shared_past))
-        united["scaler"] = _pool_scalers(parts, events, shared_past, union.vacant)
+        events = round(merging.total(own["scaler"]["events"] for own in saved))
+        united["scaler"] = _pool_scalers(parts, events, merging.shared_past, union.vacant)
     return united
 
 

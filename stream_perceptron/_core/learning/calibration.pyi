@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class Calibration: ...  # used from Cython only: see calibration.pxd

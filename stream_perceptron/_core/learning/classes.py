@@ -1,0 +1,3 @@
+from .model import Classes, class_key, class_keys
+
+__all__ = ["Classes", "class_key", "class_keys"]

@@ -1,0 +1,3 @@
+from .model import Foreign, Learner
+
+__all__ = ["Foreign", "Learner"]

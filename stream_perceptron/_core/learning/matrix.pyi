@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class LabelCache: ...  # used from Cython only: see matrix.pxd

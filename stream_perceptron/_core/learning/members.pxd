@@ -1,0 +1,40 @@
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+
+from stream_perceptron._core.features.vectorizer cimport Vectorizer
+
+from .rules cimport Weights
+from .tables cimport Cells, Doubles, Memory
+
+
+cdef class Member:
+    cdef Vectorizer features
+    cdef readonly str name
+    cdef readonly Cells cells  # its numbers by feature and class, or None
+    cdef bint is_linear  # whether each feature's effect is its own, whatever the others are
+    cdef bint is_featureless  # whether it looks at no feature at all
+    cdef int columns  # 1 for two classes, which share a score
+    cdef double* scores
+    cdef double* scratch  # room for a number for each class
+    cdef Doubles score_buffer
+
+    cdef int set_up(self, dict spec, Memory memory, model_settings) except -1
+    cdef int score(self) except -1
+    cdef int learn(self, int label, double importance) except -1
+    cdef int doze(self, int label, double importance) except -1
+    cdef int open_rows(self, const int32_t* rows, Py_ssize_t n_rows) except -1
+    cdef int set_classes(self, int classes) except -1
+    cdef int reset(self) except -1
+    cdef int refresh(self) except -1
+    cdef Py_ssize_t fixed_bytes(self) noexcept
+    cdef double weight(self, Py_ssize_t row, int column) noexcept
+    cdef int explain(self, int column, double* effects) except -1
+
+
+@cython.final
+cdef class Linear(Member):
+    cdef Weights weights
+    cdef bint with_bands, starts_uniform, has_bias
+    cdef uint64_t seed
+
+    cdef Py_ssize_t size(self) noexcept

@@ -1,0 +1,33 @@
+from typing import Any, ClassVar
+
+from typing_extensions import disjoint_base
+
+from .declared import ByClass, ByFeature, Scalar, Store
+from .tables import Cells
+
+__all__ = ["Member", "automatic_members", "linear_spec"]
+
+@disjoint_base
+class Member:
+    kind: ClassVar[str]
+    settings: ClassVar[dict[str, Any]]
+    state: ClassVar[dict[str, Scalar | ByClass | ByFeature | Store]]
+    def __init__(
+        self, spec: dict[str, Any], features: Any, memory: Any, model_settings: Any
+    ) -> None: ...
+    @classmethod
+    def spec(cls, name: str, halvings: int = 0, **changes: Any) -> dict[str, Any]: ...
+    @classmethod
+    def sized(cls, halvings: int) -> dict[str, Any]: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def cells(self) -> Cells: ...
+    def dump(self) -> dict[str, Any]: ...
+    def restore(self, saved: dict[str, Any], classes: int) -> None: ...
+    def merge(self, members: list[Member], merging: Any) -> dict[str, Any]: ...
+
+def automatic_members(halvings: int) -> list[tuple[dict[str, Any], dict[str, Any]]]: ...
+def linear_spec(
+    name: str, rule: str, setting: float, *, averaged: bool = False, bands: bool = False
+) -> dict[str, Any]: ...

@@ -1,0 +1,34 @@
+"""The members, each in a file of its own, and the list of those that a new model gets."""
+
+include "members/member.pxi"
+include "members/field_values.pxi"
+
+include "members/associations.pxi"
+include "members/bayes.pxi"
+include "members/linear.pxi"
+include "members/logistic.pxi"
+include "members/neighbours.pxi"
+include "members/recent.pxi"
+
+__all__ = ["Member", "automatic_members", "linear_spec"]
+
+
+def automatic_members(int halvings):
+    """Each member of a new `AutoPerceptron`: its spec, and its role in the mix.
+
+    A role has the member's starting `weight`, whether it `may_reset` or `may_sleep`, and whether
+    it `combines_fields`, which keeps it out of a linear model. See `Member.sized` for `halvings`.
+    """
+    resets, sleeps = {"may_reset": True}, {"may_sleep": True}
+    combines = {"combines_fields": True}
+    return [
+        (Logistic.spec("logistic"), {"weight": 0.3} | resets),
+        (linear_spec("arow", "arow", 20), {"weight": 0.3} | resets),
+        (linear_spec("slow_pa", "pa", 0.01), resets | sleeps),
+        (linear_spec("fast_pa", "pa", 2), sleeps),
+        (Bayes.spec("bayes"), {"weight": 0.15} | resets),
+        (Recent.spec("last_label", rate=1.0, floor=0.1), {}),
+        (Recent.spec("recent_labels"), {}),
+        (Associations.spec("associations", halvings), {"weight": 0.25} | resets | combines),
+        (Neighbours.spec("neighbours", halvings), {"weight": 0.3} | sleeps | combines),
+    ]

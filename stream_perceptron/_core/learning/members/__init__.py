@@ -1,1 +1,0 @@
-"""The members of an ensemble: each scores an event in its own way."""

@@ -1,0 +1,517 @@
+# The member that remembers: a vote of the nearest recent events.
+
+cimport cython
+from libc.math cimport exp, sqrt, sqrtf
+from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t
+from libc.stdlib cimport abs
+from libc.string cimport memcpy, memset
+
+from stream_perceptron._core.features.vocabulary cimport hash_name, mix
+from stream_perceptron._core.table cimport Table, first_cache_line
+
+from .softmax cimport clip
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from .declared import MEAN, Between, Positive, Record, Setting, Share, Store, Whole
+from .layout import Count, SingleSize
+
+cdef enum:
+    AXES = 32  # more fields than these share axes
+    MOST_NEAR = 32
+    GROUP = 16  # points
+    PLANE = 8 * GROUP  # bytes
+    FAR = 32767  # a distance beyond any real one
+
+
+cdef struct Example:
+    uint64_t stamp  # tells one event from another when models with a common past are mixed
+    int32_t label
+    float importance
+
+
+@cython.final
+cdef class Neighbours(Member):
+    """The k nearest of the last events vote, each with the weight ((d₁ + 2) / (d + 2))⁵.
+
+    An event is stored as a byte for each field, and searched for as a point on up to 32 axes.
+    The distance is  d = Σᵢ aᵢ |xᵢ − x′ᵢ|,  and d₁ is the nearest's. Each field's stretch aᵢ is
+    learned, so as to bring neighbours of the right class closer (Goldberger et al. 2004). The
+    stretches take effect at intervals, since every point must then be placed anew.
+    """
+
+    kind = "neighbours"
+    settings = {
+        "examples": Setting(4096, Whole(1, 2**16)),  # events stored
+        "neighbours": Setting(8, Whole(1, MOST_NEAR)),  # k
+        "floor": Setting(0.1, Positive),  # a vote that every class gets
+        "rate": Setting(0.2, Share),  # at which log aᵢ learns
+        "interval": Setting(1024, Whole(1, 2**16)),  # events
+    }
+    state = {
+        "fields": Store(SavedFields),
+        "stretches": Store(
+            list[tuple[Between(-10, 10), SingleSize, Annotated[float, Meta(gt=0, le=20)]]]
+        ),
+        "examples": Store(
+            Record(
+                "Examples", width=Annotated[int, Meta(ge=0, le=MAX_FIELDS, multiple_of=32)],
+                next=Count, added=Count, table=memoryview,
+            )
+        ),
+    }
+
+    cdef readonly FieldValues fields
+    cdef readonly Stretches stretches
+    cdef readonly Examples examples
+    cdef Table groups, all_distances
+    cdef char* points  # in `groups`, laid out for `measure_groups`
+    cdef bint is_placed  # whether `points` is up to date
+    cdef int planes, wanted, n_near, interval
+    cdef int8_t[MAX_FIELDS] query
+    cdef int[MOST_NEAR] near, distances
+    cdef float[MOST_NEAR] votes
+    cdef double rate, floor
+
+    @classmethod
+    def sized(cls, halvings):
+        return {"examples": cls.settings["examples"].value >> max(halvings - 3, 0)}
+
+    cdef int set_up(self, dict spec, Memory memory, model_settings) except -1:
+        self.wanted, self.interval = spec["neighbours"], spec["interval"]
+        self.rate, self.floor = spec["rate"], spec["floor"]
+        self.fields = FieldValues(self.features)
+        self.stretches, self.examples = Stretches(self.fields), Examples(spec["examples"])
+        self.groups, self.all_distances = Table(PLANE), Table(sizeof(int16_t))
+        return 0
+
+    cdef int score(self) except -1:
+        cdef int k, column
+        cdef double* votes = self.scratch
+        cdef const Example* example
+        cdef float closeness, square
+        self.read()
+        self.search()
+        for column in range(max(self.columns, 2)):
+            votes[column] = 0
+        for k in range(self.n_near):
+            example = self.examples.at(self.near[k])
+            closeness = <float>(self.distances[0] + 2) / (self.distances[k] + 2)
+            square = closeness * closeness
+            self.votes[k] = closeness * square * square * example.importance
+            votes[example.label] += self.votes[k]
+        return score_votes(self, votes, self.floor)
+
+    cdef void read(self) noexcept:
+        """Makes the event `query`: 31 steps to a deviation, and a category hashed to ±32."""
+        cdef const FieldValue* value = self.fields.values
+        cdef int i
+        self.fields.read()
+        for i in range(self.fields.size):
+            if value[i].entry == ABSENT:
+                self.query[i] = 0
+            elif value[i].category and not self.fields.are_numbers[i]:
+                self.query[i] = <int>(mix(value[i].category) % 65) - 32
+            else:
+                self.query[i] = <int>(clip(value[i].number, -4, 4) * 31 + 128.5) - 128
+
+    cdef int search(self) except -1:
+        cdef uint8_t[AXES] point
+        cdef Py_ssize_t place, size = self.examples.size, groups = (size + GROUP - 1) // GROUP
+        self.n_near = 0
+        if self.fields.size == 0:
+            return 0
+        if not self.is_placed:
+            self.place_all()
+        self.project(self.query, point)
+        cdef int16_t* distances = <int16_t*>self.all_distances.data
+        measure_groups(<uint8_t*>self.points, groups, self.planes, point, distances)
+        for place in range(size, size + GROUP):
+            distances[place] = FAR
+        # Each point below the limit costs a mispredicted branch, so the limit starts low.
+        cdef int limit = limit_for(distances, groups, self.wanted)
+        place = find_below(distances, 0, size, limit)
+        while place < size:
+            limit = min(limit, self.admit(place, distances[place]))
+            place = find_below(distances, place + 1, size, limit)
+        return 0
+
+    cdef inline int admit(self, int place, int distance) noexcept:
+        """Lists a neighbour, and returns the distance that the next one must beat."""
+        cdef int at = min(self.n_near, self.wanted - 1)
+        self.n_near = at + 1
+        while at and self.distances[at - 1] > distance:
+            self.near[at], self.distances[at] = self.near[at - 1], self.distances[at - 1]
+            at -= 1
+        self.near[at], self.distances[at] = place, distance
+        return self.distances[self.n_near - 1] if self.n_near == self.wanted else FAR
+
+    cdef inline void project(self, const int8_t* values, uint8_t* point) noexcept:
+        cdef const float* stretches = self.stretches.applied
+        cdef float[AXES] sums
+        cdef int axis, first = 0
+        cdef int16_t whole
+        for axis in range(AXES):
+            sums[axis] = 128.5
+        while first < self.fields.size:
+            for axis in range(AXES):
+                sums[axis] += values[first + axis] * stretches[first + axis]
+            first += AXES
+        for axis in range(AXES):
+            whole = <int16_t><int>sums[axis]
+            whole = whole if whole > 0 else 0
+            point[axis] = whole if whole < 255 else 255
+
+    cdef inline void place(self, Py_ssize_t place) noexcept:
+        cdef uint8_t[AXES] point
+        cdef char* at = self.points + place // GROUP * self.planes * PLANE
+        cdef int plane
+        self.project(self.examples.values(place), point)
+        for plane in range(self.planes):
+            memcpy(at + plane * PLANE + place_in_plane(place % GROUP), point + 8 * plane, 8)
+
+    cdef int place_all(self) except -1:
+        cdef Py_ssize_t place
+        self.planes = (min(self.fields.size, <int>AXES) + 7) // 8
+        self.examples.widen(self.fields.size)
+        self.groups.reserve((self.examples.capacity // GROUP + 2) * self.planes)
+        self.points = first_cache_line(self.groups)
+        self.all_distances.reserve(self.examples.capacity + GROUP)
+        for place in range(self.examples.size):
+            self.place(place)
+        self.is_placed = True
+        return 0
+
+    cdef int learn(self, int label, double importance) except -1:
+        self.move_stretches(label, min(importance, 1.0))
+        self.store(label, importance)
+        if self.examples.added % self.present_interval() == 0:
+            self.stretches.apply()
+            self.is_placed = False
+        return False
+
+    cdef inline int present_interval(self) noexcept:
+        """While the examples are few, placing them is cheap, and the stretches change fastest."""
+        cdef int interval = self.interval
+        while interval > 32 and interval > self.examples.size // 4:
+            interval //= 2
+        return interval
+
+    cdef int doze(self, int label, double importance) except -1:
+        self.is_placed = False
+        self.read()
+        return self.store(label, importance)
+
+    cdef int store(self, int label, double importance) except -1:
+        if self.fields.has_new:
+            self.fields.add_new()
+            self.read()
+            self.is_placed = False
+        if self.fields.size == 0:
+            return 0
+        cdef Py_ssize_t place = self.examples.add(self.query, self.fields.size, label, importance)
+        if self.is_placed:
+            self.place(place)
+        return 0
+
+    cdef void move_stretches(self, int label, float importance) noexcept:
+        """Follows the gradient of the logarithm of the label's share of the vote."""
+        cdef float[MAX_FIELDS] gradients
+        cdef float g, right = 0, total = 0
+        cdef const int8_t* values
+        cdef int i, k, size = self.fields.size
+        for k in range(self.n_near):
+            total += self.votes[k]
+            if self.examples.at(self.near[k]).label == label:
+                right += self.votes[k]
+        if not 0 < right < total:
+            return
+        memset(gradients, 0, size * sizeof(float))
+        for k in range(self.n_near):
+            g = self.votes[k] / total
+            if self.examples.at(self.near[k]).label == label:
+                g -= self.votes[k] / right
+            g *= importance / (self.distances[k] + 2)
+            values = self.examples.values(self.near[k])
+            for i in range(size):
+                gradients[i] += g * abs(values[i] - self.query[i])
+        self.stretches.move(gradients, self.rate)
+
+    cdef int reset(self) except -1:
+        self.examples.size = self.examples.next = 0
+        self.stretches.clear()
+        self.is_placed = False
+        return 0
+
+    cdef Py_ssize_t fixed_bytes(self) noexcept:
+        return self.examples.capacity * (sizeof(Example) + MAX_FIELDS + AXES)
+
+    cdef int explain(self, int column, double* effects) except -1:
+        """The score is shared among the fields that are present, by their squared stretch."""
+        cdef int i
+        shares = {
+            self.fields.values[i].entry: self.stretches.applied[i] ** 2
+            for i in range(self.fields.size) if self.fields.values[i].entry != ABSENT
+        }
+        total = sum(shares.values())
+        for entry, share in shares.items():
+            effects[entry] += self.scores[column] * share / total
+        return 0
+
+    def merge(self, list members, merging):
+        cdef FieldValues fields = unite_fields([member.fields for member in members])
+        return {
+            "fields": fields.dump(),
+            "stretches": merge_stretches(members, merging.parts, fields),
+            "examples": merge_examples(members, merging, fields).dump(),
+        }
+
+
+cdef list merge_stretches(list members, list parts, FieldValues fields):
+    """For each of the united fields, the mean over the models that have it."""
+    cdef Neighbours member
+    cdef int own, place
+    sums, shares = [[0.0, 0.0, 0.0] for _ in range(fields.size)], [0.0] * fields.size
+    for member, part in zip(members, parts):
+        for own, values in enumerate(member.stretches.dump()):
+            place = fields.place_of(member.fields.hashes[own])
+            if place >= 0:
+                sums[place] = [a + part.share * b for a, b in zip(sums[place], values)]
+                shares[place] += part.share
+    return [[value / share for value in values] for values, share in zip(sums, shares)]
+
+
+cdef Examples merge_examples(list members, merging, FieldValues fields):
+    """The newest events of all the models, each event once, and more from a greater share."""
+    cdef Neighbours member = members[0]
+    cdef Examples own, merged = Examples(member.examples.capacity)
+    cdef Py_ssize_t index, age, place
+    candidates = []
+    for index, part in enumerate(merging.parts):
+        own = members[index].examples
+        places = [(own.next + own.size - 1 - age) % own.size for age in range(own.size)]
+        places = [place for place in places if part.classes[own.at(place).label] is not None]
+        candidates += [(age / part.share, index, place) for age, place in enumerate(places)]
+    by_stamp = {}
+    for _, index, place in sorted(candidates):
+        by_stamp.setdefault((<Neighbours>members[index]).examples.at(place).stamp, (index, place))
+    cdef int8_t[MAX_FIELDS] values
+    cdef const Example* example
+    cdef int i, target, label
+    merged.widen(fields.size)
+    for index, place in reversed(list(by_stamp.values())[:merged.capacity]):
+        member = members[index]
+        memset(values, 0, fields.size)
+        for i in range(min(member.fields.size, member.examples.width)):
+            target = fields.place_of(member.fields.hashes[i])
+            if target >= 0:
+                values[target] = member.examples.values(place)[i]
+        example = member.examples.at(place)
+        label = merging.parts[index].classes[example.label]
+        merged.at(merged.add(values, fields.size, label, example.importance)).stamp = example.stamp
+    merged.added = merging.combine(MEAN, [one.examples.added for one in members])
+    return merged
+
+
+@cython.final
+cdef class Stretches:
+    """How much each field counts in a distance."""
+
+    cdef FieldValues fields
+    cdef float[MAX_FIELDS] logs  # as learned so far
+    cdef float[MAX_FIELDS] squares  # the fading sum of each one's squared gradients
+    cdef float[MAX_FIELDS] applied  # those by which the points are placed
+
+    def __cinit__(self, FieldValues fields not None):
+        self.fields = fields
+        self.clear()
+
+    cdef void clear(self) noexcept:
+        cdef int i
+        for i in range(MAX_FIELDS):
+            self.logs[i], self.squares[i], self.applied[i] = 0, 0, 1 / 1.5
+
+    cdef void move(self, const float* gradients, double rate) noexcept:
+        """A step of AdaGrad on the logarithms, given the gradients of the stretches themselves."""
+        cdef float g
+        cdef int i
+        for i in range(self.fields.size):
+            g = gradients[i] * self.applied[i]
+            # The last term keeps a field that has gone quiet from fading to slow, denormal numbers.
+            self.squares[i] = self.squares[i] * <float>0.999 + g * g + <float>1e-30
+            self.logs[i] = clip(
+                self.logs[i] + rate * g / sqrtf(self.squares[i] + <float>0.01), -3, 3
+            )
+
+    cdef void apply(self) noexcept:
+        """Takes up what was learned, scaled so that most points fit in a byte on each axis."""
+        cdef double total = 0
+        cdef int i
+        for i in range(self.fields.size):
+            total += exp(2 * self.logs[i])
+        for i in range(self.fields.size):
+            self.applied[i] = exp(self.logs[i]) / (1.5 * sqrt(total / self.fields.size))
+
+    def dump(self):
+        return [[self.logs[i], self.squares[i], self.applied[i]] for i in range(self.fields.size)]
+
+    def restore(self, list saved, int classes):
+        if len(saved) != self.fields.size:
+            raise ValueError("the stretches do not match the fields")
+        for i in range(self.fields.size):
+            self.logs[i], self.squares[i], self.applied[i] = saved[i]
+
+
+@cython.final
+cdef class Examples:
+    """The last `capacity` events, each as a label and `width` bytes that are padded with zeros."""
+
+    cdef Table table
+    cdef Py_ssize_t capacity, width, size
+    cdef Py_ssize_t next  # the place of the next one, which is the oldest's when it is full
+    cdef readonly int64_t added
+
+    def __cinit__(self, Py_ssize_t capacity):
+        self.capacity, self.table = capacity, Table(sizeof(Example))
+
+    cdef inline Example* at(self, Py_ssize_t place) noexcept:
+        return <Example*>(self.table.data + place * self.table.row_size)
+
+    cdef inline int8_t* values(self, Py_ssize_t place) noexcept:
+        return <int8_t*>(self.at(place) + 1)
+
+    cdef int widen(self, Py_ssize_t width) except -1:
+        if width <= self.width:
+            return 0
+        cdef Table old = self.table
+        cdef Py_ssize_t place
+        self.width = (width + 31) // 32 * 32
+        self.table = Table(sizeof(Example) + self.width)
+        self.table.reserve(self.size)
+        for place in range(self.size):
+            memcpy(self.at(place), old.data + place * old.row_size, old.row_size)
+        return 0
+
+    cdef Py_ssize_t add(self, const int8_t* values, Py_ssize_t size, int label,
+                        double importance) except -1:
+        """Stores an event, and returns its place."""
+        cdef Py_ssize_t place = self.next
+        self.widen(size)
+        self.table.reserve(place + 1)
+        self.size = max(self.size, place + 1)
+        self.next = place + 1 if place + 1 < self.capacity else 0
+        self.added += 1
+        self.at(place)[0] = Example(
+            hash_name(<const char*>values, size, self.added * 1024 + label), label, importance
+        )
+        memcpy(self.values(place), values, size)
+        memset(self.values(place) + size, 0, self.width - size)
+        return place
+
+    def dump(self):
+        table = self.table.dump(self.size)
+        return {"width": self.width, "next": self.next, "added": self.added, "table": table}
+
+    def restore(self, dict saved, int classes):
+        cdef Py_ssize_t place
+        self.widen(saved["width"])
+        cdef Py_ssize_t size = self.table.restore(saved["table"])
+        self.next, self.added = saved["next"], saved["added"]
+        if size > self.capacity or self.next >= self.capacity or self.next > size:
+            raise ValueError("more events are stored than there is room for")
+        for place in range(size):
+            if not 0 <= self.at(place).label < classes:
+                raise ValueError("a stored event has no class")
+        self.size = size
+
+
+# The inner loops of the search for neighbours. They are all in integers, so the versions agree.
+#
+# Points lie in groups of 16. A group is up to 4 planes, each with 8 coordinates of every point.
+cdef extern from *:
+    """
+    #include <stdint.h>
+    #include <stdlib.h>
+
+    #define place_in_plane(point) ((point) % 4 * 32 + (point) / 4 * 8)
+    #define MEASURE(name) void name(const uint8_t* at, Py_ssize_t groups, int planes, \\
+                                    const uint8_t* query, int16_t* distances)
+    #define FIND(name) Py_ssize_t name(const int16_t* distances, Py_ssize_t at, Py_ssize_t end, \\
+                                       int limit)
+
+    static inline MEASURE(measure_plainly) {
+        for (; groups; groups--, at += planes * 128)
+            for (int point = 0; point < 16; point++) {
+                int sum = 0;
+                for (int p = 0; p < planes; p++)
+                    for (int k = 0; k < 8; k++)
+                        sum += abs(at[128 * p + place_in_plane(point) + k] - query[8 * p + k]);
+                *distances++ = (int16_t)sum;
+            }
+    }
+
+    static inline FIND(find_plainly) {
+        while (at < end && distances[at] >= limit) at++;
+        return at;
+    }
+
+    #if defined(__GNUC__) && defined(__x86_64__)
+    #include <immintrin.h>
+    __attribute__((target("avx2"))) static inline MEASURE(measure_with_avx2) {
+        const __m256i* next = (const __m256i*)at;
+        __m256i own[4];
+        for (int p = 0; p < 4; p++)
+            own[p] = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i*)(query + 8 * p)));
+        for (; groups; groups--, distances += 16) {
+            __m256i sums[4] = {{0}}, all = {0};
+            for (int p = 0; p < 4 && p < planes; p++)
+                for (int k = 0; k < 4; k++)
+                    sums[k] += _mm256_sad_epu8(_mm256_loadu_si256(next++), own[p]);
+            for (int k = 0; k < 4; k++)
+                all |= _mm256_slli_epi64(sums[k], 16 * k);
+            _mm256_storeu_si256((__m256i*)distances, all);
+        }
+    }
+
+    __attribute__((target("avx2"))) static inline FIND(find_with_avx2) {
+        for (; at < end; at += 16) {
+            int below = _mm256_movemask_epi8(_mm256_cmpgt_epi16(
+                _mm256_set1_epi16(limit), _mm256_loadu_si256((const __m256i*)(distances + at))));
+            if (below) return at + __builtin_ctz(below) / 2;
+        }
+        return end;
+    }
+    #define measure_groups (__builtin_cpu_supports("avx2") ? measure_with_avx2 : measure_plainly)
+    #define find_below (__builtin_cpu_supports("avx2") ? find_with_avx2 : find_plainly)
+    #else
+    #define measure_groups measure_plainly
+    #define find_below find_plainly
+    #endif
+    """
+    Py_ssize_t place_in_plane(Py_ssize_t point) noexcept nogil
+    # Writes each point's city-block distance from the query.
+    void measure_groups(const uint8_t* at, Py_ssize_t groups, int planes, const uint8_t* query,
+                        int16_t* distances) noexcept nogil
+    # The first place from `at` on that is below `limit`, or `end`. It may read a group past `end`.
+    Py_ssize_t find_below(const int16_t* distances, Py_ssize_t at, Py_ssize_t end,
+                          int limit) noexcept nogil
+
+
+cdef inline int limit_for(const int16_t* distances, Py_ssize_t groups, int wanted) noexcept nogil:
+    """A limit with at least `wanted` distances below it, and seldom many more."""
+    cdef int16_t[GROUP] least  # of the points that have the same place in their groups
+    cdef int16_t count, limit = FAR - 1
+    cdef Py_ssize_t i, k
+    for k in range(GROUP):
+        least[k] = FAR
+    for i in range(groups):
+        for k in range(GROUP):
+            least[k] = min(least[k], distances[i * GROUP + k])
+    for i in range(GROUP):
+        count = 0
+        for k in range(GROUP):
+            count += least[k] <= least[i]
+        limit = min(limit, <int16_t>(least[i] | FAR * (count < wanted)))
+    return limit + 1

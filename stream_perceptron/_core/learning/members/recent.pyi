@@ -1,7 +1,0 @@
-from typing import Any, final
-
-from .member import Member
-
-@final
-class Recent(Member):
-    def __init__(self, spec: dict[str, Any], features: Any, memory: Any, settings: Any) -> None: ...

@@ -1,8 +1,0 @@
-from typing import final
-
-# Used from Cython only: see stores.pxd.
-@final
-class HashedRows: ...
-
-@final
-class Examples: ...

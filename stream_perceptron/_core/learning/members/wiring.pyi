@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class Wiring: ...  # used from Cython only: see wiring.pxd

@@ -1,6 +1,0 @@
-from typing import final
-
-from .ensemble import Ensemble
-
-@final
-class Mix(Ensemble): ...

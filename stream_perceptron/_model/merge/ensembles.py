@@ -1,0 +1,69 @@
+"""How the members' answers are combined: a mix's weights, or a committee's standings."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stream_perceptron._core.learning.declared import MEAN
+
+from .parts import Merging, Part
+
+
+def merge_mixes(merging: Merging) -> dict[str, Any]:
+    saved = [part.saved["ensemble"] for part in merging.parts]
+    blends = [_turned(part, merging.classes) for part in merging.parts]
+    records = zip(*(one["roster"]["records"] for one in saved), strict=True)
+    return {
+        "blend": {
+            **{key: mean.tolist() for key, mean in _means(merging, blends).items()},
+            "history": _means(merging, [one["blend"]["history"] for one in saved]),
+        },
+        "roster": {
+            "events": merging.combine(MEAN, [one["roster"]["events"] for one in saved]),
+            "records": [_merge_records(merging, list(own)) for own in records],
+        },
+        "log_usual_weight": merging.mean(one["log_usual_weight"] for one in saved),
+    }
+
+
+def _means(merging: Merging, dicts: list[dict[str, Any]]) -> dict[str, Any]:
+    return {key: merging.combine(MEAN, [one[key] for one in dicts]) for key in dicts[0]}
+
+
+def _turned(part: Part, classes: int) -> dict[str, Any]:
+    """A part's blend, for the united sides. Only its last input, the bias, knows which is which."""
+    blend = part.saved["ensemble"]["blend"]
+    arrays = {key: np.array(blend[key], dtype=np.float64) for key in ("weights", "covariance")}
+    if classes == 2:
+        arrays["weights"][-1] *= part.sign
+        arrays["covariance"][-1, :] *= part.sign
+        arrays["covariance"][:, -1] *= part.sign
+    return arrays
+
+
+def _merge_records(merging: Merging, records: list[dict[str, Any]]) -> dict[str, Any]:
+    """A member sleeps on only if it slept in every model."""
+    least = {key: min(record[key] for record in records) for key in ("sleep", "naps")}
+    return _means(merging, records) | least
+
+
+def merge_committees(merging: Merging) -> dict[str, Any]:
+    by_member = zip(*(part.saved["ensemble"]["standings"] for part in merging.parts), strict=True)
+    standings = [_means(merging, list(own)) for own in by_member]
+    return {
+        "standings": standings,
+        "leading": min(range(len(standings)), key=lambda index: standings[index]["error"]),
+        "calibration": _merge_calibrations(merging),
+    }
+
+
+def _merge_calibrations(merging: Merging) -> list[float] | None:
+    # A fit for two classes says nothing of the softmax for more.
+    parts = [part for part in merging.parts if (len(part.classes) > 2) == (merging.classes > 2)]
+    if not parts:
+        return None
+    fits = np.array([part.saved["ensemble"]["calibration"] for part in parts])
+    if merging.classes == 2:
+        fits[:, [1, 3]] *= [[part.sign] for part in parts]  # the offset and its cross term
+    return [float(value) for value in replace(merging, parts=parts).mean(fits)]
