@@ -11,7 +11,7 @@ from matplotlib.patches import Circle, Wedge
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._core.scoring import class_name
 from stream_perceptron.connectors import Report
 
 from ._drawing import BLUE, GREEN, GREY, INK, ORANGE, counted, shown

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from stream_perceptron._core.learning.classes import class_key
+from stream_perceptron._core.learning.model import class_key
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
 from stream_perceptron._model import LinearModel

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from stream_perceptron._core.scoring.ranking import Ranking
-from stream_perceptron._core.scoring.tally import class_name
+from stream_perceptron._core.scoring import Ranking, class_name
 from stream_perceptron._model import LinearModel
 from stream_perceptron._model.settings import ROLES
 from stream_perceptron._monitor.monitor import Monitor, watched_by
