@@ -201,6 +201,6 @@ def test_a_bug_of_ours_while_a_state_is_read_is_not_called_damage(trained, bug, 
     def restore(model, learned):
         raise bug
 
-    monkeypatch.setattr("stream_perceptron._model.internals.restore", restore)
+    monkeypatch.setattr("stream_perceptron._model.LinearModel._restore", restore)
     with pytest.raises(bug):
         load(trained[1])
