@@ -13,8 +13,8 @@ from .workloads import KEYS, LABEL
 
 DIFFERENT = 50_000  # records, which are repeated, since writing them takes longer than the race
 PEERS = {
-    "confluent": ("a loop of Confluent's AvroDeserializer and river", "3×"),
-    "fastavro": ("a loop of bare fastavro and river", ""),
+    "confluent": "a loop of Confluent's AvroDeserializer and river",
+    "fastavro": "a loop of bare fastavro and river",
 }
 
 
@@ -35,7 +35,6 @@ def run(bench: Bench) -> None:
         sides[reader] = partial(processes.peer, "river_avro.py", size, *arguments)
     laps = race(sides, bench.rounds(3))
     rows = [
-        row("dense, Avro", peer, size, laps["ours"], laps[reader], target)
-        for reader, (peer, target) in PEERS.items()
+        row("dense, Avro", peer, size, laps["ours"], laps[reader]) for reader, peer in PEERS.items()
     ]
     print_table("The whole process on an Avro topic, per event", HEADER, rows)

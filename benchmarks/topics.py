@@ -29,11 +29,11 @@ def throughput(bench: Bench) -> None:
     laps = race(sides, bench.rounds(3))
     hand_written = "a loop of kafka-python, json, river and prometheus-client"
     rows = [
-        row(f"dense, {client}", peer, size, laps[client], laps[script], target)
-        for client, peer, script, target in (
-            ("kafka-python", "a loop that only polls", "bare_poll.py", "2.5× / 4×"),
-            ("kafka-python", hand_written, "river_topic.py", ""),
-            ("librdkafka", hand_written, "river_topic.py", "5× / 10×"),
+        row(f"dense, {client}", peer, size, laps[client], laps[script])
+        for client, peer, script in (
+            ("kafka-python", "a loop that only polls", "bare_poll.py"),
+            ("kafka-python", hand_written, "river_topic.py"),
+            ("librdkafka", hand_written, "river_topic.py"),
         )
     ]
     print_table("The whole process on a topic of 16 KB batches, per event", HEADER, rows)
