@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 from stream_perceptron._core.features.row cimport Row
-from stream_perceptron._core.learning.classes cimport is_missing
+from stream_perceptron._core.learning.model cimport is_missing
 from stream_perceptron._events.event cimport Event
 
 import logging

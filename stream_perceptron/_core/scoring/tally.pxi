@@ -4,8 +4,7 @@ cimport cython
 from libc.math cimport log
 from libc.stdint cimport int64_t
 
-from stream_perceptron._core.learning.classes cimport NO_CLASS, Classes
-from stream_perceptron._core.learning.learner cimport Learner
+from stream_perceptron._core.learning.model cimport NO_CLASS, Classes, Learner
 from stream_perceptron._core.table cimport Table
 
 import time

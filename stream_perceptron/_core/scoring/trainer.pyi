@@ -2,7 +2,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self, final
 
-from stream_perceptron._core.learning.learner import Learner
+from stream_perceptron._core.learning.model import Learner
 
 from .quality import Moment, Quality
 

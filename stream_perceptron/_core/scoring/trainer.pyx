@@ -3,16 +3,22 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from stream_perceptron._core.learning.classes cimport MAX_CLASSES, NO_CLASS, Classes, is_missing
-from stream_perceptron._core.learning.learner cimport Learner, checked_weight
-from stream_perceptron._core.learning.model cimport Model
+from stream_perceptron._core.learning.model cimport (
+    MAX_CLASSES,
+    NO_CLASS,
+    Classes,
+    is_missing,
+    Learner,
+    checked_weight,
+    Model,
+)
 from stream_perceptron._events.event cimport Event, event_at
 
 import heapq
 from operator import itemgetter
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._core.learning.learner import Foreign
+from stream_perceptron._core.learning.model import Foreign
 from stream_perceptron._events.times import is_within
 from stream_perceptron._text import option
 

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int16_t, uint16_t
 from libc.string cimport memcpy
 
-from stream_perceptron._core.learning.classes cimport NO_CLASS
+from stream_perceptron._core.learning.model cimport NO_CLASS
 from stream_perceptron._core.table cimport Table
 
 from collections import Counter
