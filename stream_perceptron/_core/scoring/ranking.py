@@ -1,2 +1,0 @@
-from .trainer import Ranking as Ranking
-from .trainer import sum_rankings as sum_rankings

@@ -1,2 +1,0 @@
-from .trainer import Tally as Tally
-from .trainer import class_name as class_name
