@@ -1,12 +1,13 @@
 cdef extern from *:
     """
     #if defined(__GNUC__)
-    #define start_reading(address) __builtin_prefetch(address)
+    #define PREFETCH(address) __builtin_prefetch(address)
     #else
-    #define start_reading(address) ((void)(address))
+    #define PREFETCH(address) ((void)(address))
     #endif
     """
-    void start_reading(const void* address) noexcept nogil
+    void prefetch "PREFETCH"(const void* address) noexcept nogil
+    void start_reading "PREFETCH"(const void* address) noexcept nogil  # its former name
 
 
 cdef class Table:
@@ -20,5 +21,5 @@ cdef class Table:
 
 
 cdef inline char* first_cache_line(Table table) noexcept:
-    """For rows that should not straddle two lines. The table needs 64 bytes to spare."""
+    """Where to start rows that should not straddle two cache lines. Reserve 64 bytes to spare."""
     return table.data + (64 - <size_t>table.data % 64) % 64

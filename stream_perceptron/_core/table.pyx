@@ -53,7 +53,7 @@ cdef class Table:
         return 0
 
     cdef object dump(self, Py_ssize_t rows):
-        """A view, not a copy: what it shows after the next event is undefined."""
+        """A view of the first rows, not a copy, and so valid only until the next event."""
         return memoryview(self.memory)[:rows * self.row_size]
 
     cdef Py_ssize_t restore(self, object saved) except -1:

@@ -1,6 +1,9 @@
-from typing import Any, final
+from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
+
+from .fields import Fields
+from .transform import Transform
 
 @final
 class Event:
@@ -19,3 +22,36 @@ class Event:
 @disjoint_base
 class EventSequence:
     def __getitem__(self, index: int, /) -> Any: ...
+
+@final
+class ScannedEvent:
+    def as_dict(self) -> dict[str, Any]: ...
+
+@final
+class Path:
+    def __new__(cls, name: str) -> Self: ...
+    @property
+    def name(self) -> str: ...
+    def find(self, document: dict[str, Any], default: object) -> Any: ...
+    def take(self, document: dict[str, Any], default: object) -> Any: ...
+
+@final
+class Extractor:
+    def __new__(
+        cls,
+        fields: Fields,
+        unwrap: str | None = None,
+        transform: Transform | None = None,
+        needs_id: bool = False,
+        needs_time: bool = False,
+    ) -> Self: ...
+    @property
+    def is_flat(self) -> bool: ...
+    @property
+    def checks_parts(self) -> bool: ...
+    def finish(self, event: Event) -> Event | None: ...
+    def find_outside(self, document: dict[str, Any]) -> dict[str, Any]: ...
+    def split(self, document: dict[str, Any]) -> Event: ...
+    def extract(
+        self, document: dict[str, Any], beside: dict[str, Any] | None = None
+    ) -> Event | None: ...

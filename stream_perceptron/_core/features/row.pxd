@@ -1,61 +1,13 @@
-cimport cython
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
-
-from stream_perceptron._core.table cimport Table
-
-
-cdef enum ValueType:
-    FLOAT, INTEGER, BOOLEAN, STRING, ESCAPED_STRING
-
-
-cdef enum:
-    TOP = 0  # the node of the event itself
-    NOT_AN_ITEM = 0xFFFF
-    UNRESOLVED = -2
-
-
-cdef struct Text:
-    uint32_t start, size  # in the record; if it had escapes, in the row's `unescaped`
-
-
-cdef union Content:
-    double number
-    int64_t whole  # also for a boolean
-    Text text
-
-
-cdef struct Value:
-    uint16_t node
-    uint16_t position  # in its list, or NOT_AN_ITEM
-    ValueType type
-    Content content
-
-
-cdef struct Node:
-    int32_t parent
-    int32_t field  # its index in the encoder's cache, -1 if that is full, or UNRESOLVED
-    int role
-
-
-@cython.final
-cdef class Nodes:
-    cdef list keys
-    cdef Table table
-    cdef object fields  # the encoder's cache that the nodes were resolved in
-    cdef object decode
-
-    cdef int32_t add(self, int32_t parent, str key) except -1
-    cdef void resolve_in(self, object fields) noexcept
-
-
-@cython.final
-cdef class Row:
-    cdef bytes source  # the record, or the chunk that it lies in
-    cdef const char* record
-    cdef Py_ssize_t record_size
-    cdef Nodes nodes
-    cdef Value* values
-    cdef Py_ssize_t size
-    cdef char* unescaped  # in the same block of memory as `values`
-
-    cpdef dict as_dict(self)
+# The former home and names of these.
+from stream_perceptron._events.event cimport BOOLEAN  # no-cython-lint
+from stream_perceptron._events.event cimport ESCAPED_STRING  # no-cython-lint
+from stream_perceptron._events.event cimport FLOAT  # no-cython-lint
+from stream_perceptron._events.event cimport INTEGER  # no-cython-lint
+from stream_perceptron._events.event cimport NOT_AN_ITEM  # no-cython-lint
+from stream_perceptron._events.event cimport STRING  # no-cython-lint
+from stream_perceptron._events.event cimport TOP  # no-cython-lint
+from stream_perceptron._events.event cimport ValueType  # no-cython-lint
+from stream_perceptron._events.event cimport KeyTree as Nodes  # no-cython-lint
+from stream_perceptron._events.event cimport ScannedEvent as Row  # no-cython-lint
+from stream_perceptron._events.event cimport ScannedValue as Value  # no-cython-lint
+from stream_perceptron._events.event cimport Text  # no-cython-lint

@@ -1,23 +1,45 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from stream_perceptron._core.table cimport Table
 
-from .adviser cimport Adviser
-from .ages cimport Ages
-from .encoder cimport Encoder
-from .features cimport Features
-from .held cimport HeldEvent
-from .known cimport KnownFields
-from .scaler cimport Scaler
-from .vector cimport Vector
+from .encode cimport Encoder, EventCache
+from .scale cimport Scaler
+from .vector cimport Entry, Vector
+from .vocabulary cimport Ages, Features, Vocabulary
+
+
+@cython.final
+cdef class KnownFields:
+    cdef Features features
+    cdef Vocabulary paths
+    cdef bytearray marks
+
+    cdef bint has(self, bytes path) except -1
+    cdef bint is_marked(self, uint32_t field) except -1
+    cdef int add(self, int32_t row) except -1
+    cdef int mark_entries(self) except -1
+    cdef int restore(self, object marks) except -1
+
+
+@cython.final
+cdef class Adviser:
+    cdef Features features
+    cdef tuple categorical
+    cdef dict by_field, suspects
+    cdef Py_ssize_t n_warnings
+
+    cdef int examine(self, Py_ssize_t entries) except -1
+    cdef int add_category(self, Entry entry) except -1
+    cdef int add_repeat(self, Entry entry) except -1
+    cdef int warn(self, str message) except -1
 
 
 @cython.final
 cdef class Vectorizer:
     cdef Vector* vector
     cdef Py_ssize_t rows  # rows from here on are unseen features, which have no weights yet
-    cdef HeldEvent held
+    cdef EventCache cache
     cdef bint lacks_bands
     cdef bint has_unseen  # whether the vector has such a row
     cdef bint is_short  # whether the budget turned away a feature of the event last kept
@@ -60,10 +82,16 @@ cdef class Vectorizer:
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1
 
-    cdef int encode_and_hold(self, object x) except -1
-    cdef int encode_unless_held(self, object x) except -1
+    cdef int encode_and_cache(self, object x) except -1
+    cdef int encode_unless_cached(self, object x) except -1
     cdef inline int read(self, object x) except -1
     cdef int finish(self) except -1
     cdef dict given(self, x)
     cdef int forget_stale(self) except -1
     cdef Py_ssize_t publish(self) noexcept
+
+    cdef inline int encode_and_hold(self, object x) except -1:  # its former name
+        return self.encode_and_cache(x)
+
+    cdef inline int encode_unless_held(self, object x) except -1:  # its former name
+        return self.encode_unless_cached(x)

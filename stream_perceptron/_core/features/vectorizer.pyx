@@ -3,18 +3,17 @@
 cimport cython
 from libc.math cimport isnan
 
-from .ages cimport Age
-from .crosses cimport Cross
-from .dict_encoding cimport encode_dict, encode_held
-from .encoder cimport in_range
-from .features cimport MAX_ENTRIES, NO_ROW
-from .fields cimport NUMERIC, PLAIN, Field
-from .row cimport Row
-from .row_encoding cimport encode_scanned
-from .vector cimport BIAS, BIAS_ROW, NUMBER, Entry
-from .vocabulary cimport hash_name
+from stream_perceptron._events.event cimport ScannedEvent
+
+from .encode cimport NUMERIC, PLAIN, Field, encode_cached, encode_dict, encode_scanned
+from .vector cimport BIAS, BIAS_ROW, NUMBER, in_range
+from .vocabulary cimport MAX_ENTRIES, NO_ROW, Age, hash_field, hash_name, is_internal
 
 from . import layout, values
+
+include "crosses.pxi"
+include "adviser.pxi"
+include "alignment.pxi"
 
 
 @cython.final
@@ -30,7 +29,7 @@ cdef class Vectorizer:
         self.scaler = Scaler(self.features, with_bands) if settings.scale else None
         self.known, self.adviser = KnownFields(self.features), Adviser(self.features)
         self.has_bias, self.infers = settings.fit_bias, settings.infers
-        self.column_table, self.held = Table(sizeof(int32_t)), HeldEvent()
+        self.column_table, self.cache = Table(sizeof(int32_t)), EventCache()
         self.configure(settings)
 
     cdef int configure(self, settings) except -1:
@@ -76,27 +75,27 @@ cdef class Vectorizer:
         self.read(x)
         return self.finish()
 
-    cdef int encode_and_hold(self, object x) except -1:
+    cdef int encode_and_cache(self, object x) except -1:
         """As `encode`, for an event that is likely to come again at once."""
         if type(x) is not dict or self.features.encoding:
             return self.encode(x)
-        if self.features.is_untouched and self.held.is_same(<dict>x):
+        if self.features.is_cached and self.cache.is_same(<dict>x):
             return 0
-        if not self.held.take(<dict>x):
+        if not self.cache.take(<dict>x):
             return self.encode(x)
-        encode_held(self.encoder, self.held)
+        encode_cached(self.encoder, self.cache)
         self.finish()
-        self.features.is_untouched = True
+        self.features.is_cached = True
         return 0
 
-    cdef int encode_unless_held(self, object x) except -1:
-        if self.features.is_untouched and type(x) is dict and self.held.is_same(<dict>x):
+    cdef int encode_unless_cached(self, object x) except -1:
+        if self.features.is_cached and type(x) is dict and self.cache.is_same(<dict>x):
             return 0
         return self.encode(x)
 
     cdef inline int read(self, object x) except -1:
-        if type(x) is Row:
-            return encode_scanned(self.encoder, <Row>x)
+        if type(x) is ScannedEvent:
+            return encode_scanned(self.encoder, <ScannedEvent>x)
         return encode_dict(self.encoder, x)
 
     cdef int finish(self) except -1:
@@ -129,8 +128,8 @@ cdef class Vectorizer:
     cdef Py_ssize_t keep(self) except -1:
         """Gives the unseen features rows for good. Returns the number of `blank` rows."""
         cdef Py_ssize_t i
-        self.is_short, self.features.is_untouched = self.features.is_short, False
-        # Only this runs Python code, which Ctrl-C can end: nothing has changed yet.
+        self.is_short, self.features.is_cached = self.features.is_short, False
+        # The adviser runs Python code, which Ctrl-C can end, so it goes before any change.
         if self.has_unseen or self.adviser.suspects:
             self.adviser.examine(self.encoded)
         if not self.has_unseen:
@@ -292,7 +291,7 @@ cdef class Vectorizer:
         }
 
     cdef dict dump(self):
-        """It holds views: copy or drop it before the next event."""
+        """The result holds views of live memory: copy or drop it before the next event."""
         return self.features.dump() | {
             "integer_keys": sorted(self.encoder.integer_keys),
             "scaler": None if self.scaler is None else self.scaler.dump(),
@@ -318,4 +317,67 @@ cdef class Vectorizer:
             self.scaler.restore(saved["scaler"])
         if self.ages is not None:
             self.ages.restore(saved["ages"])
+        return 0
+
+
+cdef uint32_t MARKS = 2**15  # bits
+
+
+@cython.final
+cdef class KnownFields:
+    """The fields that the model has learned from, read from the features' names on first use.
+
+    A hashed feature has no name to read, so from then on each field also sets a bit in `marks`.
+    """
+
+    def __cinit__(self, Features features not None):
+        self.features = features
+
+    cdef bint has(self, bytes path) except -1:
+        """Whether a feature came from this field, or from one inside it."""
+        cdef Py_ssize_t row
+        if 0 <= self.features.vocabulary.find(path, len(path)) < self.features.kept:
+            return True
+        if self.is_marked(hash_field(path, len(path))):
+            return True
+        if self.paths is None:
+            self.paths = Vocabulary()
+            for row in range(self.features.kept):
+                self.add(row)
+        path = path.partition(b"=")[0]  # as far as `add` reads a name
+        return self.paths.find(path, len(path)) >= 0
+
+    cdef bint is_marked(self, uint32_t field) except -1:
+        cdef uint32_t bit = field % MARKS
+        return self.marks is not None and self.marks[bit // 8] & (1 << bit % 8) != 0
+
+    cdef int add(self, int32_t row) except -1:
+        """Notes each path that the row's name may begin with: a key can hold any character."""
+        cdef Py_ssize_t at, size
+        cdef const char* name = self.features.vocabulary.name(row, &size)
+        if self.paths is None or is_internal(name, size):
+            return 0
+        for at in range(size):
+            if name[at] in b"=:.[":
+                self.paths.add(name, at)
+            if name[at] == b"=":
+                break
+        return 0
+
+    cdef int mark_entries(self) except -1:
+        if self.marks is None:
+            self.marks = bytearray(MARKS // 8)
+        cdef unsigned char* marks = self.marks
+        cdef Entry* entries = self.features.vector.entries
+        cdef Py_ssize_t i
+        cdef uint32_t bit
+        for i in range(self.features.vector.features):
+            bit = entries[i].field % MARKS
+            marks[bit // 8] |= 1 << bit % 8
+        return 0
+
+    cdef int restore(self, object marks) except -1:
+        if marks is not None and len(marks) != MARKS // 8:
+            raise ValueError("the marks of the hashed fields have the wrong size")
+        self.paths, self.marks = None, None if marks is None else bytearray(marks)
         return 0

@@ -1,8 +1,10 @@
 cimport cython
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from stream_perceptron._core.table cimport Table
+
+from .vector cimport BIAS_ROW, NUMBER, TOKEN, Entry, Kind, Vector
 
 
 cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
@@ -21,7 +23,7 @@ cdef inline uint64_t hash_name(const char* name, Py_ssize_t size, uint64_t seed)
         state = mix(state ^ word)
         name += 8
         size -= 8
-    if is_long:  # the same bytes as below, with no loop whose length is hard to guess
+    if is_long:  # the same bytes as below, without a loop whose end would be mispredicted
         memcpy(&word, name + size - 8, 8)
         return mix(state ^ (word >> 8 >> (56 - 8 * size)))
     word = 0
@@ -68,9 +70,13 @@ cdef enum:
     INTERNAL = 0xFF  # starts the names that we make up; no UTF-8 text has this byte
 
 
+cdef inline bint is_internal(const char* name, Py_ssize_t size) noexcept nogil:
+    return size and <unsigned char>name[0] == INTERNAL
+
+
 cdef inline bint is_vacant_name(const char* name, Py_ssize_t size) noexcept nogil:
-    """A vacant row is named by that byte alone or, if it was a band's, by that byte and `@`."""
-    return 0 < size <= 2 and <unsigned char>name[0] == INTERNAL
+    """A vacant row is named INTERNAL alone or, if it was a band's, INTERNAL and `@`."""
+    return size <= 2 and is_internal(name, size)
 
 
 @cython.final
@@ -96,8 +102,11 @@ cdef class Vocabulary:
     cdef void unindex(self, int32_t row) noexcept
     cdef int resize_index(self, Py_ssize_t names) except -1
 
+    cdef inline Span* span(self, Py_ssize_t row) noexcept nogil:
+        return <Span*>self.spans.data + row
+
     cdef inline const char* name(self, Py_ssize_t row, Py_ssize_t* size) noexcept:
-        cdef Span* span = <Span*>self.spans.data + row
+        cdef Span* span = self.span(row)
         size[0] = span.size
         return self.text.data + span.start
 
@@ -112,7 +121,7 @@ cdef class Vocabulary:
         cdef Span* span
         while cells[at].row:
             if cells[at].hash == hash:
-                span = <Span*>self.spans.data + cells[at].row - 1
+                span = self.span(cells[at].row - 1)
                 if span.size == size and same_bytes(self.text.data + span.start, name, size):
                     break
             at = (at + 1) & self.mask
@@ -121,3 +130,171 @@ cdef class Vocabulary:
     cdef inline int32_t find(self, const char* name, Py_ssize_t size) noexcept nogil:
         """The name's row, or -1."""
         return self.cell(name, size, self.hash(name, size)).row - 1
+
+
+cdef enum:
+    QUEUE_LENGTH = 32
+
+
+cdef struct Lookup:
+    int32_t row  # or NO_ROW, if the name is still to be looked up
+    uint32_t start, size, hash, field
+    Kind kind
+    double value
+
+
+@cython.final
+cdef class LookupQueue:
+    cdef Vocabulary vocabulary
+    cdef Lookup[QUEUE_LENGTH] lookups
+    cdef Table text
+    cdef Py_ssize_t size, text_size
+
+    cdef bint put(self, const char* name, Py_ssize_t size, Kind kind, uint32_t field,
+                  double value) except -1
+    cdef bint put_known(self, int32_t row, uint32_t field, double value) noexcept
+    cdef void prefetch_all(self, const int32_t* places) noexcept
+
+
+cdef enum:
+    MAX_ENTRIES = 100000
+    NO_ROW = -1  # for a feature that there is no room to learn
+    BANDS = 8  # rows that a number's bands take, side by side
+
+
+cdef struct Filling:  # a copy of the vector's state, which a tight loop keeps in registers
+    Entry* entries
+    int32_t* places
+    Py_ssize_t size, most
+
+
+cdef inline bint append_entry(Filling* filling, int32_t row, Kind kind, uint32_t field,
+                              double value) noexcept:
+    """The usual case of `add_to_row`: there is room, and the row is known and not yet there."""
+    cdef Py_ssize_t place, size = filling.size
+    if row <= BIAS_ROW or size >= filling.most:
+        return False
+    place = filling.places[row]
+    if place != size:
+        if place < size and filling.entries[place].row == row:
+            return False
+        filling.places[row] = size
+    cdef Entry* entry = filling.entries + size
+    entry.row, entry.field, entry.kind, entry.value = row, field, kind, 0.0 + value  # no −0
+    filling.size = size + 1
+    return True
+
+
+@cython.final
+cdef class Features:
+    cdef Vocabulary vocabulary
+    cdef Vector vector
+    cdef Table entries
+    cdef Table places  # for each row, the index of its entry in the vector, if it has one
+    cdef Table opened  # the rows that were just named or vacated, which need starting weights
+    cdef Py_ssize_t n_opened
+    cdef Entry discarded  # takes the value of a feature that has no row
+    cdef LookupQueue queue
+    cdef bint is_large  # whether the vocabulary is too large for the processor's cache
+    cdef bint encoding  # whether an event is in the middle of being encoded
+    cdef bint is_cached  # whether the vector is still that of the event in the `EventCache`
+    cdef Py_ssize_t limit  # on named features
+    cdef Py_ssize_t slots  # how many hashed rows there may be; 0 until one is needed
+    cdef Py_ssize_t budget, row_bytes, number_bytes, numbers
+    cdef Py_ssize_t kept, kept_text  # the rows that are final, and the bytes of their names
+    cdef Py_ssize_t named, hashed  # how many of those rows are of each sort
+    cdef Py_ssize_t fresh_named, fresh_hashed, fresh_bytes, fresh_slots  # provisional additions
+    cdef bint is_short  # whether the budget has turned away one of the event's features
+    cdef list vacant, vacant_bands  # heaps of rows, and of the first rows of blocks of bands
+
+    cdef int begin(self) except -1
+    cdef int keep(self) except -1
+    cdef int flush(self) except -1
+    cdef int32_t new_row(self, const char* name, Py_ssize_t size, uint32_t hash,
+                         Kind kind) except -2
+    cdef int32_t slot_row(self, const char* name, Py_ssize_t size, Kind kind) except -2
+    cdef Py_ssize_t cost(self, Py_ssize_t size, Kind kind) noexcept
+    cdef Py_ssize_t used_bytes(self) noexcept
+    cdef int32_t open_bands(self, int32_t row) except -1
+    cdef int note_opened(self, int32_t row) except -1
+    cdef int forget(self, int32_t row) except -1
+    cdef int forget_bands(self, int32_t first) except -1
+    cdef int make_room(self, Py_ssize_t more) except -1
+    cdef bint is_band(self, Py_ssize_t row) noexcept
+    cdef bint is_vacant(self, Py_ssize_t row) noexcept
+    cdef str name(self, Py_ssize_t row)
+    cdef dict dump(self)
+    cdef int restore(self, dict saved) except -1
+
+    cdef inline int add(self, const char* name, Py_ssize_t size, Kind kind, uint32_t field,
+                        double value) except -1:
+        """Adds to the feature's value in the vector, by the next `flush` at the latest."""
+        if self.is_large:
+            return self.flush() if self.queue.put(name, size, kind, field, value) else 0
+        return self.add_to_row(self.row(name, size, kind), kind, field, value)
+
+    cdef inline int add_known(self, int32_t row, uint32_t field, double value) except -1:
+        """As `add`, for a number that has its row."""
+        if self.is_large and self.queue.size:
+            return self.flush() if self.queue.put_known(row, field, value) else 0
+        self.entry(row, NUMBER, field).value += value
+        return 0
+
+    cdef inline int add_to_row(self, int32_t row, Kind kind, uint32_t field,
+                               double value) except -1:
+        cdef Entry* entry = self.entry(row, kind, field)
+        entry.value = 1 if kind == TOKEN else entry.value + value
+        return 0
+
+    cdef inline int32_t row(self, const char* name, Py_ssize_t size, Kind kind) except -2:
+        """The feature's row, which may be provisional, or NO_ROW."""
+        cdef uint32_t hash = self.vocabulary.hash(name, size)
+        cdef int32_t row = self.vocabulary.cell(name, size, hash).row - 1
+        return row if row >= 0 else self.new_row(name, size, hash, kind)
+
+    cdef inline Filling filling(self) noexcept:
+        """The caller writes `size` back to the vector. There is no room while look-ups wait."""
+        cdef Py_ssize_t most = min(self.entries.capacity - 1, <Py_ssize_t>MAX_ENTRIES)
+        return Filling(
+            self.vector.entries, <int32_t*>self.places.data, self.vector.size,
+            0 if self.queue.size else most,
+        )
+
+    cdef inline Entry* entry(self, int32_t row, Kind kind, uint32_t field) except NULL:
+        """The row's entry, appended if it is new. `places` is a sparse set, never cleared."""
+        if row == NO_ROW:
+            return &self.discarded
+        cdef int32_t* place = <int32_t*>self.places.data + row
+        cdef Py_ssize_t size = self.vector.size
+        # Most fields keep their place from event to event, and a store here holds up later loads.
+        if kind == TOKEN or place[0] != size:
+            if self.vector.entries[min(<Py_ssize_t>place[0], size)].row == row and place[0] < size:
+                return self.vector.entries + place[0]
+            place[0] = size
+        if size + 1 >= self.entries.capacity or size >= MAX_ENTRIES:
+            self.make_room(0)
+        cdef Entry* entry = self.vector.entries + size
+        entry.row, entry.field, entry.value, entry.kind = row, field, 0, kind
+        self.vector.size = size + 1
+        return entry
+
+
+cdef struct Age:
+    int32_t older, newer  # the row's neighbours in a ring that starts and ends at the bias's row
+    int64_t seen_at  # 0 if the row is not in the ring
+
+
+@cython.final
+cdef class Ages:
+    cdef Features features
+    cdef Table table
+    cdef int64_t now
+
+    cdef int touch(self, int32_t row) except -1
+    cdef int learn(self) except -1
+    cdef list expire(self, int64_t limit)
+    cdef object dump(self)
+    cdef int restore(self, object saved) except -1
+
+    cdef inline Age* ages(self) noexcept:
+        return <Age*>self.table.data

@@ -2,13 +2,16 @@
 
 cimport cython
 
+include "rows.pxi"
+include "forgetting.pxi"
+
 # Differs in each process, so that no stream of names is slow in all of them.
 cdef uint64_t INDEX_SEED = <uint64_t><Py_ssize_t>hash("vocabulary")
 
 
 @cython.final
 cdef class Vocabulary:
-    """Names in one run of text, under an index with linear probing. Vacant rows are not in it."""
+    """Names in one buffer, under a hash index with linear probing, which omits vacant rows."""
 
     def __cinit__(self):
         self.text, self.spans, self.index = Table(1), Table(sizeof(Span)), Table(sizeof(Cell))
@@ -27,7 +30,7 @@ cdef class Vocabulary:
             self.resize_index(self.size + 1)
         self.spans.reserve(self.size + 1)
         cdef Span span = self.store(name, size)
-        (<Span*>self.spans.data)[self.size] = span
+        self.span(self.size)[0] = span
         self.size += 1
         if not is_vacant_name(name, size):
             self.cell(name, size, hash)[0] = Cell(hash, self.size)
@@ -46,21 +49,21 @@ cdef class Vocabulary:
         while self.size > size:
             self.unindex(self.size - 1)
             self.size -= 1
-            self.text_size = (<Span*>self.spans.data)[self.size].start
+            self.text_size = self.span(self.size).start
 
     cdef int vacate(self, int32_t row, bytes mark) except -1:
         """Gives up the row's name. `mark` is a vacant name."""
         cdef Span span = self.store(mark, len(mark))
         self.unindex(row)
-        self.waste += (<Span*>self.spans.data)[row].size
-        (<Span*>self.spans.data)[row] = span
+        self.waste += self.span(row).size
+        self.span(row)[0] = span
         self.in_order = False
-        # Only once half of the text is dead, so that each name pays a constant share.
+        # Compacting only once half of the text is dead keeps the cost for each name constant.
         return self.compact() if 2 * self.waste > self.text_size + self.size else 0
 
     cdef void move_last(self, int32_t row) noexcept:
         """Gives a vacant row the last row's name, and drops the last row."""
-        cdef Span* spans = <Span*>self.spans.data
+        cdef Span* spans = self.span(0)
         self.size -= 1
         self.cell_of(self.size).row = row + 1
         self.waste += spans[row].size
@@ -104,7 +107,7 @@ cdef class Vocabulary:
     cdef int compact(self) except -1:
         cdef Table text = Table(1)
         text.reserve(self.text_size - self.waste)
-        cdef Span* spans = <Span*>self.spans.data
+        cdef Span* spans = self.span(0)
         cdef Py_ssize_t row, at = 0
         for row in range(self.size):
             memcpy(text.data + at, self.text.data + spans[row].start, spans[row].size)
@@ -119,7 +122,7 @@ cdef class Vocabulary:
             self.compact()
         cdef Table ends = Table(sizeof(uint32_t))
         ends.reserve(self.size)
-        cdef Span* spans = <Span*>self.spans.data
+        cdef Span* spans = self.span(0)
         cdef Py_ssize_t row
         for row in range(self.size):
             (<uint32_t*>ends.data)[row] = spans[row].start + spans[row].size
@@ -140,7 +143,7 @@ cdef class Vocabulary:
             if not start <= ends[row] <= self.text_size:
                 raise ValueError("the feature names are out of order")
             size = ends[row] - start
-            (<Span*>self.spans.data)[row] = Span(start, size)
+            self.span(row)[0] = Span(start, size)
             if not is_vacant_name(self.text.data + start, size):
                 hash = self.hash(self.text.data + start, size)
                 cell = self.cell(self.text.data + start, size, hash)

@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class Ages: ...  # used from Cython only: see ages.pxd

@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class Cross: ...  # used from Cython only: see crosses.pxd

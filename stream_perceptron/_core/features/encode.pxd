@@ -1,0 +1,143 @@
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from stream_perceptron._core.table cimport Table
+from stream_perceptron._events.event cimport ScannedEvent
+
+from .text cimport Tokenizer
+from .vector cimport Kind
+from .vocabulary cimport Features, Vocabulary
+
+
+cdef enum Role:
+    PLAIN, NUMERIC, TEXT, CATEGORICAL, IGNORED
+
+
+cdef struct Field:
+    uint32_t hash
+    int32_t row  # of the field's number, which is the feature named by the path alone; or NO_ROW
+    int32_t index  # in the field cache, or -1 if that is full
+    Role role
+
+
+@cython.final
+cdef class FieldCache:
+    cdef Features features
+    cdef Vocabulary paths
+    cdef Table table
+
+    cdef int declare(self, const char* path, Py_ssize_t size, Role role) except -1
+    cdef int look_up(self, const char* path, Py_ssize_t size, Role inherited, Field* out) except -1
+    cdef void find_rows(self) noexcept
+    cdef void set_row(self, int32_t row, int32_t value) noexcept
+
+    cdef inline Field* at(self, Py_ssize_t index) noexcept:
+        return <Field*>self.table.data + index
+
+
+cdef enum:
+    CACHE_BITS = 14
+    LONGEST_KEY = 24
+
+
+cdef struct CacheKey:  # a short category or token of one field
+    uint64_t first, middle, last  # between them, these hold every byte of the text
+    uint32_t tag  # the field, its role and the text's size; 0 if the text cannot be cached
+    int32_t row
+
+
+@cython.final
+cdef class RowCache:
+    cdef Table table
+    cdef CacheKey* places  # NULL until the first `put`
+
+    cdef int put(self, CacheKey key, int32_t row) except -1
+    cdef inline CacheKey* place(self, CacheKey key, int way) noexcept
+    cdef inline int32_t find_at(self, CacheKey key, int way) noexcept
+    cdef inline int32_t find(self, CacheKey key) noexcept
+    cdef inline void find_all(self, CacheKey* keys, Py_ssize_t count) noexcept
+
+
+cdef enum:
+    MOST_CACHED_ITEMS = 512  # fields
+
+
+cdef struct Item:
+    PyObject* key
+    PyObject* value
+
+
+@cython.final
+cdef class EventCache:
+    cdef Item[MOST_CACHED_ITEMS] items
+    cdef Py_ssize_t size
+    cdef uint64_t version
+
+    cdef bint take(self, dict x) noexcept
+    cdef void release(self) noexcept
+    cdef bint is_same(self, dict x) noexcept
+
+
+cdef struct Moment:
+    int weekday  # Monday is 0; -1 for a time without a date
+    int hour  # -1 for a date without a time
+
+
+cdef enum:
+    MAX_DEPTH = 32
+    LONGEST_PART = 128  # a longer key, category or token is cut, and ends in a hash of the whole
+
+
+@cython.final
+cdef class Encoder:
+    cdef Features features
+    cdef FieldCache fields
+    cdef RowCache row_cache
+    cdef bint reads_times, forgets
+    cdef list last_keys  # of the last event, by position
+    cdef Table last_fields
+    cdef Tokenizer tokenizer
+    cdef set integer_keys  # keys that came as an int, and are shown as one
+    cdef list fresh_integer_keys  # those of the event at hand, until it is learned
+    cdef set warned
+    cdef dict given  # while an event is described: (path, values) by the field's hash
+    cdef char[(MAX_DEPTH + 4) * (LONGEST_PART + 24)] name
+
+    cdef int begin(self) except -1
+    cdef int end(self) except -1
+    cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1
+    cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1
+    cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1
+    cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1
+    cdef int add_code(self, Py_ssize_t size, Field* field, long long value) except -1
+    cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1
+    cdef int add_utf8(self, Py_ssize_t size, Field* field, const char* value,
+                      Py_ssize_t length) except -1
+    cdef int add_text(self, Py_ssize_t size, Field* field, const char* value,
+                      Py_ssize_t length) except -1
+    cdef int add_category(self, Py_ssize_t size, Field* field, const char* value,
+                          Py_ssize_t length) except -1
+    cdef int add_and_cache(self, Py_ssize_t size, Kind kind, uint32_t field, CacheKey key) except -1
+    cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1
+    cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
+                      const char* value) except -1
+    cdef int add_tokens(self, Py_ssize_t start, Field* field, Py_ssize_t count) except -1
+    cdef bint add_written_number(self, Py_ssize_t size, Field* field, str value) except -1
+    cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1
+
+    cdef Py_ssize_t append(self, Py_ssize_t at, const char* part, Py_ssize_t size) noexcept
+    cdef Py_ssize_t append_key(self, Py_ssize_t at, object key) except -1
+    cdef Py_ssize_t append_position(self, Py_ssize_t at, Py_ssize_t position) noexcept
+    cdef Py_ssize_t start_name(self, Field* field) noexcept
+    cdef bytes path_of(self, object key)
+    cdef str path(self, Py_ssize_t size)
+    cdef object key(self, Py_ssize_t row)
+
+    cdef inline int32_t known_category(self, const Field* field, const char* value,
+                                       Py_ssize_t length) noexcept
+
+
+cdef int encode_dict(Encoder encoder, object x) except -1
+cdef int encode_cached(Encoder encoder, EventCache event) except -1
+cdef int encode_scanned(Encoder encoder, ScannedEvent event) except -1

@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class KnownFields: ...  # used from Cython only: see known.pxd

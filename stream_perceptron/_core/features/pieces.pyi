@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class Pieces: ...  # used from Cython only: see pieces.pxd

@@ -1,0 +1,44 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from stream_perceptron._core.table cimport Table
+
+from .vocabulary cimport Features
+
+# A band is an indicator of where a standardised number lies. It lets a linear rule bend.
+cdef double BAND_WIDTH
+
+
+cdef struct Statistics:
+    # All doubles, so that numpy can view the table as a matrix.
+    double row, count, mean, variance
+    double low, high  # of the current block of values, while the count is small
+    double wild  # how many values in a row have been left out
+    double seen_at, gap, dense  # when last present; the usual gap in events; whether that is small
+    double center, factor  # scaled = (value - center) * factor
+    double first_band  # the row of the number's first band, or 0
+    double size  # the geometric mean of the early values that were not 0
+    double knee  # if not 0, the tail is heavy, and the statistics are of `tamed` values
+
+
+cdef void refresh(Statistics* s) noexcept nogil
+
+
+@cython.final
+cdef class Scaler:
+    cdef Features features
+    cdef Table statistics, places
+    cdef Py_ssize_t size, n_banded
+    cdef int64_t events
+    cdef bint with_bands, tames_tails
+
+    cdef void transform(self) noexcept
+    cdef void add_bands(self) noexcept
+    cdef int learn(self) except -1
+    cdef int start(self, int32_t row, double value) except -1
+    cdef int forget(self, int32_t row) except -1
+    cdef dict dump(self)
+    cdef int restore(self, dict saved) except -1
+
+    cdef inline Statistics* at(self, Py_ssize_t index) noexcept:
+        return <Statistics*>self.statistics.data + index

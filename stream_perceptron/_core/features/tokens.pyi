@@ -1,4 +1,0 @@
-from typing import final
-
-@final
-class Tokenizer: ...  # used from Cython only: see tokens.pxd

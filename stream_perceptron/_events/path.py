@@ -1,0 +1,5 @@
+"""The former home of Path."""
+
+from .event import Path
+
+__all__ = ["Path"]
