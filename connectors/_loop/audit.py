@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stream_perceptron._core.learning.classes import class_key
-from stream_perceptron._core.scoring.trainer import is_missing_label
+from stream_perceptron._core.learning.model import class_key
+from stream_perceptron._core.scoring import is_missing_label
 from stream_perceptron._events import envelopes
+from stream_perceptron._events.event import Path
 from stream_perceptron._events.fields import HEADER, Fields, is_beside_the_value
-from stream_perceptron._events.path import Path
-from stream_perceptron._model import LinearModel, field_names, internals
+from stream_perceptron._model import LinearModel, field_names
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import EventBatch
@@ -260,17 +260,17 @@ def _check_known_labels(model: LinearModel, given: Counter[Any]) -> None:
 
 def _check_known_fields(model: LinearModel, fields: list[str]) -> None:
     """Fields under other names than in training would silently count for nothing."""
-    unknown = [name for name in fields if not internals.has_field(model, name)]
+    unknown = [name for name in fields if not model._vectorizer.has_field(name)]
     is_miscased = any(
-        internals.has_field(model, spelling)
+        model._vectorizer.has_field(spelling)
         for name in unknown
         for spelling in (name.lower(), name.upper(), name.title())
     )
     if not (is_miscased or 2 * len(unknown) > len(fields)):
         return
     known = ""
-    if internals.facts(model).named_features <= MOST_LISTED:
-        names = {FIELD_END.split(str(name), 1)[0] for name in internals.feature_names(model)}
+    if model._facts()["named"] <= MOST_LISTED:
+        names = {FIELD_END.split(str(name), 1)[0] for name in model._names()}
         known = f"; its fields are {sorted(name for name in names if name[:1] != '@')!r:.300}"
     log.warning("the model has learned nothing from %.300r%s", unknown, known)
 

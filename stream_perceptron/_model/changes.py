@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_perceptron._core.learning.classes import class_key, class_keys
+from stream_perceptron._core.learning.model import class_key, class_keys
 from stream_perceptron._text import option
 
 from .settings import MUTABLE, Settings

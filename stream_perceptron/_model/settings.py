@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any, Generic, Literal, TypeVar
 
 from stream_perceptron import rules
-from stream_perceptron._core.learning.classes import Classes, class_keys
+from stream_perceptron._core.learning.model import Classes, class_keys
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._option import (
     COUNT,

@@ -114,10 +114,10 @@ def test_effects_by_field_show_values_as_given_and_add_up_to_the_score(make, cla
 @every_model
 def test_unseen_fields_are_those_never_learned_also_in_a_copy(make, max_features):
     model = make(text="body", ignore="id", max_features=max_features)
-    assert internals.unseen_fields(model, {"amount": 1}) == ["amount"]
+    assert model._vectorizer.unseen_fields({"amount": 1}) == ["amount"]
     known = {"amount": 1, "city": "Oslo", "ns:a": "b", "u": {"age": 3}, "body": "hi", "v": [1]}
     trained(model, [(known, 0), (known, 1)])
     x = {"amount": 2, "city": "Rome", "ns:a": "c", "body": "new", "id": 1, "none": None}
     x |= {"Amount": 5000, "u": {"age": 1, "name": "x"}, "v": [1, 2], "ns:b": 1}
     for twin in (model, model.clone(include_attributes=True)):
-        assert internals.unseen_fields(twin, x) == ["Amount", "u.name", "v[1]", "ns:b"]
+        assert twin._vectorizer.unseen_fields(x) == ["Amount", "u.name", "v[1]", "ns:b"]

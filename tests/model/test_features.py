@@ -17,7 +17,6 @@ import pandas as pd
 import pytest
 
 from stream_perceptron import AutoPerceptron, BadEvent, Perceptron, rules
-from stream_perceptron._model import internals
 from tests.model.streams import blobs, features, mistakes, state, trained
 
 Colour = enum.Enum("Colour", "RED")
@@ -234,7 +233,7 @@ def test_keys_that_change_place_and_type_keep_their_own_weights():
 def test_unique_ids_level_off_and_one_warning_names_the_field(caplog, linear):
     def size():
         # The association units fill a table of a fixed size, which is counted whole from the start.
-        return len(pickle.dumps(model)) if linear else internals.facts(model).memory
+        return len(pickle.dumps(model)) if linear else model._facts()["memory"]
 
     events = [(x | {"id": f"u{i}"}, y) for i, (x, y) in enumerate(blobs(12_000))]
     model = trained(AutoPerceptron(linear=linear, max_features=400), events[:4000])

@@ -7,7 +7,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from stream_perceptron import AutoPerceptron, Perceptron, merge, rules
-from stream_perceptron._model import internals
 from stream_perceptron._model.merge import mix
 from tests.model.streams import MODELS, state, trained
 
@@ -26,7 +25,7 @@ def churn(size, seed=0, classes=2):
 
 
 def names(model):
-    return {name for name in internals.feature_names(model) if not str(name).startswith("@")}
+    return {name for name in model._names() if not str(name).startswith("@")}
 
 
 @pytest.mark.parametrize("patience", [1, 2, 25])
@@ -118,8 +117,8 @@ def test_new_features_stop_at_the_memory_limit_with_one_warning(make, forget_aft
         x = {"id": [f"{k}-{i}" for k in range(5)], f"n{i}": 1.0, "late": "ab"[i % 2] * (i > 3000)}
         wrong += i > 3500 and model.predict_one({"late": x["late"]}) != i % 2
         model.learn_one(x, i % 2)
-        assert internals.facts(model).memory <= 2**20
+        assert model._facts()["memory"] <= 2**20
     assert wrong < 25
     assert sum("max_memory" in message for message in caplog.messages) == 1
     assert not any("are named" in message for message in caplog.messages)
-    assert internals.facts(merge([model, trained(model.clone(), churn(3000))])).memory < 1.2 * 2**20
+    assert merge([model, trained(model.clone(), churn(3000))])._facts()["memory"] < 1.2 * 2**20

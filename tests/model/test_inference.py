@@ -61,5 +61,5 @@ def test_label_that_follows_the_clock_is_learned_and_explained_by_the_time(caplo
     x = events[0][0]
     effects = internals.effects_by_field(model, x)
     assert {(one.field, one.value) for one in effects} == {("at", x["at"]), (None, None)}
-    assert internals.unseen_fields(model, x) == []
+    assert model._vectorizer.unseen_fields(x) == []
     assert not caplog.messages
