@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from stream_perceptron._errors import StateError
-from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.times import TimeRange
 from stream_perceptron._events.transform import Transform
