@@ -3,9 +3,8 @@
 cimport cython
 from libc.math cimport INFINITY
 
-from stream_perceptron._core.features.row cimport Row
 from stream_perceptron._core.learning.model cimport is_missing
-from stream_perceptron._events.event cimport Event
+from stream_perceptron._events.event cimport Event, ScannedEvent
 
 import logging
 import sys
@@ -41,7 +40,7 @@ cdef inline Py_ssize_t size_of(waiting) except -1:
 
 
 cdef inline object as_dict(features):
-    return (<Row>features).as_dict() if type(features) is Row else features
+    return (<ScannedEvent>features).as_dict() if type(features) is ScannedEvent else features
 
 
 cdef inline object oldest_in(table):
@@ -122,8 +121,9 @@ cdef class Joiner:
         return 0
 
     cdef bint is_label(self, features) except -1:
-        if not (type(features) is Row and (<Row>features).size) and not as_dict(features):
-            return True
+        if not (type(features) is ScannedEvent and (<ScannedEvent>features).size):
+            if not as_dict(features):
+                return True
         return self.shapes.knows_events and self.shapes.is_label(as_dict(features))
 
     cdef int take_event(self, str key, Event event, y, stamp, partition, bint is_known) except -1:

@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memmove, memset
 
-from stream_perceptron._core.features.row cimport Row
 from stream_perceptron._core.table cimport Table
+from stream_perceptron._events.event cimport ScannedEvent
 
 from collections import namedtuple
 
@@ -76,8 +76,8 @@ cdef class FieldWatch:
         return self.sample(x) if self.wait <= 0 else 0
 
     cdef int sample(self, object x) except -1:
-        if type(x) is Row:
-            x = (<Row>x).as_dict()
+        if type(x) is ScannedEvent:
+            x = (<ScannedEvent>x).as_dict()
         cdef Py_ssize_t width = 0
         if hasattr(x, "items"):  # a river pipeline may take plain text
             for key, value in x.items():
