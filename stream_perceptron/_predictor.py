@@ -6,7 +6,7 @@ from typing import Any
 
 from ._core.scoring import Trainer, class_name
 from ._errors import BadEvent
-from ._events.extractor import Extractor
+from ._events.event import Extractor
 from ._model import LinearModel, internals
 
 MAX_UNSEEN = 100  # fields named in one answer

@@ -8,7 +8,7 @@ from typing import Any
 from river import base
 
 from stream_perceptron._core.scoring import Trainer
-from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._predictor import Predictor
 
