@@ -1,8 +1,10 @@
 """Runs the examples in the manual and in the docstrings, and follows the manual's links."""
 
+import contextlib
 import doctest
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -42,23 +44,41 @@ def test_python_examples_give_what_they_show(page, tmp_path, monkeypatch):
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
-@pages_with("console")
-def test_shell_examples_give_what_they_show(page, tmp_path):
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a command in bash. What it leaves running in the background ends with the test."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "no_proxy": "localhost,127.0.0.1"}
+    started = []
+
+    def run(command):
+        process = subprocess.Popen(
+            ["bash", "-o", "pipefail", "-c", command],
+            cwd=tmp_path,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            start_new_session=True,
+        )
+        started.append(process)
+        output, errors = process.communicate(timeout=120)
+        assert process.returncode == 0, (command, errors)
+        return output
+
+    yield run
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pages_with("console")
+def test_shell_examples_give_what_they_show(page, shell):
     for block in blocks(page, "console"):
         for command, expected in commands(block):
-            done = subprocess.run(
-                ["bash", "-o", "pipefail", "-c", command],
-                cwd=tmp_path,
-                env=os.environ | {"PATH": path},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                timeout=120,
-            )
-            assert done.returncode == 0, (command, done.stderr)
-            matches = doctest.OutputChecker().check_output(expected, done.stdout, FLAGS)
-            assert matches, (command, done.stdout)
+            output = shell(command)
+            assert doctest.OutputChecker().check_output(expected, output, FLAGS), (command, output)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
