@@ -9,7 +9,6 @@ import tracemalloc
 import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron, load, merge, rules
-from stream_perceptron._model import internals
 from tests.model.streams import MODELS, mistakes, state, trained
 from tests.support.cli import learn, run
 
@@ -37,20 +36,20 @@ def wide(size, width, seed=0):
 
 
 def used(model):
-    return internals.facts(model).memory
+    return model._facts()["memory"]
 
 
 @every_model
 def test_at_the_limit_a_model_warns_once_and_goes_on_learning(make, caplog):
     model = trained(make(max_memory=MIB), purchases(12_000, 20))
     assert used(model) <= 1.01 * MIB
-    assert internals.facts(model).short_events > 0
+    assert model._facts()["short_events"] > 0
     assert len([message for message in caplog.messages if "memory" in message]) == 1
     x = {"kind": "k0"}
     before = model.predict_proba_one(x)["c1"]
     trained(model, [(x, "c1"), ({"kind": "k1"}, "c0")] * 2000)
     assert model.predict_proba_one(x)["c1"] > before
-    assert internals.facts(model).events == 16_000
+    assert model._facts()["events"] == 16_000
 
 
 @every_model
@@ -59,7 +58,7 @@ def test_a_copy_made_at_any_time_meets_the_limit_at_the_same_event(make):
     straight, copied = trained(make(max_memory=MIB), events), make(max_memory=MIB)
     for start in range(0, len(events), 1500):
         copied = pickle.loads(pickle.dumps(trained(copied, events[start : start + 1500])))
-    assert internals.facts(copied).short_events > 0
+    assert copied._facts()["short_events"] > 0
     assert state(copied) == state(straight)
 
 
@@ -158,7 +157,7 @@ def test_hard_inputs_finish_and_reopen_in_2_gib_of_address_space(write, tmp_path
 def test_the_strongest_weights_and_the_norm_of_a_sparse_model_are_those_of_all_its_weights():
     model = trained(Perceptron(rules.AROW()), purchases(2000, 30))
     by_class = list(model.weights.values())
-    for found, weights in zip(internals.strongest(model, 3), by_class, strict=True):
+    for found, weights in zip(model._strongest(3), by_class, strict=True):
         assert found == dict(sorted(weights.items(), key=lambda item: -abs(item[1]))[:3])
     every = [*model.bias.values(), *(w for weights in by_class for w in weights.values())]
-    assert internals.weight_norm(model) == pytest.approx(math.hypot(*every))
+    assert model._norm() == pytest.approx(math.hypot(*every))

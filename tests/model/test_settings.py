@@ -207,8 +207,8 @@ def test_ctrl_c_inside_learn_one_is_a_keyboard_interrupt_and_leaves_whole_events
             with pytest.raises(KeyboardInterrupt):  # noqa: PT012
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0.0003)
                 while True:
-                    model.learn_one(*event(internals.facts(model).events))
+                    model.learn_one(*event(model._facts()["events"]))
     finally:
         signal.signal(signal.SIGVTALRM, previous)
-    calm = trained(make(forget_after=50), map(event, range(internals.facts(model).events)))
+    calm = trained(make(forget_after=50), map(event, range(model._facts()["events"])))
     assert state(model) == state(calm)
