@@ -1,4 +1,4 @@
-"""What states, the loop and the monitor need of a model, and users are not promised."""
+"""What states and the monitor do with a model, beyond calling its private methods."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,35 +16,14 @@ ANSWERING_METHODS = (
 )
 
 
-class Facts(NamedTuple):
-    events: int  # learned
-    named_features: int
-    hashed_features: int
-    memory: int  # bytes, as they count against the limit
-    max_memory: int
-    short_events: int  # learned events for which something new found no room
-    members: list[str]
-
-
 class Contribution(NamedTuple):
     field: str | None  # a path, or several joined by " × "; None for what comes from no field
     value: Any  # as given; a list for a field of several values, or for several fields
     effect: float
 
 
-def facts(model: LinearModel) -> Facts:
-    known = model._facts()
-    names = ("events", "named", "hashed", "memory", "max_memory", "short_events", "members")
-    return Facts(*(known[name] for name in names))
-
-
-def settings(model: LinearModel) -> dict[str, Any]:
-    """The arguments of `Perceptron` or `AutoPerceptron` that the model runs by."""
-    return model._settings()
-
-
 def build(kind: type[LinearModel], arguments: dict[str, Any]) -> LinearModel:
-    """A fresh model, from what `settings` gave."""
+    """A fresh model, from what `_settings` gave."""
     model = kind.__new__(kind)
     initialise(model, kind, arguments)
     return model
@@ -66,58 +45,12 @@ def change_settings(model: LinearModel, wanted: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def take_over(model: LinearModel, other: LinearModel) -> None:
-    """Gives the model all that another, with the same settings, has learned."""
-    model._restore(other._dump())
-
-
 def overriding_subclass(model: LinearModel) -> str | None:
     """The name of the model's class, if our own class would not answer as it does."""
     kind = type(model)
     if all(getattr(kind, name) is getattr(own_class(kind), name) for name in ANSWERING_METHODS):
         return None
     return f"{kind.__module__}.{kind.__qualname__}"
-
-
-def dump(model: LinearModel) -> dict[str, Any]:
-    """All that was learned. It shows the model's own memory: copy it before the next event."""
-    return model._dump()
-
-
-def restore(model: LinearModel, learned: dict[str, Any]) -> None:
-    """Takes what `dump` gave for the same settings. The model is unusable if this fails."""
-    model._restore(learned)
-
-
-def labels_by_index(model: LinearModel) -> list[Any]:
-    """The negative, the positive, then the rest; None for a side not yet taken."""
-    return model._labels()
-
-
-def feature_names(model: LinearModel) -> list[Any]:
-    return model._names()
-
-
-def strongest(model: LinearModel, top: int) -> list[dict[Any, float]]:
-    """The greatest weights by name: one dict for two classes, and otherwise one for each."""
-    return model._strongest(top)
-
-
-def weight_norm(model: LinearModel) -> float:
-    return model._norm()
-
-
-def has_field(model: LinearModel, path: str) -> bool:
-    """Whether the model has learned from this field, or from one inside it."""
-    return model._vectorizer.has_field(path)
-
-
-def unseen_fields(model: LinearModel, x: Mapping[Any, Any]) -> list[str]:
-    """The paths of the event's values that count for nothing, as the model never met their field.
-
-    Ignored fields and nulls are not among them, nor is a new category of a known field.
-    """
-    return model._vectorizer.unseen_fields(x)
 
 
 def effects_by_field(model: LinearModel, x: Mapping[Any, Any]) -> list[Contribution]:

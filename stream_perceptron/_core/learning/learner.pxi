@@ -3,7 +3,7 @@
 from libc.math cimport NAN
 from libc.string cimport memset
 
-from stream_perceptron._core.features.row cimport Row
+from stream_perceptron._events.event cimport ScannedEvent
 
 import inspect
 
@@ -58,7 +58,7 @@ cdef class Foreign(Learner):
         self.takes_weight = any([p.name == "w" or p.kind == p.VAR_KEYWORD for p in parameters])
 
     cdef int see(self, object x) except -2:
-        self.x = (<Row>x).as_dict() if type(x) is Row else x
+        self.x = (<ScannedEvent>x).as_dict() if type(x) is ScannedEvent else x
         label = self.model.predict_one(self.x)
         if label is None:
             return NO_CLASS

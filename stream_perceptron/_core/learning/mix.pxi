@@ -72,7 +72,7 @@ cdef class Mix(Ensemble):
         if self.note_new_vector():
             if self.features.features.is_large:
                 for table in self.tables:
-                    (<Cells>table).prefetch(self.features.vector)
+                    (<Cells>table).prefetch_rows(self.features.vector)
             for i in range(self.size):
                 if not self.roster.records[i].sleep:
                     self.answers[i] = (<Member>self.borrowed[i]).score()

@@ -67,7 +67,7 @@ cdef class Model(Learner):
     cdef int fit_classes(self) except -1
     cdef int open_rows(self, Py_ssize_t count) except -1
     cdef int share_budget(self) except -1
-    cdef int see_and_hold(self, object x) except -2
+    cdef int see_and_cache(self, object x) except -2
     cdef int answer(self) except -2
     cdef inline bint is_blank(self) noexcept
     cdef int prediction(self) except -2

@@ -6,8 +6,7 @@ from cpython.ref cimport PyObject
 from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t
 
-from stream_perceptron._core.features.encoder cimport in_range
-from stream_perceptron._core.features.vector cimport BIAS_ROW
+from stream_perceptron._core.features.vector cimport BIAS_ROW, in_range
 
 from .ensemble cimport ClassWeights, Lesson, assemble
 from .tables cimport Cells
@@ -112,9 +111,9 @@ cdef class Model(Learner):
         self._vectorizer.encode(x)
         return self.answer()
 
-    cdef int see_and_hold(self, object x) except -2:
+    cdef int see_and_cache(self, object x) except -2:
         self.check_ready()
-        self._vectorizer.encode_and_hold(x)
+        self._vectorizer.encode_and_cache(x)
         return self.answer()
 
     cdef int answer(self) except -2:
@@ -184,18 +183,18 @@ cdef class Model(Learner):
         self.check_ready()
         cdef double weight = checked_weight(w)
         cdef int index = self.known.find(y)
-        self._vectorizer.encode_unless_held(x)
+        self._vectorizer.encode_unless_cached(x)
         self.answer()
         self.teach(index, y, weight)
 
     def predict_one(self, x, **kwargs):
         """The predicted label, or None until one is known."""
-        cdef int index = self.see_and_hold(x)
+        cdef int index = self.see_and_cache(x)
         return None if index == NO_CLASS else self.known.labels[index]
 
     def predict_proba_one(self, x, **kwargs):
         """A calibrated probability for each known label."""
-        self.see_and_hold(x)
+        self.see_and_cache(x)
         cdef double* out = self.probabilities.values
         if not self.estimate(out):
             return {}

@@ -69,7 +69,7 @@ cdef class Cells:
     cdef int set_classes(self, int classes) except -1
     cdef void add_products(self, const Entry* entries, Py_ssize_t size, int lane,
                            double* sums) noexcept
-    cdef void prefetch(self, const Vector* vector) noexcept
+    cdef void prefetch_rows(self, const Vector* vector) noexcept
     cdef void read(self, Py_ssize_t row, int column, double* cell) noexcept
     cdef int write(self, Py_ssize_t row, int column, const double* cell) except -1
     cdef int write_rivals(self, Py_ssize_t row, int up, const double* up_cell, int down,

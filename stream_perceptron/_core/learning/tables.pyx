@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memmove, memset
 
 from stream_perceptron._core.features.vector cimport BIAS_ROW
-from stream_perceptron._core.table cimport start_reading
+from stream_perceptron._core.table cimport prefetch
 
 from .blocks cimport (
     BLOCK,
@@ -166,11 +166,11 @@ cdef class Cells:
                 add_row(own[entries[i].row], self.block_size, lane, entries[i].value, sums)
                 i += 1
 
-    cdef void prefetch(self, const Vector* vector) noexcept:
+    cdef void prefetch_rows(self, const Vector* vector) noexcept:
         """Starts to read from main memory the cells that scoring will need."""
         cdef Py_ssize_t i
         for i in range(vector.features):
-            start_reading(self.shared_cell(min(<Py_ssize_t>vector.entries[i].row, self.rows)))
+            prefetch(self.shared_cell(min(<Py_ssize_t>vector.entries[i].row, self.rows)))
 
     cdef void read(self, Py_ssize_t row, int column, double* cell) noexcept:
         cdef int lane

@@ -1,1 +1,0 @@
-from .model cimport Learner, checked_weight  # no-cython-lint

@@ -1,3 +1,0 @@
-from .model import Foreign, Learner
-
-__all__ = ["Foreign", "Learner"]
