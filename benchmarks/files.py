@@ -24,15 +24,12 @@ MODELS = {
 }
 PLAIN, QUADRATIC = "Vowpal Wabbit `--json`", "Vowpal Wabbit `--json -q ::`"
 PEERS = {PLAIN: [], QUADRATIC: ["-q", "::"]}
-# Our model, the peer, and what the speed-up must be and should be.
-Contest = tuple[str, str, str]
-ON_TABLES = [("Rosenblatt", PLAIN, "3× / 5×"), ("`--linear`", PLAIN, "1.5× / 3×")]
-ON_TEXT = [("Rosenblatt", PLAIN, "1.5× / 3×"), ("`--linear`", PLAIN, "1× / 2×")]
-NO_TARGETS = [("Rosenblatt", PLAIN, ""), ("`--linear`", PLAIN, "")]
+Contest = tuple[str, str]  # our model, and the peer
+LINEAR_MODELS = [("Rosenblatt", PLAIN), ("`--linear`", PLAIN)]
 REAL_SETS = {  # lines, and contests
-    "adult": (2_000_000, [*ON_TABLES, ("auto", PLAIN, "")]),
-    "SMS": (2_000_000, ON_TEXT),
-    "letter": (500_000, NO_TARGETS),
+    "adult": (2_000_000, [*LINEAR_MODELS, ("auto", PLAIN)]),
+    "SMS": (2_000_000, LINEAR_MODELS),
+    "letter": (500_000, LINEAR_MODELS),
 }
 
 
@@ -59,21 +56,21 @@ def json_rows(
         size = sum(1 for _ in lines)
     ours = partial(processes.learn, bench, size, path, "--label", LABEL, *fields)
     sides = {}
-    for model, peer, _ in contests:
+    for model, peer in contests:
         sides[model] = partial(ours, *MODELS[model])
         sides[peer] = partial(vowpal_wabbit, bench, size, path, classes, *PEERS[peer])
     laps = race(sides, bench.rounds(3))
     path.unlink()
-    for model, peer, target in contests:
-        yield row(f"{title}, {model}", peer, size, laps[model], laps[peer], target)
+    for model, peer in contests:
+        yield row(f"{title}, {model}", peer, size, laps[model], laps[peer])
 
 
 def dense_rows(bench: Bench) -> Iterator[list[str]]:
     size = bench.size(2_000_000)
-    contests = [*ON_TABLES, ("auto", QUADRATIC, "none / 1×")]
+    contests = [*LINEAR_MODELS, ("auto", QUADRATIC)]
     yield from json_rows(bench, "dense", workloads.dense(size), contests)
     unrounded = workloads.dense(size, decimals=None)
-    yield from json_rows(bench, "dense, 17 digits", unrounded, NO_TARGETS[:1])
+    yield from json_rows(bench, "dense, 17 digits", unrounded, LINEAR_MODELS[:1])
 
 
 def dataset_rows(bench: Bench, dataset: Dataset) -> Iterator[list[str]]:
@@ -93,7 +90,7 @@ def reader_rows(bench: Bench) -> Iterator[list[str]]:
         }
         laps = race(sides, bench.rounds(3))
         peer = "river's reader and Perceptron"
-        yield row(f"dense {name}, Rosenblatt", peer, size, laps["ours"], laps["theirs"], "5× / 10×")
+        yield row(f"dense {name}, Rosenblatt", peer, size, laps["ours"], laps["theirs"])
         path.unlink()
 
 
@@ -117,6 +114,6 @@ def run(bench: Bench) -> None:
     starts = [first_prediction() for _ in range(bench.rounds(9))]
     print_table(
         "From the start to the first prediction on stdin",
-        ["starts", "median, s", "longest, s", "must"],
-        [[str(len(starts)), figure(statistics.median(starts)), figure(max(starts)), "under 1 s"]],
+        ["starts", "median, s", "longest, s"],
+        [[str(len(starts)), figure(statistics.median(starts)), figure(max(starts))]],
     )

@@ -39,17 +39,17 @@ def dense_rows(bench: Bench) -> Iterator[list[str]]:
     def scaled() -> Any:
         return preprocessing.StandardScaler() | linear_model.Perceptron()
 
-    for work, ours, peer, theirs, target in (
-        ("Rosenblatt", Perceptron, "river Perceptron", linear_model.Perceptron, "12× / 20×"),
-        ("linear", LINEAR, "river StandardScaler, Perceptron", scaled, "12× / 20×"),
-        ("auto", AutoPerceptron, "river StandardScaler, Perceptron", scaled, "3× / 6×"),
+    for work, ours, peer, theirs in (
+        ("Rosenblatt", Perceptron, "river Perceptron", linear_model.Perceptron),
+        ("linear", LINEAR, "river StandardScaler, Perceptron", scaled),
+        ("auto", AutoPerceptron, "river StandardScaler, Perceptron", scaled),
     ):
         sides = {
             work: partial(one_by_one, ours, samples),
             peer: partial(one_by_one, theirs, samples),
         }
         laps = race(sides, bench.rounds(7))
-        yield row(f"dense, {work}", peer, len(samples), laps[work], laps[peer], target)
+        yield row(f"dense, {work}", peer, len(samples), laps[work], laps[peer])
 
 
 def dataset_rows(bench: Bench, whole: Dataset) -> Iterator[list[str]]:
@@ -99,7 +99,7 @@ def array_row(bench: Bench, title: str, noise: float, shuffle: bool = False) -> 
 
     laps = race({"ours": ours, "theirs": theirs}, bench.rounds(9))
     peer = "scikit-learn `partial_fit`, " + ("shuffling (its default)" if shuffle else "in order")
-    return row(f"{title}, `learn_many`", peer, size, laps["ours"], laps["theirs"], "1× / 2×")
+    return row(f"{title}, `learn_many`", peer, size, laps["ours"], laps["theirs"])
 
 
 def run(bench: Bench) -> None:

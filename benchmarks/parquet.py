@@ -41,7 +41,7 @@ def speed_row(bench: Bench, title: str, decimals: int | None) -> list[str]:
     laps = race(sides, bench.rounds(3))
     path.unlink()
     peer = "pyarrow's reader and river's Perceptron"
-    return row(f"{title} Parquet, Rosenblatt", peer, size, laps["ours"], laps["theirs"], "3×")
+    return row(f"{title} Parquet, Rosenblatt", peer, size, laps["ours"], laps["theirs"])
 
 
 def memory_row(bench: Bench, events: int) -> list[str]:

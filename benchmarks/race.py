@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 HEADER = (
     *("work", "against", "events", "ours, µs", "theirs, µs", "speed-up (range)", "in CPU time"),
-    *("must / aim", "our error, %", "their error, %"),
+    *("our error, %", "their error, %"),
 )
 
 
@@ -32,9 +32,7 @@ def median(laps: Sequence[Lap]) -> Lap:
     return Lap(*map(statistics.median, zip(*laps, strict=True)))
 
 
-def row(
-    work: str, peer: str, events: int, ours: list[Lap], theirs: list[Lap], target: str = ""
-) -> list[str]:
+def row(work: str, peer: str, events: int, ours: list[Lap], theirs: list[Lap]) -> list[str]:
     """The cells under HEADER. The range is that of the ratios within each round."""
     ratios = [their.seconds / our.seconds for our, their in zip(ours, theirs, strict=True)]
     our, their = median(ours), median(theirs)
@@ -45,7 +43,6 @@ def row(
         *(figure(lap.seconds / events * 1e6) for lap in (our, their)),
         f"{figure(their.seconds / our.seconds)}× ({figure(min(ratios))}–{figure(max(ratios))})",
         f"{figure(their.cpu / our.cpu)}×",
-        target,
         *("" if math.isnan(lap.error) else f"{lap.error:.2f}" for lap in (our, their)),
     ]
 

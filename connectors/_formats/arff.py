@@ -8,9 +8,9 @@ from stream_perceptron._errors import BadEvent, ConnectorError
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
 
-from .cells import id_value, number_value
 from .format import Expected, Framed, LineFormat, not_text
 from .labels import Labels, label_values
+from .text import id_value, number_value
 
 MOST_HEADER_BYTES = 64 * 2**20
 MOST_FILLED = 1000  # attributes, up to which a sparse row is given the zeros that it leaves out

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from .objects import PER_UNIT, decimal_lines
+from .json import PER_UNIT, decimal_lines
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # JSON has no infinity: as Python writes it, it costs its row and is named as the cause.

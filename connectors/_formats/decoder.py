@@ -6,17 +6,15 @@ from functools import partial
 from typing import Any
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.event import Event
-from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.transform import Transform
 from stream_perceptron.connectors._batch import Decoder, Events, Oversized, Records, Times
 
-from .ahead import ScanAhead
-from .events import LazyEvents, with_own_times
 from .format import Format
 from .keys import KeyFields, is_framed_key
 from .registry import Registry, is_framed
+from .text import LazyEvents, ScanAhead, Scanner, with_own_times
 
 Decode = Callable[[bytes], Mapping[str, Any] | None]
 
@@ -48,13 +46,12 @@ class FormatDecoder(Decoder):
         self._registry = registry if decoding.decode is None else None  # for the values
         has_schemas = self._registry is not None and self._registry.has_url
         self._skips_tombstones = has_schemas or decoding.unwrap is not None
-        self._quickly: Callable[[bytes], dict[str, Any] | Event] | None = None
+        self._scanner: Scanner | None = None
         self._ahead: ScanAhead | None = None
-        if self._extractor.is_flat and decoding.decode is None:
-            if self.needs_keys:  # a key's fields are not the format's to find
-                self._quickly = format.decode
-            else:
-                self._quickly, self._ahead = format.quick_decoder(), format.scan_ahead()
+        if self._extractor.is_flat and decoding.decode is None and not self.needs_keys:
+            self._scanner = format.new_scanner(self._extractor)
+            if (second := format.new_scanner(self._extractor)) is not None:
+                self._ahead = ScanAhead(second)
 
     def is_ready(self, records: Records) -> bool:
         if (registry := self._decoding.registry) is None or not registry.has_url:
@@ -66,12 +63,10 @@ class FormatDecoder(Decoder):
 
     def events(self, records: Records) -> Events:
         beside = partial(self._keys.read, records) if self._keys and self.needs_keys else None
-        is_framed_batch = self._registry is not None and any(map(is_framed, records.values[:2]))
-        quickly = None if is_framed_batch else self._quickly
         values, ahead = records.values, self._ahead
         if ahead is not None:
             ahead.start(values)
-        events = LazyEvents(values, ahead, quickly, self._decode, self._extractor, beside)
+        events = LazyEvents(values, ahead, self._scanner, self._decode, self._extractor, beside)
         # Times order the streams, and so are needed before any event's turn.
         return events.all() if self._reads_times else events
 

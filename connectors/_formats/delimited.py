@@ -10,12 +10,12 @@ from stream_perceptron._errors import BadEvent, ConnectorError
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
 
-from .cells import Columns
 from .format import Expected, Framed, LineFormat
 from .header import Head, Header
 from .labels import Labels
 from .quoting import Quoting
 from .survey import Row, Survey
+from .text import Columns
 
 log = logging.getLogger("stream_perceptron")
 

@@ -1,19 +1,18 @@
 """What every format does, and what those with a record to a line share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.event import Event
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
 
-from .ahead import ScanAhead
 from .lines import LineSplitter
-from .whole_lines import Lines
+from .text import Lines, Scanner
 
 
 @dataclass(frozen=True)
@@ -63,12 +62,8 @@ class Format(ABC):
     def decode(self, record: bytes) -> dict[str, Any]:
         """The record as a document. Raises BadEvent or UnicodeDecodeError."""
 
-    def quick_decoder(self) -> Callable[[bytes], dict[str, Any] | Event]:
-        """Gives the same result as `decode`, or raises ValueError to leave the record to it."""
-        return self.decode
-
-    def scan_ahead(self) -> ScanAhead | None:
-        """Does the quick decoder's work on a second core."""
+    def new_scanner(self, extractor: Extractor) -> Scanner | None:
+        """A quicker way to the events that `decode` and the extractor would give."""
         return None
 
     def not_text(self) -> BadEvent:

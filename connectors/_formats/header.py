@@ -6,6 +6,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from stream_perceptron._errors import ConnectorError
@@ -19,6 +20,7 @@ from .quoting import Quoting
 log = logging.getLogger("stream_perceptron")
 
 QUOTINGS = [Quoting(delimiter) for delimiter in "\t;|,"]  # a tie goes to the rarer in prose
+MOST_ROWS = 0.6  # as a share
 NUMBER = re.compile(r"[+-]?\d*\.?\d+")
 
 
@@ -30,7 +32,7 @@ class Header(NamedTuple):
 
 
 class Head:
-    """The first lines of a file. Until they are `final`, None asks for more of them."""
+    """The first lines of a file. A method that needs more lines returns None, unless `final`."""
 
     def __init__(
         self,
@@ -94,24 +96,18 @@ class Head:
     def with_names(self, names: list[str], fields: Fields, needs_label: bool) -> Header | None:
         """A file to predict may lack the columns that are not features."""
         choices = [names]
-        for role in () if needs_label else (fields.label, fields.weight, fields.time, fields.id):
-            if role in choices[-1]:
+        for role in (fields.label, fields.weight, fields.time, fields.id):
+            if role in choices[-1] and not needs_label:
                 choices.append([name for name in choices[-1] if name != role])
         if own := self._own_header(names, fields):
             renames = needs_label and str(fields.label).casefold() not in _folded(own.names)
             return own._replace(names=names) if renames and _fits(own.names, names) else own
-        fitting = [
-            max(
-                (
-                    (self._share_fitting(quoting, choice), quoting, choice)
-                    for quoting in self.quotings
-                ),
-                key=lambda fit: fit[0],
-            )
-            for choice in choices
-        ]
-        # The widest that fits most rows: a single column fits every row of any file.
-        share, quoting, choice = max(fitting, key=lambda fit: min(fit[0], 0.6))
+        # The choices go from the most names to the fewest, and the first that fits most rows wins.
+        # The best fit would not do, since a single column fits every row of any file.
+        fitting = [self._best_fit(choice) for choice in choices]
+        share, quoting, choice = next(
+            (fit for fit in fitting if fit[0] >= MOST_ROWS), max(fitting, key=itemgetter(0))
+        )
         if not share:
             if not self.final:
                 return None
@@ -185,6 +181,11 @@ class Head:
             if len(row.names) == len(names) and all(row.names):
                 break
         return None
+
+    def _best_fit(self, names: list[str]) -> tuple[float, Quoting, list[str]]:
+        """The largest share of rows with a cell for each name, and the quoting that gives it."""
+        fits = [(self._share_fitting(quoting, names), quoting, names) for quoting in self.quotings]
+        return max(fits, key=itemgetter(0))
 
     def _share_fitting(self, quoting: Quoting, names: list[str]) -> float:
         rows = quoting.rows(deque(enumerate(self.lines)), 0, self.final)

@@ -2,20 +2,18 @@
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from stream_perceptron._errors import BadEvent, ConnectorError
-from stream_perceptron._events.event import Event
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._json import decode_json
 from stream_perceptron._text import option
 
-from .ahead import ScanAhead
-from .elements import ElementSplitter
 from .format import Framed, LineFormat
+from .json import ElementSplitter, JsonScanner
 from .others import VOWPAL_WABBIT, check_not_arff, is_vowpal_wabbit
-from .scanner import Scanner
 
 ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 MAY_BE_ARRAY = re.compile(rb"\s*(\[\s*)?")
@@ -25,16 +23,12 @@ LONGEST_OPENING = 4096  # bytes before an array's first element
 class JsonLines(LineFormat):
     def __init__(self, name: str, fields: Fields) -> None:
         super().__init__(name)
-        self.fields = fields
-        self.at_start = True
+        self.fields, self.at_start = fields, True
         self.opening: bytes | None = b""  # the first bytes, until they tell lines from an array
         self.elements: ElementSplitter | None = None
 
-    def quick_decoder(self) -> Callable[[bytes], dict[str, Any] | Event]:
-        return Scanner(self.fields).scan
-
-    def scan_ahead(self) -> ScanAhead:
-        return ScanAhead(self.fields)
+    def new_scanner(self, extractor: Extractor) -> JsonScanner:
+        return JsonScanner(self.fields)
 
     def frame(self, chunk: bytes) -> Framed:
         if self.opening is not None:

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._events.event import Path
 from stream_perceptron._events.fields import HEADER, KEY, Fields, is_beside_the_value
-from stream_perceptron._events.path import Path
 from stream_perceptron._json import decode_json_value
 from stream_perceptron.connectors._batch import Headers, Records
 
-from .cells import label_value
 from .registry import Registry, is_framed
+from .text import label_value
 
 LONGEST = 2**16  # bytes
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from stream_perceptron._text import option
 
-from .cells import label_value
+from .text import label_value
 
 log = logging.getLogger("stream_perceptron")
 

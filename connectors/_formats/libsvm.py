@@ -1,15 +1,15 @@
 """libsvm: `LABEL INDEX:VALUE …`, with optional `qid:` and `#` comments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from stream_perceptron._errors import BadEvent
 
-from .cells import parse_libsvm
 from .format import Framed, LineFormat
 from .labels import Labels
 from .others import VOWPAL_WABBIT, is_vowpal_wabbit
+from .text import parse_libsvm
 
 LABEL = "label"
 
@@ -22,9 +22,6 @@ class Libsvm(LineFormat):
     def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         lines = [b"\n" if line.lstrip().startswith(b"#") else line for line in lines]
         return super().frame_lines(lines, first, last)
-
-    def quick_decoder(self) -> Callable[[bytes], dict[str, Any]]:
-        return self._parse
 
     def decode(self, record: bytes) -> dict[str, Any]:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
 from .others import check_first_line
-from .whole_lines import Lines
+from .text import Lines
 
 
 class LineSplitter:

@@ -20,9 +20,9 @@ from stream_perceptron._errors import ConnectorError
 from stream_perceptron.connectors._batch import MAX_RECORD
 
 from .arrow import json_lines
-from .cells import id_value
 from .format import Chunks
-from .objects import object_lines
+from .json import object_lines
+from .text import id_value
 
 BATCH_ROWS = 2048
 BATCH_VALUES = 2**17
@@ -84,8 +84,10 @@ class ParquetLines(Chunks):
         names = [name for name in batch.schema.names if not PANDAS_INDEX.fullmatch(name)]
         constants = {name: value for name, value in self._partition.items() if name not in names}
         keys = [msgspec.json.encode(name) for name in (*names, *constants)]
+        if not keys:
+            return
         step = max(CHUNK_BYTES // row_bytes, 1)
-        for start in range(0, len(batch) if keys else 0, step):
+        for start in range(0, len(batch), step):
             part = batch.slice(start, step)
             values = [json_lines(part.column(name)) for name in names]
             values += [(msgspec.json.encode(v) + b"\n") * len(part) for v in constants.values()]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from stream_perceptron._errors import BadEvent
 from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
-from .cells import split_quoted
+from .text import split_quoted
 
 MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
 ROW_NAME = re.compile(rb'"[0-9]+"')

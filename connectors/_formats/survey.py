@@ -3,9 +3,9 @@
 Every run frames a file from its start, so a restart comes to the same conclusions.
 """
 
-from .cells import label_value
 from .labels import GAPS
 from .quoting import Quoting
+from .text import label_value
 
 Row = tuple[int, bytes]  # after the number of its first line
 

@@ -13,7 +13,7 @@ from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state.positions import Position
 from stream_perceptron.connectors._formats.choice import FORMATS, Reading, file_format
 from stream_perceptron.connectors._formats.format import Chunks, Expected, Framed
-from stream_perceptron.connectors._formats.whole_lines import Lines
+from stream_perceptron.connectors._formats.text import Lines
 
 from .chunks import FAILURES, FileChunks, PipeChunks, Transcoded
 

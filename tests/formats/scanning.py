@@ -7,13 +7,10 @@ from types import SimpleNamespace
 import msgspec
 
 from stream_perceptron import AutoPerceptron, BadEvent, Perceptron, rules
-from stream_perceptron._events.event import Event
-from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._events.event import Event, Extractor
 from stream_perceptron._events.fields import Fields
-from stream_perceptron.connectors._formats.ahead import ScanAhead
-from stream_perceptron.connectors._formats.events import LazyEvents
-from stream_perceptron.connectors._formats.scanner import Scanner
-from stream_perceptron.connectors._formats.whole_lines import Lines
+from stream_perceptron.connectors._formats.json import JsonScanner
+from stream_perceptron.connectors._formats.text import LazyEvents, Lines, ScanAhead
 from tests.model.streams import state
 
 FIELDS = Fields(label="y", weight="w", id="id", time="at")
@@ -73,20 +70,20 @@ def parts(event):
     return repr([event.label, event.weight, event.id, event.time])
 
 
+def json_scanner():
+    return JsonScanner(FIELDS)
+
+
 def scanned_one_by_one(records):
-    scanner = Scanner(FIELDS)
-    for record in records:
-        try:
-            yield record, scanner.scan(record)
-        except (ValueError, RecursionError):
-            continue
+    scanner = json_scanner()
+    return [(record, scanner.scan(record)) for record in records]
 
 
 def scanned_ahead(records, ahead=None):
     """As the lines of one chunk, after enough others to be worth a thread."""
     filler = b'{"a":"%s"}\n' % (b"x" * 1000) * 70
     lines = Lines(b"", filler + b"\n".join(records) + b"\n")
-    ahead = ahead or ScanAhead(FIELDS)
+    ahead = ahead or ScanAhead(json_scanner())
     ahead.start(lines)
     for thread in threading.enumerate():
         if thread.name == "scan":

@@ -10,9 +10,9 @@ from stream_perceptron import Perceptron
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors import feed, open_source
-from stream_perceptron.connectors._formats.cells import split_quoted
 from stream_perceptron.connectors._formats.choice import Reading, topic_format
 from stream_perceptron.connectors._formats.format import Expected
+from stream_perceptron.connectors._formats.text import split_quoted
 from stream_perceptron.connectors._sources import chunks
 from tests.formats.reading import read
 from tests.support.cli import run

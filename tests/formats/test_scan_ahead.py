@@ -10,9 +10,13 @@ import pytest
 from stream_perceptron import Perceptron
 from stream_perceptron._events.event import Event
 from stream_perceptron.connectors import feed, open_source
-from stream_perceptron.connectors._formats.ahead import ScanAhead
-from stream_perceptron.connectors._formats.whole_lines import Lines
-from tests.formats.scanning import FIELDS, check_same_as_msgspec, random_records, scanned_ahead
+from stream_perceptron.connectors._formats.text import Lines, ScanAhead
+from tests.formats.scanning import (
+    check_same_as_msgspec,
+    json_scanner,
+    random_records,
+    scanned_ahead,
+)
 from tests.fuzz.mutations import mutate_bytes
 from tests.model.streams import state, trained
 
@@ -62,7 +66,7 @@ def test_lines_with_more_values_than_there_is_room_for_are_left_to_the_loop():
 
 
 def test_an_event_outlives_its_batch_and_the_thread_comes_back():
-    ahead = ScanAhead(FIELDS)
+    ahead = ScanAhead(json_scanner())
     [(_, first)] = scanned_ahead([b'{"a":"one\\u00e9","b":1}'], ahead)
     assert are_scanned([b'{"c":"two\\n","b":2}'] * 5, ahead) == [True] * 5
     expected = {"a": "oneé", "b": 1}

@@ -7,21 +7,16 @@ import struct
 import pytest
 
 from stream_perceptron import Perceptron
-from stream_perceptron._events.event import Event
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats.jsonl import JsonLines
-from stream_perceptron.connectors._formats.scanner import Scanner
 from stream_perceptron.connectors._sources.chunks import CHUNK
-from tests.formats.scanning import FIELDS, check_same_as_msgspec, random_records
+from tests.formats.scanning import check_same_as_msgspec, json_scanner, random_records
 from tests.fuzz.mutations import mutate_bytes
 from tests.model.streams import state, trained
 
 
 def is_scanned(record, scanner=None):
-    try:
-        return type((scanner or Scanner(FIELDS)).scan(record)) is Event
-    except ValueError:
-        return False
+    return (scanner or json_scanner()).scan(record) is not None
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -50,7 +45,7 @@ def hard_numbers(rng):
 
 
 def test_every_number_is_exact_to_the_bit():
-    rng, scanner = random.Random(0), Scanner(FIELDS)
+    rng, scanner = random.Random(0), json_scanner()
     texts = [text for _ in range(8000) for text in hard_numbers(rng)]
     for text in [*texts, "-0.0", "0e0", "-0E+5", "0.00000000000000000000000", "1e23", "5e-1"]:
         read = scanner.scan(f'{{"y":{text}}}'.encode()).label
@@ -59,7 +54,7 @@ def test_every_number_is_exact_to_the_bit():
 
 def test_every_character_is_read_raw_and_escaped():
     codes = [*range(0x900), *range(0xD7F0, 0xD800), *range(0xE000, 0x10FFFF, 997), 0x10FFFF]
-    text, scanner = "".join(map(chr, codes)), Scanner(FIELDS)
+    text, scanner = "".join(map(chr, codes)), json_scanner()
     for ensure_ascii in (True, False):
         record = json.dumps({"y": text}, ensure_ascii=ensure_ascii).encode()
         assert scanner.scan(record).label == text
@@ -77,7 +72,7 @@ def test_every_character_is_read_raw_and_escaped():
     ids=repr,
 )
 def test_doubtful_record_is_left_to_msgspec(value):
-    scanner = Scanner(FIELDS)
+    scanner = json_scanner()
     assert is_scanned(b'{"a":1}', scanner)
     assert not is_scanned(b'{"a":' + value + b"}", scanner)
 
@@ -89,7 +84,7 @@ def test_stream_with_more_keys_than_are_kept_is_read_the_same():
 
 
 def test_scanner_comes_back_after_a_run_of_records_that_it_cannot_read():
-    scanner = Scanner(FIELDS)
+    scanner = json_scanner()
     assert not any(is_scanned(b'{"a":[[1]]}', scanner) for _ in range(100))
     assert sum(is_scanned(b'{"a":1}', scanner) for _ in range(100)) > 60
 
@@ -104,7 +99,7 @@ def test_large_model_reads_its_events_in_their_order():
         expected = 0.3 * x["n"]
         for term in [*(weights.get(f"c={value}", 0) for value in values), 1e-9 * x["m"]]:
             expected += term
-        row = Scanner(FIELDS).scan(json.dumps(x).encode()).features
+        row = json_scanner().scan(json.dumps(x).encode()).features
         assert model.score_one(x) == model.score_one(row) == expected
     assert 7 in trained(model, [(x, 1)]).weights
 
@@ -129,6 +124,5 @@ def test_run_has_the_same_model_outputs_and_rejects_without_the_scanner(
         return state(model), [output.read_bytes() for output in outputs]
 
     scanned = run("scanned")
-    monkeypatch.setattr(JsonLines, "quick_decoder", lambda self: self.decode)
-    monkeypatch.setattr(JsonLines, "scan_ahead", lambda self: None)
+    monkeypatch.setattr(JsonLines, "new_scanner", lambda self, extractor: None)
     assert run("plain") == scanned

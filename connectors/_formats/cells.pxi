@@ -1,4 +1,4 @@
-"""Turns the cells of CSV and libsvm lines into values."""
+# Turns the cells of CSV and libsvm lines into values.
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
@@ -13,17 +13,14 @@ from stream_perceptron._text import option
 
 log = logging.getLogger("stream_perceptron")
 
-cdef extern from "Python.h":
-    double PyOS_string_to_double(const char* text, char** end, void* overflow) except? -1
 
-
-cdef enum Kind:
-    FEATURE, NUMERIC, VERBATIM, LABEL, ID, SKIPPED
+cdef enum ColumnKind:
+    ANY_CELL, NUMERIC_CELL, VERBATIM_CELL, LABEL_CELL, ID_CELL, SKIPPED_CELL
 
 cdef list KINDS = ["feature", "numeric", "verbatim", "label", "id", "skipped"]
 
 
-cdef object INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
+cdef object WHOLE_LABEL = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
 cdef object COMMA_DECIMAL = re.compile(
     r"[+-]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][+-]?[0-9]+)?"
 )
@@ -42,19 +39,14 @@ cdef dict WORDS = {
     "true": True, "false": False, "nan": None,
     **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
 }
-cdef double[23] POWERS = [float(10**exponent) for exponent in range(23)]
 cdef list INDEX_NAMES = [str(index) for index in range(4096)]
-
-
-cdef inline bint is_digit(char byte) noexcept:
-    return b"0" <= byte <= b"9"
 
 
 cdef inline bint is_space(char byte) noexcept:
     return byte == b" " or byte == b"\t" or byte == b"\n" or byte == b"\r"
 
 
-cdef inline const char* read_digits(const char* at, const char* end, uint64_t* number) noexcept:
+cdef inline const char* take_digits(const char* at, const char* end, uint64_t* number) noexcept:
     while at < end and is_digit(at[0]):
         number[0] = number[0] * 10 + (at[0] - 48)
         at += 1
@@ -69,19 +61,19 @@ cdef int parse_number(const char* start, const char* end, double* out) except -1
     cdef int is_negative = start[0] == b"-"
     cdef const char* first = start + (is_negative | (start[0] == b"+"))
     cdef uint64_t mantissa = 0
-    cdef const char* at = read_digits(first, end, &mantissa)
+    cdef const char* at = take_digits(first, end, &mantissa)
     cdef Py_ssize_t digits = at - first, decimals = 0
     cdef char* parsed
     if at < end and at[0] == b".":
         first = at + 1
-        at = read_digits(first, end, &mantissa)
+        at = take_digits(first, end, &mantissa)
         decimals = at - first
     digits += decimals
     if not digits or (at < end and at[0] != b"e" and at[0] != b"E"):
         return False
     if at == end and digits <= 15:
         # Both sides are exact, so the quotient is correctly rounded (Clinger 1990).
-        out[0] = <int64_t>mantissa / POWERS[decimals] * (1 - 2 * is_negative)
+        out[0] = <int64_t>mantissa / EXACT_POWERS[decimals] * (1 - 2 * is_negative)
         return True
     out[0] = PyOS_string_to_double(start, &parsed, NULL)
     return parsed == end
@@ -90,7 +82,7 @@ cdef int parse_number(const char* start, const char* end, double* out) except -1
 def label_value(str text not None):
     """Typed as JSON would have it, so that every format gives the same classes."""
     cdef double number
-    if INTEGER.fullmatch(text):
+    if WHOLE_LABEL.fullmatch(text):
         return int(text)
     cdef bytes data = text.encode()
     if not text.isdigit() and parse_number(data, <const char*>data + len(data), &number):
@@ -213,7 +205,7 @@ cdef class Columns:
             at += 1
         while at < end and is_space(end[-1]):
             end -= 1
-        if kind == SKIPPED:
+        if kind == SKIPPED_CELL:
             return 0
         if at < end and end[-1] == b";" and column == len(self.names) - 1:
             end = self.before_semicolons(kind, at, end)
@@ -221,17 +213,17 @@ cdef class Columns:
         if at == end:
             del event[name]
             return 0
-        if kind <= NUMERIC and not self.decimal_comma and parse_number(at, end, &number):
+        if kind <= NUMERIC_CELL and not self.decimal_comma and parse_number(at, end, &number):
             event[name] = number
             return 0
         cdef str text = PyUnicode_DecodeUTF8(<char*>at, end - at, NULL)
-        if kind == FEATURE:
+        if kind == ANY_CELL:
             event[name] = self.feature_value(name, text, at, end)
-        elif kind == NUMERIC:
+        elif kind == NUMERIC_CELL:
             event[name] = self.numeric_value(name, text, at, end)
-        elif kind == LABEL:
+        elif kind == LABEL_CELL:
             event[name] = self.labels[text]
-        elif kind == ID:
+        elif kind == ID_CELL:
             event[name] = id_value(text)
         else:
             event[name] = text
@@ -249,8 +241,8 @@ cdef class Columns:
         if self.ends_in_semicolon or parse_number(at, cut, &number):
             return cut
         if at == cut:
-            return cut if kind <= NUMERIC else end
-        return cut if kind in (LABEL, ID) else end
+            return cut if kind <= NUMERIC_CELL else end
+        return cut if kind in (LABEL_CELL, ID_CELL) else end
 
     cdef object numeric_value(self, name, str text, const char* at, const char* end):
         """The model reads what stays text here, such as $1,200, with commas for thousands."""

@@ -1,21 +1,51 @@
-"""JSON's numbers and strings. Each reader returns where the value ends, or NULL if in any doubt.
+"""What the scanners of all formats share.
 
-The byte at `end` is a line feed or the zero that ends a bytes object, and stops every loop.
+Each `read_` and `skip_` function takes a cursor, and returns the cursor after what it has read, or
+NULL if it is in any doubt. A line feed or a zero byte follows every record, and stops every loop.
 """
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from stream_perceptron._core.features.row cimport FLOAT, INTEGER, Value
+from stream_perceptron._core.table cimport Table
+from stream_perceptron._events.event cimport FLOAT, INTEGER, Event, KeyTree, ScannedValue
 
 ctypedef const unsigned char* Cursor
+
+
+cdef enum:
+    LONGEST_RECORD = 65536  # bytes, so that a list's positions stay below NOT_AN_ITEM
+
+
+cdef enum Part:
+    LABEL, WEIGHT, ID, TIME, FEATURE
+
+
+cdef struct Scan:  # what was read of one record
+    Cursor start, end
+    ScannedValue* values
+    char* unescaped
+    int32_t n_values, n_unescaped
+    unsigned int parts_found  # a bit for each Part
+    ScannedValue[4] parts
+
+
+cdef class Scanner:
+    cdef KeyTree key_tree
+    cdef tuple part_names
+    cdef Table values, unescaped  # room for one record
+    cdef uint64_t misses  # how many records in a row it could not read
+
+    cdef Part part_named(self, str key) except *
+    cdef bint read_record(self, Scan* scan) noexcept nogil
+    cdef Event scan_within(self, bytes source, Cursor start, Cursor end)
+    cdef Event make_event(self, bytes source, const Scan* scan)
+    cpdef Event scan(self, bytes record)
+
 
 cdef double[23] EXACT_POWERS  # of ten
 
 cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_t count,
-                             Py_ssize_t exponent, Value* out) noexcept nogil
-cdef Cursor skip_utf8(Cursor at) noexcept nogil
-cdef Cursor read_escape(Cursor at, char** out) noexcept nogil
+                             Py_ssize_t exponent, ScannedValue* out) noexcept nogil
 
 
 cdef inline bint is_digit(unsigned char byte) noexcept nogil:
@@ -45,7 +75,8 @@ cdef inline Cursor read_decimals(Cursor at, Cursor end, uint64_t* digits) noexce
     return read_digits(at, digits)
 
 
-cdef inline Cursor read_number(Cursor start, Cursor end, Value* out) noexcept nogil:
+cdef inline Cursor read_number(Cursor start, Cursor end, ScannedValue* out) noexcept nogil:
+    """A number as JSON writes it."""
     # The sign is arithmetic, since no branch predictor can guess it.
     cdef int64_t is_negative = start[0] == b"-"
     cdef uint64_t digits = 0
@@ -73,17 +104,16 @@ cdef inline Cursor read_number(Cursor start, Cursor end, Value* out) noexcept no
     return at
 
 
-cdef inline Cursor skip_plain_text(Cursor at, Cursor end) noexcept nogil:
-    """Stops at a quote, a backslash, a control character or a byte that is not ASCII."""
-    cdef uint64_t word, ones = 0x0101010101010101ULL
-    while end - at >= 8:
-        memcpy(&word, at, 8)
-        # Taking 1 from a byte that is zero, or 32 from one below 32, sets its top bit.
-        if (
-            word | (word - 32 * ones) | ((word ^ 34 * ones) - ones) | ((word ^ 92 * ones) - ones)
-        ) & 128 * ones:
-            break
-        at += 8
-    while 32 <= at[0] < 128 and at[0] != b'"' and at[0] != b"\\":
-        at += 1
-    return at
+cdef inline Cursor skip_utf8(Cursor at) noexcept nogil:
+    """One character of 2 to 4 bytes, in its shortest spelling, and no surrogate."""
+    cdef Py_ssize_t i, size = 2 if at[0] < 0xE0 else 3 if at[0] < 0xF0 else 4
+    if not 0xC2 <= at[0] <= 0xF4:
+        return NULL
+    for i in range(1, size):
+        if at[i] & 0xC0 != 0x80:
+            return NULL
+    if (at[0] == 0xE0 and at[1] < 0xA0) or (at[0] == 0xED and at[1] >= 0xA0):
+        return NULL
+    if (at[0] == 0xF0 and at[1] < 0x90) or (at[0] == 0xF4 and at[1] >= 0x90):
+        return NULL
+    return at + size

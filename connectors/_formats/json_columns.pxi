@@ -1,4 +1,4 @@
-"""Writes columns as JSON objects, a line for each row, with no dict in between."""
+# Writes columns as JSON objects, a line for each row, with no dict in between.
 
 from cpython.bytearray cimport PyByteArray_AS_STRING
 from libc.stdint cimport int64_t, uint64_t
@@ -53,6 +53,8 @@ def decimal_lines(const int64_t[::1] millionths not None):
 
 def object_lines(list keys not None, list values not None, Py_ssize_t rows):
     """`keys` are in JSON. Each of `values` has a line of JSON for each row."""
+    if not keys:
+        return b""
     cdef Table table = Table(sizeof(Column))
     cdef Py_ssize_t i, size, width = len(keys)
     table.reserve(width)
@@ -65,7 +67,7 @@ def object_lines(list keys not None, list values not None, Py_ssize_t rows):
     cdef bytearray lines = bytearray(rows * (2 + sum(map(len, openings))) + sum(map(len, values)))
     cdef char* out = PyByteArray_AS_STRING(lines)
     cdef const char* feed
-    for _ in range(rows if width else 0):
+    for _ in range(rows):
         for i in range(width):
             feed = <const char*>memchr(columns[i].at, b"\n", columns[i].end - columns[i].at)
             if feed == NULL:

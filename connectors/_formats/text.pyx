@@ -1,8 +1,14 @@
-"""The whole lines of a chunk, as a sequence that makes a line's bytes only when asked for it."""
+"""Text as lines, the scanning of lines into events, and the cells of CSV and libsvm."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.string cimport memchr
+
+from stream_perceptron._core.table cimport Table
+
+include "numbers.pxi"
+include "scanning.pxi"
+include "cells.pxi"
 
 
 cdef inline bint is_blank(const char* line) noexcept:
@@ -13,7 +19,18 @@ cdef inline bint is_blank(const char* line) noexcept:
 
 @cython.final
 cdef class Lines:
-    """The first begins with `head`. What follows the last line feed is left out."""
+    """The whole lines of a chunk. A line becomes a bytes object only when it is asked for.
+
+    `head` is the start of the first line, from earlier chunks. What follows the last line feed is
+    left out.
+    """
+
+    cdef bytes head, chunk
+    cdef const char* data  # of the chunk
+    cdef Table table
+    cdef Py_ssize_t* starts  # in the chunk: of each line, and then the end of the last
+    cdef Py_ssize_t count
+    cdef readonly bint has_blank
 
     def __cinit__(self, bytes head not None, bytes chunk not None):
         self.head, self.chunk, self.data, self.table = head, chunk, chunk, Table(sizeof(Py_ssize_t))

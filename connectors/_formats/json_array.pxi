@@ -1,4 +1,4 @@
-"""Cuts a JSON array into its elements as it streams by. What is in each is left to the decoder."""
+# Cuts a JSON array into its elements as it streams by. The decoder judges what is in each.
 
 cimport cython
 

@@ -1,10 +1,10 @@
-"""The rarer cases of JSON's numbers and strings: many digits, exponents, escapes and UTF-8."""
+# Numbers with many digits or an exponent. `read_number` in text.pxd reads the usual ones.
 
 from libc.math cimport fabs
+from libc.string cimport memcpy
 
 cdef extern from "Python.h":
-    double PyOS_string_to_double(const char* text, char** end, void* overflow)
-    void PyErr_Clear()
+    double PyOS_string_to_double(const char* text, char** end, void* overflow) except? -1
 
 cdef enum:
     REACH = 130  # of the powers of ten that are read here
@@ -75,12 +75,11 @@ cdef bint multiply_by_power(uint64_t digits, Py_ssize_t exponent, double* out) n
 cdef Cursor read_as_python_does(Cursor start, double* out) noexcept with gil:
     cdef char* stop
     out[0] = PyOS_string_to_double(<const char*>start, &stop, NULL)
-    PyErr_Clear()
     return <Cursor>stop
 
 
 cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_t count,
-                             Py_ssize_t exponent, Value* out) noexcept nogil:
+                             Py_ssize_t exponent, ScannedValue* out) noexcept nogil:
     """Goes on from the end of the digits, of which there are `count`."""
     cdef uint64_t written = 0
     cdef Cursor first
@@ -103,66 +102,3 @@ cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_
             return NULL
     number[0] = fabs(number[0]) * (1 - 2 * (start[0] == b"-"))
     return at
-
-
-cdef Cursor skip_utf8(Cursor at) noexcept nogil:
-    """One character of 2 to 4 bytes, in its shortest spelling, and no surrogate."""
-    cdef Py_ssize_t i, size = 2 if at[0] < 0xE0 else 3 if at[0] < 0xF0 else 4
-    if not 0xC2 <= at[0] <= 0xF4:
-        return NULL
-    for i in range(1, size):
-        if at[i] & 0xC0 != 0x80:
-            return NULL
-    if (at[0] == 0xE0 and at[1] < 0xA0) or (at[0] == 0xED and at[1] >= 0xA0):
-        return NULL
-    if (at[0] == 0xF0 and at[1] < 0x90) or (at[0] == 0xF4 and at[1] >= 0x90):
-        return NULL
-    return at + size
-
-
-cdef int read_code(Cursor at) noexcept nogil:
-    """The value of \\uXXXX, or -1."""
-    cdef int i, code = 0
-    if at[0] != b"\\" or at[1] != b"u":
-        return -1
-    for i in range(2, 6):
-        if is_digit(at[i]):
-            code = code * 16 + at[i] - 48
-        elif b"a" <= at[i] | 32 <= b"f":
-            code = code * 16 + (at[i] | 32) - 87
-        else:
-            return -1
-    return code
-
-
-cdef Cursor read_escape(Cursor at, char** out) noexcept nogil:
-    """Writes the character as UTF-8, which is never longer than its escape, and moves `out` on."""
-    cdef const char* letters = b'"\\/bfnrt'
-    cdef const char* meanings = b'"\\/\b\f\n\r\t'
-    cdef int i
-    for i in range(8):
-        if at[1] == letters[i]:
-            out[0] = write_utf8(out[0], meanings[i])
-            return at + 2
-    cdef int low, code = read_code(at)
-    if 0xD800 <= code < 0xDC00:
-        at += 6
-        low = read_code(at)
-        if not 0xDC00 <= low < 0xE000:
-            return NULL
-        code = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00
-    elif code < 0 or 0xDC00 <= code < 0xE000:
-        return NULL
-    out[0] = write_utf8(out[0], code)
-    return at + 6
-
-
-cdef char* write_utf8(char* out, int code) noexcept nogil:
-    if code < 0x80:
-        out[0] = code
-        return out + 1
-    cdef int i, size = 2 if code < 0x800 else 3 if code < 0x10000 else 4
-    for i in range(size - 1, 0, -1):
-        out[i], code = 0x80 | code & 0x3F, code >> 6
-    out[0] = <char>(0xF00 >> size | code)
-    return out + size

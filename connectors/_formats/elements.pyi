@@ -1,9 +1,0 @@
-from typing import Self, final
-
-from stream_perceptron.connectors._batch import MAX_RECORD as MAX_RECORD
-
-@final
-class ElementSplitter:
-    def __new__(cls, name: str) -> Self: ...
-    def feed(self, chunk: bytes) -> tuple[list[bytes], list[int]]: ...
-    def finish(self) -> None: ...

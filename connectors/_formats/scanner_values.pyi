@@ -1,1 +1,0 @@
-# Used from Cython only: see scanner_values.pxd.

@@ -1,0 +1,305 @@
+# From a batch of records to its events: scanned where that can be done, and otherwise decoded.
+
+cimport cython
+from cpython.mem cimport PyMem_Malloc
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.string cimport memcpy
+
+from stream_perceptron._events.event cimport (
+    BOOLEAN,
+    STRING,
+    EventSequence,
+    ScannedEvent,
+    new_event,
+)
+
+import contextlib
+import threading
+from functools import partial
+
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._events.event import Extractor
+from stream_perceptron.connectors._batch import SKIPPED
+
+cdef extern from "pythread.h":
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds,
+                                    int interruptible) nogil
+
+cdef enum:
+    PATIENCE = 32  # after so many misses in a row, only one record in so many is tried
+    LEAST_BYTES = 65536  # a smaller batch is not worth a thread
+    MOST_LINES = 32768  # of a batch, that the thread scans
+    STRIDE = 32  # lines between two of the thread's reports of progress
+    LONGEST_IDLE = 10000  # µs; then the thread ends, so that nobody has to close it
+
+
+cdef inline Py_ssize_t most_values(Py_ssize_t record_size) noexcept nogil:
+    """A value and its separator take two bytes or more."""
+    return record_size // 2 + 1
+
+
+def _features_of(extractor, decode, bytes record):
+    return extractor.split(decode(record)).features
+
+
+cdef class Scanner:
+    """Reads a record's bytes into an event, with no Python object for its features.
+
+    A scanner rejects nothing. It leaves whatever is wrong, rare or doubtful to its format's
+    `decode`, which is the judge. The extractor says which fields are not features.
+    """
+
+    def __init__(self, fields, decode):
+        self.part_names = (fields.label, fields.weight, fields.id, fields.time)
+        self.key_tree = KeyTree(partial(_features_of, Extractor(fields), decode))
+        self.values, self.unescaped = Table(sizeof(ScannedValue)), Table(1)
+
+    cdef Part part_named(self, str key) except *:
+        return <Part><int>self.part_names.index(key) if key in self.part_names else FEATURE
+
+    cdef bint read_record(self, Scan* scan) noexcept nogil:
+        """Fills an empty scan, which has room enough. False leaves the record to `decode`."""
+        return False
+
+    cpdef Event scan(self, bytes record):
+        """None if the record is left to `decode`. The event's parts are not checked yet."""
+        cdef Cursor start = record
+        cdef Cursor end = start + len(record)
+        if end > start and end[-1] == b"\n":
+            end -= 1
+        return self.scan_within(record, start, end)
+
+    cdef Event scan_within(self, bytes source, Cursor start, Cursor end):
+        cdef Scan scan
+        if end - start <= LONGEST_RECORD and (self.misses < PATIENCE or not self.misses % PATIENCE):
+            self.values.reserve(most_values(end - start))
+            self.unescaped.reserve(end - start)
+            begin_scan(&scan, start, end, <ScannedValue*>self.values.data, self.unescaped.data)
+            if self.read_record(&scan):
+                self.misses = 0
+                return self.make_event(source, &scan)
+        self.misses += 1
+        return None
+
+    cdef Event make_event(self, bytes source, const Scan* scan):
+        """The event keeps `source`, in which the record lies, and copies the scan's own memory."""
+        cdef ScannedEvent features = ScannedEvent.__new__(ScannedEvent)
+        cdef Py_ssize_t size = scan.n_values * sizeof(ScannedValue)
+        features.values = <ScannedValue*>PyMem_Malloc(size + scan.n_unescaped + 1)
+        if features.values == NULL:
+            raise MemoryError
+        features.source, features.nodes, features.size = source, self.key_tree, scan.n_values
+        features.record, features.record_size = <const char*>scan.start, scan.end - scan.start
+        features.unescaped = <char*>features.values + size
+        memcpy(features.values, scan.values, size)
+        memcpy(features.unescaped, scan.unescaped, scan.n_unescaped)
+        cdef Event event = new_event(features, part_value(scan, LABEL), part_value(scan, WEIGHT))
+        event.id, event.time = part_value(scan, ID), part_value(scan, TIME)
+        return event
+
+
+cdef inline void begin_scan(Scan* scan, Cursor start, Cursor end, ScannedValue* values,
+                            char* unescaped) noexcept nogil:
+    scan.start, scan.end, scan.values, scan.unescaped = start, end, values, unescaped
+    scan.n_values = scan.n_unescaped = scan.parts_found = 0
+
+
+cdef inline object part_value(const Scan* scan, Part part):
+    cdef const ScannedValue* value = &scan.parts[<int>part]
+    if not scan.parts_found >> part & 1:
+        return None
+    if value.type == INTEGER:
+        return value.content.whole
+    if value.type == FLOAT:
+        return value.content.number
+    if value.type == BOOLEAN:
+        return value.content.whole != 0
+    cdef const char* text = <const char*>scan.start if value.type == STRING else scan.unescaped
+    return PyUnicode_DecodeUTF8(text + value.content.text.start, value.content.text.size, NULL)
+
+
+@cython.final
+cdef class ScanAhead:
+    """Scans a batch of lines on a second core, while the loop learns from the first of them.
+
+    The loop never waits: a line that is not ready, it scans itself. So a busy second core costs no
+    time, and which thread scans a line changes no result. The thread goes from batch to batch
+    without the GIL, since taking the GIL would hold up the loop.
+    """
+
+    cdef Scanner scanner  # the thread's own
+    cdef Lines lines
+    cdef Table scans, values, unescaped
+    cdef Py_ssize_t ready  # the loop's own copy of `finished`
+    cdef PyThread_type_lock wake  # released to give the thread another batch
+    # Both threads write these, under the lock:
+    cdef cython.pymutex lock
+    cdef bint has_thread, is_busy
+    cdef Py_ssize_t finished  # the lines before this one are scanned, or left to the loop
+    cdef Py_ssize_t wanted  # the last line that the loop came too early for
+
+    def __cinit__(self, Scanner scanner not None):
+        self.scanner = scanner
+        self.scans, self.values = Table(sizeof(Scan)), Table(sizeof(ScannedValue))
+        self.unescaped, self.wake = Table(1), PyThread_allocate_lock()
+        if self.wake == NULL:
+            raise MemoryError
+        PyThread_acquire_lock(self.wake, WAIT_LOCK)
+
+    def __dealloc__(self):
+        if self.wake != NULL:
+            PyThread_release_lock(self.wake)
+            PyThread_free_lock(self.wake)
+
+    def start(self, records):
+        """Gives the thread these records, if they are a large chunk's lines and it is free.
+
+        The scans of the previous batch are dropped, so the loop scans any rest of that itself.
+        """
+        cdef bint is_busy, has_thread
+        with self.lock:
+            is_busy = self.is_busy
+        if is_busy or type(records) is not Lines or len((<Lines>records).chunk) < LEAST_BYTES:
+            return
+        cdef Lines lines = records
+        self.lines = None
+        self.scans.reserve(min(lines.count, MOST_LINES))
+        # Enough for usual records. When the room runs out, the rest is left to the loop.
+        self.values.reserve(len(lines.chunk) // 8 + most_values(LONGEST_RECORD))
+        self.unescaped.reserve(len(lines.chunk) // 2 + LONGEST_RECORD)
+        self.lines, self.ready = lines, 0
+        with self.lock:
+            has_thread = self.has_thread
+            self.has_thread, self.is_busy, self.finished, self.wanted = True, True, 0, 0
+        if has_thread:
+            PyThread_release_lock(self.wake)
+            return
+        # If no thread can be started, `is_busy` stays set, and the loop scans every line.
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=self._work, name="scan").start()
+
+    def _work(self):
+        with nogil:
+            self.scan_lines()
+            while self.wait_for_lines():
+                self.scan_lines()
+
+    cdef bint wait_for_lines(self) noexcept nogil:
+        cdef bint is_given
+        if PyThread_acquire_lock_timed(self.wake, LONGEST_IDLE, False):
+            return True
+        with self.lock:  # a batch may have been given just as the wait ran out
+            is_given = self.has_thread = self.is_busy
+        return is_given and PyThread_acquire_lock(self.wake, WAIT_LOCK)
+
+    cdef Event event(self, object lines, Py_ssize_t index):
+        """None if the line is left to the caller."""
+        if lines is not self.lines:
+            return None
+        if index >= self.ready:
+            with self.lock:
+                self.ready, self.wanted = self.finished, index
+        if not 0 <= index < self.ready:
+            return None
+        cdef Scan* scan = <Scan*>self.scans.data + index
+        return None if scan.values == NULL else self.scanner.make_event(self.lines.chunk, scan)
+
+    cdef void scan_lines(self) noexcept nogil:
+        cdef Cursor text = <Cursor>self.lines.data
+        cdef const Py_ssize_t* starts = self.lines.starts
+        cdef Scan* scan = <Scan*>self.scans.data
+        cdef ScannedValue* values = <ScannedValue*>self.values.data
+        cdef char* unescaped = self.unescaped.data
+        cdef ScannedValue* last_values = values + self.values.capacity - most_values(LONGEST_RECORD)
+        cdef char* last_unescaped = unescaped + self.unescaped.capacity - LONGEST_RECORD
+        cdef bint has_room
+        # `first` is never 0, so the line that begins in the chunk before is left to the loop.
+        cdef Py_ssize_t i, first = STRIDE, count = min(self.lines.count, MOST_LINES)
+        for i in range(count):
+            if i % STRIDE == 0:
+                with self.lock:
+                    self.finished, first = i, self.wanted + STRIDE
+            begin_scan(scan, text + starts[i], text + starts[i + 1] - 1, values, unescaped)
+            has_room = values <= last_values and unescaped <= last_unescaped
+            if (
+                i >= first and has_room and scan.end - scan.start <= LONGEST_RECORD
+                and self.scanner.read_record(scan)
+            ):
+                values += scan.n_values
+                unescaped += scan.n_unescaped
+            else:
+                scan.values = NULL
+            scan += 1
+        with self.lock:
+            self.finished, self.is_busy = count, False
+
+
+@cython.final
+cdef class LazyEvents(EventSequence):
+    """Reads a record only when its event is asked for, so that it reuses the last one's memory.
+
+    A record goes to `ahead`, else to `scanner`, else to `decode`, which may also name its fault.
+    `beside` gives, by index, the fields that are in a record's key and headers.
+    """
+
+    cdef object records, decode, extract, finish, beside
+    cdef ScanAhead ahead
+    cdef Scanner scanner
+
+    def __cinit__(self, records, ScanAhead ahead, Scanner scanner, decode, extractor, beside=None):
+        self.records, self.ahead, self.scanner, self.decode = records, ahead, scanner, decode
+        self.extract, self.beside = extractor.extract, beside
+        self.finish = extractor.finish if extractor.checks_parts else None
+
+    def __len__(self):
+        return len(self.records)
+
+    cdef object at(self, Py_ssize_t index):
+        try:
+            event = self.scan(index)
+            if event is None:
+                document = self.decode(self.records[index])
+                if document is None:
+                    return SKIPPED
+                event = self.extract(document, None if self.beside is None else self.beside(index))
+            elif self.finish is not None:
+                event = self.finish(event)
+        except BadEvent as error:
+            return error.with_traceback(None)
+        return SKIPPED if event is None else event
+
+    def all(self):
+        return [self.at(index) for index in range(len(self.records))]
+
+    cdef Event scan(self, Py_ssize_t index):
+        cdef Event event = None if self.ahead is None else self.ahead.event(self.records, index)
+        if event is not None or self.scanner is None:
+            return event
+        cdef Lines lines
+        if type(self.records) is Lines and 0 < index < (<Lines>self.records).count:
+            lines = self.records
+            return self.scanner.scan_within(
+                lines.chunk,
+                <Cursor>lines.data + lines.starts[index],
+                <Cursor>lines.data + lines.starts[index + 1] - 1,
+            )
+        record = self.records[index]
+        return self.scanner.scan(record) if type(record) is bytes else None
+
+
+def with_own_times(times, events):
+    """The records' times, with each event's own in place of its record's."""
+    cdef list own = list(times)
+    cdef Py_ssize_t index
+    for index, event in enumerate(events):
+        if type(event) is Event and (<Event>event).time is not None:
+            own[index] = (<Event>event).time
+    return own
