@@ -17,7 +17,7 @@ from stream_perceptron._state.input import (
     InputSettings,
 )
 from stream_perceptron.connectors import LateLabels, open_source
-from stream_perceptron.connectors._formats.cells import label_value
+from stream_perceptron.connectors._formats.text import label_value
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._labels.settings import ARGUMENTS, where_present
 from stream_perceptron.connectors._open import Input, format_of

@@ -8,8 +8,8 @@ from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron, in
 from stream_perceptron._model.settings import OPTIONS
 from stream_perceptron._option import NUMBER, choice
 from stream_perceptron._state.settings import RULES, dump_settings
-from stream_perceptron.connectors._formats.cells import label_value
 from stream_perceptron.connectors._formats.labels import label_values
+from stream_perceptron.connectors._formats.text import label_value
 
 from .declaring import Options, arguments_of, option, options_for, pick, section, spelled
 
