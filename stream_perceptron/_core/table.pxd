@@ -7,7 +7,6 @@ cdef extern from *:
     #endif
     """
     void prefetch "PREFETCH"(const void* address) noexcept nogil
-    void start_reading "PREFETCH"(const void* address) noexcept nogil  # its former name
 
 
 cdef class Table:

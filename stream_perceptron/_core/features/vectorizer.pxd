@@ -89,9 +89,3 @@ cdef class Vectorizer:
     cdef dict given(self, x)
     cdef int forget_stale(self) except -1
     cdef Py_ssize_t publish(self) noexcept
-
-    cdef inline int encode_and_hold(self, object x) except -1:  # its former name
-        return self.encode_and_cache(x)
-
-    cdef inline int encode_unless_held(self, object x) except -1:  # its former name
-        return self.encode_unless_cached(x)

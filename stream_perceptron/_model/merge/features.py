@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_perceptron._core.features.alignment import (
+from stream_perceptron._core.features.vectorizer import (
     BAND_MIDDLES,
     STATISTICS,
     Union,

@@ -1,1 +1,0 @@
-from .vector cimport in_range  # no-cython-lint

@@ -1,5 +1,0 @@
-"""The former home of Path."""
-
-from .event import Path
-
-__all__ = ["Path"]
