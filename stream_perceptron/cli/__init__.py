@@ -11,7 +11,8 @@ from ._export import export
 from ._history import history, rollback
 from ._inspect import inspect
 from ._learn import learn
-from ._options.declaring import spelled
+from ._log import in_format
+from ._options.declaring import PREFIX, spelled
 from ._plot import plot
 from ._predict import predict, serve
 
@@ -30,6 +31,7 @@ def main(context: click.Context) -> None:
     Every option can also be set by a variable: --max-mistakes is STREAM_PERCEPTRON_MAX_MISTAKES.
     """
     _occupy_closed_streams()
+    context.with_resource(in_format(os.environ.get(f"{PREFIX}LOG_FORMAT")))
     context.with_resource(spelling_options_with(spelled))
 
 

@@ -18,8 +18,9 @@ from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop import resuming
 from stream_perceptron.connectors._sources.files import name_of_several
 
-from . import _running, _terminal
+from . import _log, _running
 from ._options.budget import budget_from, budget_options
+from ._options.config import config_option
 from ._options.declaring import Command, Options, given, pick, spelled
 from ._options.input import (
     check_for_learning,
@@ -41,6 +42,7 @@ BUDGET_SPENT = 3
 
 @click.command(cls=Command)
 @source_argument
+@config_option
 @field_options
 @model_options
 @budget_options
@@ -88,7 +90,7 @@ def _check_class_weights(model: LinearModel, report: Report) -> None:
     seen = set(map(class_key, report.classes))
     for label in model.class_weight if isinstance(model.class_weight, dict) else ():
         if report.labelled and class_key(label) not in seen:
-            _terminal.log.warning(
+            _log.log.warning(
                 "--class-weight names %r, which is not among %.300r", label, report.classes
             )
 
@@ -96,7 +98,10 @@ def _check_class_weights(model: LinearModel, report: Report) -> None:
 def _inherit(
     source: str | list[str], options: Options
 ) -> tuple[LinearModel | None, dict[str, Any]]:
-    """Fills in the options left out from the state, and returns its blank model and budget."""
+    """Fills in the options left out from the state, and returns its blank model and budget.
+
+    A `--config` is the whole truth, so with one nothing is filled in.
+    """
     path = options.get("start_from" if "group" in options else "state")
     if path is None or ("group" not in options and not os.path.exists(path)):
         return None, {}
@@ -107,15 +112,17 @@ def _inherit(
     name = "stdin" if source == "-" else source
     if not isinstance(name, str):
         name = name_of_several(name)
-    inherited = resuming.inherited_input(checkpoint, name)
-    if "shuffle" in inherited:
-        inherited["shuffle"], inherited["seed"] = True, inherited["shuffle"]
-    inherit_for_learning(options, inherited)
+    if "config" in options:
+        options.setdefault("skip", [])  # without it, `feed` would take the state's
+        budget = {}
+    else:
+        inherit_for_learning(options, resuming.inherited_input(checkpoint, name))
+        budget = resuming.inherited_budget(checkpoint, name)
     try:
         resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), name)
     except StateError as conflict:
         raise click.UsageError(printable(str(conflict))) from None
-    return model, resuming.inherited_budget(checkpoint, name)
+    return model, budget
 
 
 def _check(source: str | list[str], options: Options) -> None:

@@ -21,7 +21,7 @@ from stream_perceptron.connectors._loop.report import saved_ranking, saved_repor
 from stream_perceptron.connectors._open import Input
 from stream_perceptron.connectors._places import read_checkpoint
 
-from . import _running, _terminal
+from . import _running
 from ._options.budget import budget_from, budget_options
 from ._options.declaring import Command, Options, given, option, pick, spelled
 from ._options.input import reading_options, source_from
@@ -72,7 +72,6 @@ def plot(source: str | None, **raw: Any) -> None:
             raise click.UsageError("--out is a .png, .svg or .pdf file in a folder that exists")
         if importlib.util.find_spec("matplotlib") is None:
             raise click.ClickException(missing_extra("plot", "plot", "matplotlib"))
-        _terminal.set_up_logging(quiet=False)
         if "state" in options:
             if source is not None:
                 raise click.UsageError("give SOURCE or --state, not both")

@@ -10,7 +10,8 @@ from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop.replica import follow
 from stream_perceptron.connectors._places import read_checkpoint
 
-from . import _running, _terminal
+from . import _log, _running, _terminal
+from ._options.config import config_option
 from ._options.declaring import Command, given, option, pick
 from ._options.input import (
     inherit_for_predicting,
@@ -21,7 +22,7 @@ from ._options.input import (
 )
 from ._options.kafka import kafka_config, kafka_from, kafka_options
 from ._options.monitor import listen_options
-from ._options.outputs import output_options, saved_state, top_k
+from ._options.outputs import log_format, output_options, saved_state, top_k
 from ._options.sources import one_or_many, source_argument
 
 threshold = option(
@@ -31,6 +32,7 @@ threshold = option(
 
 @click.command(cls=Command)
 @source_argument
+@config_option
 @saved_state
 @threshold
 @option("--label", "The label's field, to score against. Default: the state's.", metavar="FIELD")
@@ -63,15 +65,17 @@ def predict(sources: tuple[str, ...], **raw: Any) -> None:
     if report.rejected and not report.events and report.stopped != "signal":
         raise click.ClickException("nothing was predicted: every record was rejected")
     if raw["label"] is not None and report.events and not report.labelled:
-        _terminal.log.warning("--label: no event has a label in %r", raw["label"])
+        _log.log.warning("--label: no event has a label in %r", raw["label"])
 
 
 @click.command(cls=Command)
+@config_option
 @saved_state
 @threshold
 @transform_option
 @top_k
 @kafka_config
+@log_format
 @listen_options
 def serve(**raw: Any) -> None:
     """Answer POST /predict from a state, and follow it as it changes. Learns nothing."""
@@ -88,4 +92,4 @@ def serve(**raw: Any) -> None:
                 transform=transform,
                 top_k=options.get("top_k"),
             )
-        _terminal.say(_terminal.describe(report))
+        _log.say(_terminal.describe(report))

@@ -21,8 +21,8 @@ from stream_perceptron.connectors._open import Input
 from stream_perceptron.connectors._sinks.file import open_file_sink
 from stream_perceptron.connectors._sinks.sink import OutputClosed
 
-from . import _terminal
-from ._options.declaring import Options, arguments_of, pick, spelled
+from . import _log, _terminal
+from ._options.declaring import TOKEN, Options, arguments_of, pick, spelled
 from ._signals import stop_on_signals
 
 # The loop gives up the interpreter this soon, in seconds, to a thread that has a request.
@@ -82,7 +82,7 @@ def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report
             arguments = arguments_of(feed, options) | arguments
             report = feed(model, source, monitor=monitor, stop=stop, **arguments)
         if not options.get("quiet"):
-            _terminal.say(_terminal.describe(report))
+            _log.say(_terminal.describe(report), summary=report.to_dict())
         if "summary" in options:
             sink = open_file_sink(options["summary"], False, Heartbeat(stop).keep_waiting)
             with contextlib.suppress(OutputClosed), contextlib.closing(sink):
@@ -92,8 +92,7 @@ def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report
 
 @contextlib.contextmanager
 def surroundings(options: Options) -> Iterator[tuple[Monitor, threading.Event]]:
-    """Logging, a monitor that listens if asked to, and the event that a signal sets."""
-    _terminal.set_up_logging(options.get("quiet", False))
+    """A monitor that listens if asked to, and the event that a signal sets."""
     with stop_on_signals() as stop, _monitor(options) as monitor:
         gc.freeze()  # full collections need not walk what the imports made
         gc.set_threshold(YOUNG_OBJECTS)
@@ -104,10 +103,10 @@ def surroundings(options: Options) -> Iterator[tuple[Monitor, threading.Event]]:
 def _monitor(options: Options) -> Iterator[Monitor]:
     with Monitor(options.get("window", 1000)) as monitor:
         if "listen" in options:
-            token = os.environ.get("STREAM_PERCEPTRON_TOKEN", "").strip()
+            token = os.environ.get(TOKEN, "").strip()
             port = monitor.serve(options["listen"], token=token)
             host = options["listen"].rpartition(":")[0] or "127.0.0.1"
-            _terminal.log.info("listening on http://%s:%d", host, port)
+            _log.log.info("listening on http://%s:%d", host, port)
             sys.setswitchinterval(SWITCH_INTERVAL)
         yield monitor
 
@@ -119,7 +118,7 @@ def _progress(
         return contextlib.nullcontext()
     is_typed = source.source.name == "stdin" and os.isatty(0)
     if is_typed:
-        _terminal.log.info("reading events from the terminal; Ctrl-D ends them")
+        _log.log.info("reading events from the terminal; Ctrl-D ends them")
     is_shown = os.isatty(1) and "-" in pick(options, "predictions", "dead_letters").values()
     # A line that redraws itself would garble what is typed or shown there.
-    return _terminal.progress(monitor, may_redraw=not (is_typed or is_shown))
+    return _terminal.progress(monitor, may_redraw=not (is_typed or is_shown or _log.is_json))

@@ -1,17 +1,21 @@
 """Turns declared options into click's, groups them in `--help`, and spells them in messages."""
 
+import difflib
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
 from stream_perceptron._option import SWITCH, Form, Option
+from stream_perceptron.cli import _log
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Options = dict[str, Any]  # by name, and only those that were given
 
 PREFIX = "STREAM_PERCEPTRON_"
+TOKEN = f"{PREFIX}TOKEN"  # a secret, so it has no flag
 # The flags whose name is not their Python argument's.
 FLAGS = {"c": "--C", "C": "--C", "max_passes": "--passes", "fit_bias": "--no-bias"}
 
@@ -36,7 +40,12 @@ class SectionOption(click.Option):
 
 
 class Command(click.Command):
-    """Lists its options under their sections' titles."""
+    """Sets up logging before it runs, and lists its options under their sections' titles."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        _log.set_up_logging(bool(ctx.params.get("quiet")))
+        _warn_of_unknown_variables(ctx.find_root().command)
+        return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -47,6 +56,16 @@ class Command(click.Command):
         for title, rows in sections.items():
             with formatter.section(title):
                 formatter.write_dl(rows)
+
+
+def _warn_of_unknown_variables(main: click.Command) -> None:
+    commands = main.commands.values() if isinstance(main, click.Group) else [main]
+    known = {str(each.envvar) for command in commands for each in command.params} | {TOKEN}
+    for name in sorted(os.environ.keys() - known):
+        # The Kafka clients check the names of their own settings.
+        if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}KAFKA_"):
+            (nearest,) = difflib.get_close_matches(name, known, n=1, cutoff=0)
+            _log.log.warning("nothing reads the variable %s; the nearest is %s", name, nearest)
 
 
 def spelled(name: str, value: object = None) -> str:

@@ -69,6 +69,8 @@ def _import_from_here() -> None:
 
 def inherit_for_learning(options: Options, inherited: dict[str, Any]) -> None:
     """Fills in the options that were left out."""
+    if "shuffle" in inherited:
+        inherited["shuffle"], inherited["seed"] = True, inherited["shuffle"]
     unwanted = {"skip"}  # `feed` takes it from the state
     if "label_source" not in options:
         unwanted |= {name for name in OPTIONS if OPTIONS[name].needs == "label_source"}

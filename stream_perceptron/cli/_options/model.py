@@ -50,7 +50,7 @@ def model_settings(options: Options, rule: str) -> dict[str, Any]:
 
 
 def model_from(options: Options, saved: LinearModel | None = None) -> LinearModel:
-    """With a saved model, options left out are its own, and those given change it if they can."""
+    """The options change a saved model if they can. Without `--config`, the rest are its own."""
     if saved is not None:
         return _changed(saved, options)
     rule = options.get("rule", "rosenblatt")
@@ -62,10 +62,15 @@ def model_from(options: Options, saved: LinearModel | None = None) -> LinearMode
 
 def _changed(saved: LinearModel, options: Options) -> LinearModel:
     rule = dump_settings(saved).get("rule", {"name": "auto"})["name"]
-    if options.get("rule", rule) != rule:
-        raise click.UsageError(f"--rule {options['rule']} conflicts with the state's --rule {rule}")
+    has_config = "config" in options
+    wanted = options.get("rule", "rosenblatt" if has_config else rule)
+    if wanted != rule:
+        raise click.UsageError(f"--rule {wanted} conflicts with the state's --rule {rule}")
     settings = model_settings(options, rule)
-    if isinstance(saved, Perceptron) and RULE_OPTIONS[rule] in options:
+    if has_config:
+        defaults = type(saved)()._settings()
+        settings = pick(defaults, *OPTIONS) | settings
+    if isinstance(saved, Perceptron) and (has_config or RULE_OPTIONS[rule] in options):
         held = saved.rule or RULES[rule]()
         if _rule(rule, options) != held:
             raise click.UsageError(

@@ -1,6 +1,7 @@
 """Options for what a run writes: its state, its predictions and its rejects."""
 
-from stream_perceptron._option import COUNT, DURATION, whole
+from stream_perceptron._option import COUNT, DURATION, choice, whole
+from stream_perceptron.cli import _log
 
 from .declaring import flag, option, section
 
@@ -17,6 +18,13 @@ state_options = section(
 top_k = option(
     "--top-k", "Show only the K likeliest classes in a prediction.", whole(1, metavar="K")
 )
+log_format = option(
+    "--log-format",
+    "With json, each line of stderr is a JSON object. Default: text.",
+    choice("text", "json"),
+    is_eager=True,  # for the errors in the other options
+    callback=lambda context, parameter, name: _log.choose_format(name),
+)
 output_options = section(
     "Outputs",
     option("--predictions", "Where to write predictions.", metavar="SINK"),
@@ -25,4 +33,5 @@ output_options = section(
     flag("--strict", "Stop at a bad record instead of skipping it."),
     option("--summary", "Where to write the summary as JSON.", metavar="FILE|-"),
     flag("--quiet", "Show only warnings and errors."),
+    log_format,
 )
