@@ -1,8 +1,10 @@
 """What deploy/ holds, as its own tools read it."""
 
 import json
+import os
 import subprocess
-from pathlib import Path
+import tomllib
+from pathlib import Path, PurePosixPath
 
 import yaml
 
@@ -22,26 +24,18 @@ def dashboard():
     return json.loads((DEPLOY / "grafana/dashboard.json").read_text())
 
 
-def _variables(lines):
+def variables(lines):
     return dict(line.split("=", 1) for line in lines if line and not line.startswith("#"))
 
 
 def compose_trainer():
     """Its command and environment, read without docker-compose."""
     service = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["trainer"]
-    return service["command"], _variables((DEPLOY / service["env_file"]).read_text().splitlines())
+    return service["command"], variables((DEPLOY / service["env_file"]).read_text().splitlines())
 
 
-def scaled_pod(name):
-    """The arguments and environment of a workload in kubernetes/scaled, read without kustomize."""
-    folder = DEPLOY / "kubernetes/scaled"
-    kustomization = yaml.safe_load((folder / "kustomization.yaml").read_text())
-    for resource in kustomization["resources"]:
-        workload = next(yaml.safe_load_all((folder / resource).read_text()))
-        if workload["metadata"]["name"] == name:
-            (container,) = workload["spec"]["template"]["spec"]["containers"]
-            return container["args"], _variables(kustomization["configMapGenerator"][0]["literals"])
-    raise LookupError(name)
+def pod_settings(variant, command):
+    return (DEPLOY / "kubernetes" / variant / f"{command}.toml").read_text()
 
 
 def _output(*command):
@@ -56,17 +50,30 @@ def compose_services():
 
 
 def kubernetes(variant):
+    """The objects of a folder in deploy/kubernetes, or of an overlay at that path."""
     built = _output(require("kustomize"), "build", DEPLOY / "kubernetes" / variant)
     return list(yaml.safe_load_all(built))
 
 
+def overlay(folder, variant, prefix):
+    """A user's own kustomization, which gives one of ours other names."""
+    folder.mkdir()
+    ours = os.path.relpath(DEPLOY / "kubernetes" / variant, folder)
+    (folder / "kustomization.yaml").write_text(f"resources: [{ours}]\nnamePrefix: {prefix}\n")
+    return folder
+
+
 def workloads(variant):
-    """Each workload by name, with its one container and that container's environment."""
+    """Each workload by name, with its one container and the settings that its --config names."""
     objects = kubernetes(variant)
     maps = {o["metadata"]["name"]: o["data"] for o in objects if o["kind"] == "ConfigMap"}
     found = {}
     for workload in (o for o in objects if "template" in o.get("spec", ())):
-        (container,) = workload["spec"]["template"]["spec"]["containers"]
-        environment = maps[container["envFrom"][0]["configMapRef"]["name"]]
-        found[workload["metadata"]["name"]] = workload["spec"], container, environment
+        pod = workload["spec"]["template"]["spec"]
+        (container,) = pod["containers"]
+        path = PurePosixPath(container["args"][container["args"].index("--config") + 1])
+        (mount,) = [m for m in container["volumeMounts"] if m["mountPath"] == str(path.parent)]
+        (volume,) = [v for v in pod["volumes"] if v["name"] == mount["name"]]
+        settings = tomllib.loads(maps[volume["configMap"]["name"]][path.name])
+        found[workload["metadata"]["name"]] = workload["spec"], container, settings
     return found

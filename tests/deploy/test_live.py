@@ -19,7 +19,7 @@ from tests.deploy.files import (
     alert_rules,
     compose_trainer,
     dashboard,
-    scaled_pod,
+    pod_settings,
 )
 from tests.support import cli
 from tests.support.programs import Server, require, run, wait_until
@@ -49,22 +49,24 @@ def stack(broker, tmp_path_factory):
         environment = os.environ | {name: here(value) for name, value in environment.items()}
         return running.enter_context(cli.Service(*map(here, arguments), env=environment))
 
-    def start_pod(name, *more):
-        arguments, environment = scaled_pod(name)
-        return start([*arguments, *more], environment)
+    def start_pod(command, *more):
+        config = folder / f"{command}.toml"
+        if not config.exists():
+            config.write_text(here(pod_settings("scaled", command)))
+        return start([command, "--config", str(config), *more], {})
 
     with running:
         flip = folder / "flip"
         producer = [f"{DEPLOY}/producer.py", broker.address, topic, f"--flip-file={flip}"]
         running.callback(Server([sys.executable, *producer], folder / "producer.log").kill)
         trainer = start(*compose_trainer())
-        settings = ["--label", "is_phishing", "--max-mistakes", "1000000"]
-        workers = [start_pod(WORKERS, *settings) for _ in range(2)]
+        settings = ["--label", "is_phishing", "--max-mistakes", "1000000", "--on-budget", "freeze"]
+        workers = [start_pod("learn", *settings) for _ in range(2)]
         joiner = start(["learn", "--label", "is_phishing", "--id", "id"], {})
         joiner.send(site | {"id": number} for number, site in enumerate(sites()))
         for service in (trainer, joiner, *workers):
             service.wait_for("labelled_total", 1, PATIENCE)
-        server = start_pod(SERVERS)
+        server = start_pod("serve")
         server.wait_for("source_up", 1, PATIENCE)
         for service in (trainer, server):
             service.request("/predict", b"{}")

@@ -1,25 +1,31 @@
 """Compose, Kubernetes and systemd files, checked by their own tools and against the command."""
 
+import os
 import re
 import sys
+import tomllib
 
 import pytest
 import yaml
 
-from stream_perceptron import AutoPerceptron
+from stream_perceptron._option import size
 from stream_perceptron.cli import main
 from tests.deploy.files import (
     DEPLOY,
     compose_services,
     compose_trainer,
     kubernetes,
-    scaled_pod,
+    overlay,
+    pod_settings,
+    variables,
     workloads,
 )
+from tests.support.cli import learn
 from tests.support.programs import require, run
 
 VARIANTS = ["single", "scaled"]
 UNIT = DEPLOY / "systemd/stream-perceptron.service"
+bytes_in = size(1).read
 
 
 def test_every_variable_that_a_deployment_sets_is_read():
@@ -34,24 +40,42 @@ def test_the_live_tests_read_the_files_as_their_own_tools_do():
     trainer = compose_services()["trainer"]
     given = {name: value for name, value in trainer["environment"].items() if value}
     assert compose_trainer() == (trainer["command"], given)
-    for name, (_, container, environment) in workloads("scaled").items():
-        assert scaled_pod(name) == (container["args"], environment)
+    for _, container, settings in workloads("scaled").values():
+        assert tomllib.loads(pod_settings("scaled", container["args"][0])) == settings
 
 
-@pytest.mark.parametrize(("variant", "multiple"), [("single", 4), ("scaled", 16)])
-def test_every_memory_limit_has_room_for_the_models_budget(variant, multiple):
-    for _, container, environment in workloads(variant).values():
-        budget = AutoPerceptron().max_memory
-        if given := environment.get("STREAM_PERCEPTRON_MAX_MEMORY"):
-            budget = int(given.removesuffix("Mi")) << 20
-        limit = int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30
-        assert limit > multiple * budget
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_pod_is_promised_the_memory_that_its_model_may_take(variant):
+    budget = bytes_in(tomllib.loads(pod_settings(variant, "learn"))["max-memory"])
+    for _, container, settings in workloads(variant).values():
+        asked, limit = (container["resources"][key]["memory"] for key in ("requests", "limits"))
+        multiple = 16 if "group" in settings else 4
+        assert bytes_in(limit) >= bytes_in(asked) > multiple * budget
+
+
+def test_the_volume_holds_the_largest_state_and_all_its_versions():
+    ((spec, _, settings),) = workloads("single").values()
+    storage = spec["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"]
+    assert bytes_in(storage) > (settings["keep"] + 2) * bytes_in(settings["max-memory"])
+
+
+def test_the_single_trainer_starts_with_its_settings_as_they_are_shipped(tmp_path):
+    (tmp_path / "learn.toml").write_text(pod_settings("single", "learn"))
+    arguments = ["-", "--config", "learn.toml", "--state", "m.state"]
+    assert learn(*arguments, stdin='{"label": 1}\n', cwd=tmp_path)["labelled"] == 1
+
+
+def test_the_unit_starts_with_its_settings_as_they_are_shipped(tmp_path):
+    lines = re.findall(r"^Environment=(.*)", UNIT.read_text(), re.MULTILINE)
+    shipped = variables([*lines, *UNIT.with_suffix(".env").read_text().splitlines()])
+    arguments = ["-", "--state", tmp_path / "m.state", "--listen", "0"]
+    assert learn(*arguments, stdin='{"label": 1}\n', env=os.environ | shipped)["labelled"] == 1
 
 
 def test_every_single_trainer_keeps_versions():
     ((*_, pod),) = workloads("single").values()
-    for environment in (pod, compose_trainer()[1]):
-        assert int(environment["STREAM_PERCEPTRON_KEEP"]) > 1
+    assert pod["keep"] > 1
+    assert int(compose_trainer()[1]["STREAM_PERCEPTRON_KEEP"]) > 1
     assert "\nEnvironment=STREAM_PERCEPTRON_KEEP=24\n" in UNIT.read_text()
 
 
@@ -79,29 +103,48 @@ def test_prometheus_scrapes_every_service_of_compose():
 def test_no_trainer_exits_on_a_spent_budget():
     services = compose_services()
     environments = [services[name]["environment"] for name in ("trainer", "worker")]
-    environments += [env for variant in VARIANTS for *_, env in workloads(variant).values()]
     assert {env["STREAM_PERCEPTRON_ON_BUDGET"] for env in environments} == {"freeze"}
-    assert "\nEnvironment=STREAM_PERCEPTRON_ON_BUDGET=freeze\n" in UNIT.read_text()
+    # The others offer a budget in comments.
+    for variant in VARIANTS:
+        offered = re.sub(r"^# (?=[a-z-]+ = )", "", pod_settings(variant, "learn"), flags=re.M)
+        assert tomllib.loads(offered)["on-budget"] == "freeze"
+    assert "\n#STREAM_PERCEPTRON_ON_BUDGET=freeze\n" in UNIT.with_suffix(".env").read_text()
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_pod_gets_the_common_settings(variant):
     found = workloads(variant)
     assert len(found) == {"single": 1, "scaled": 2}[variant]
-    for spec, container, _ in found.values():
+    for spec, container, settings in found.values():
         pod = spec["template"]["spec"]
         assert pod["enableServiceLinks"] is False
         assert pod["securityContext"]["runAsNonRoot"]
         assert pod["terminationGracePeriodSeconds"] == 60
         assert container["livenessProbe"]["httpGet"]["path"] == "/healthz"
-        assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
+        ready = "/readyz" if "group" in settings else "/readyz/predict"
+        assert container["readinessProbe"]["httpGet"]["path"] == ready
+        assert container["envFrom"] == [{"secretRef": {"name": "stream-perceptron"}}]
+        assert {"name": "tmp", "mountPath": "/tmp"} in container["volumeMounts"]
 
 
 def test_the_single_trainer_keeps_its_state_on_its_volume():
-    ((spec, container, _),) = workloads("single").values()
-    (claim,), (mount,) = spec["volumeClaimTemplates"], container["volumeMounts"]
-    assert mount["name"] == claim["metadata"]["name"]
-    assert container["args"][-2:] == ["--state", mount["mountPath"] + "/model.state"]
+    ((spec, container, settings),) = workloads("single").values()
+    (claim,) = spec["volumeClaimTemplates"]
+    (mount,) = [m for m in container["volumeMounts"] if m["name"] == claim["metadata"]["name"]]
+    assert settings["state"] == mount["mountPath"] + "/model.state"
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_two_overlays_never_select_each_others_pods(variant, tmp_path):
+    ours, theirs = (kubernetes(overlay(tmp_path / name, variant, name)) for name in ("a-", "b-"))
+
+    def selected(selector, objects):
+        pods = [o["spec"]["template"] for o in objects if "template" in o.get("spec", ())]
+        return [pod for pod in pods if selector.items() <= pod["metadata"]["labels"].items()]
+
+    for spec in (o["spec"] for o in ours if "spec" in o):
+        selector = spec["selector"].get("matchLabels", spec["selector"])
+        assert (len(selected(selector, ours)), selected(selector, theirs)) == (1, [])
 
 
 @pytest.mark.parametrize(

@@ -7,3 +7,4 @@ labels:
 patches:
   - path: pod.yaml
     target: {kind: Deployment|StatefulSet}
+configurations: [selectors.yaml]

@@ -27,14 +27,16 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            timeoutSeconds: 5
-          resources:
-            requests: {cpu: 250m, memory: 256Mi}
-            # Over four times --max-memory, which is 1 GiB unless set; in a group, sixteen times.
-            limits: {memory: 5Gi}
+          # Beyond loopback, /predict needs the token. Kafka's credentials go here too.
+          envFrom: [{secretRef: {name: stream-perceptron}}]
+          volumeMounts:
+            - {name: settings, mountPath: /etc/stream-perceptron, readOnly: true}
+            # For compiling Protobuf schemas, and for --shuffle.
+            - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      volumes:
+        - {name: settings, configMap: {name: stream-perceptron-settings}}
+        - {name: tmp, emptyDir: {sizeLimit: 1Gi}}

@@ -12,10 +12,15 @@ spec:
     spec:
       containers:
         - name: perceptron
-          args: [serve]
-          envFrom:
-            - configMapRef: {name: stream-perceptron-group}
-            - secretRef: {name: stream-perceptron, optional: true}
+          args: [serve, --config, /etc/stream-perceptron/serve.toml]
+          # /readyz fails while Kafka is away, which would take /predict out of the Service.
+          readinessProbe:
+            httpGet: {path: /readyz/predict, port: http}
+            timeoutSeconds: 5
+          resources:
+            # Over four times the workers' max-memory.
+            requests: {cpu: 250m, memory: 1280Mi}
+            limits: {memory: 1280Mi}
 ---
 apiVersion: v1
 kind: Service

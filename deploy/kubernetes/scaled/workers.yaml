@@ -13,7 +13,11 @@ spec:
     spec:
       containers:
         - name: perceptron
-          args: [learn]
-          envFrom:
-            - configMapRef: {name: stream-perceptron-group}
-            - secretRef: {name: stream-perceptron, optional: true}
+          args: [learn, --config, /etc/stream-perceptron/learn.toml]
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            # Over sixteen times max-memory, since any worker may become the mixer.
+            requests: {cpu: 250m, memory: 4608Mi}
+            limits: {memory: 4608Mi}

@@ -16,10 +16,15 @@ spec:
     spec:
       containers:
         - name: perceptron
-          args: [learn, --state, /state/model.state]
-          envFrom:
-            - configMapRef: {name: stream-perceptron}
-            - secretRef: {name: stream-perceptron, optional: true}
+          args: [learn, --config, /etc/stream-perceptron/learn.toml]
+          # /readyz fails while Kafka is away, which would take /predict out of the Service.
+          readinessProbe:
+            httpGet: {path: /readyz/predict, port: http}
+            timeoutSeconds: 5
+          resources:
+            # Four times max-memory, and room for events that wait for labels.
+            requests: {cpu: 250m, memory: 1536Mi}
+            limits: {memory: 1536Mi}
           volumeMounts: [{name: state, mountPath: /state}]
   volumeClaimTemplates:
     - metadata:
@@ -27,7 +32,9 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 2Gi}
+          # The state, its 12 versions and one being written are each up to max-memory. The rest
+          # is for events that wait for labels.
+          requests: {storage: 8Gi}
 ---
 apiVersion: v1
 kind: Service
