@@ -11,7 +11,7 @@ from stream_perceptron._model import LinearModel
 from stream_perceptron._model.settings import ROLES
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._monitor.status import Status
-from stream_perceptron._option import Form, read_names
+from stream_perceptron._option import FIELD, Form, read_names
 from stream_perceptron._predictor import strongest_weights
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._text import missing_extra
@@ -49,7 +49,7 @@ NOT_FOR_STEPS = (
 @option("--out", "A .png, .svg or .pdf file. Default: perceptron.png.", metavar="FILE")
 @option("--state", "A state file, or kafka://HOST:PORT/STATE_TOPIC.", metavar="STATE")
 @option("--top", "How many weights to show. Default: 12.", type=click.IntRange(1, 50), metavar="N")
-@option("--label", "The field that holds the label.", metavar="FIELD")
+@option("--label", "The field that holds the label.", FIELD)
 @option("--features", "Draw the steps, learning from these two only.", Form("A,B", read_names))
 @option("--steps", "How many of the last updates. Default: 12.", type=click.IntRange(1, 1000))
 @model_options

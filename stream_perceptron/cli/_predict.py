@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from stream_perceptron._model import internals
+from stream_perceptron._option import FIELD
 from stream_perceptron._state.model import restore_model
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop.replica import follow
@@ -35,8 +36,8 @@ threshold = option(
 @config_option
 @saved_state
 @threshold
-@option("--label", "The label's field, to score against. Default: the state's.", metavar="FIELD")
-@option("--id", "The field that names an event. Default: the state's.", metavar="FIELD")
+@option("--label", "The label's field, to score against. Default: the state's.", FIELD)
+@option("--id", "The field that names an event. Default: the state's.", FIELD)
 @option(
     "--follow/--no-follow",
     "Take up the state whenever it changes. Default: with --listen or a state in Kafka.",

@@ -86,7 +86,8 @@ def test_a_file_saved_on_windows_is_read(configured):
         ("[model]\nlinear = true", "no option 'model'"),
         ('linear = "no"', "linear is true or false"),
         ("keep = 1.5", "keep: '1.5' is not a whole number"),
-        ('id = ["a", "b"]', "id takes one value"),
+        ('id = ["a", "b"]', "id: it takes one field"),
+        ("keep = [1, 2]", "keep takes one value"),
         ('classes = ["a,b", "c"]', "cannot have a comma"),
         ("threshold = 0,2", "line 6"),
         ('token = "hunter2"', "looks like a secret"),
@@ -114,6 +115,14 @@ def test_the_settings_that_inspect_prints_make_the_same_run(configured, cli, fla
     assert configured(printed, "orders.csv --state again.state --summary -").lines == first
     assert cli("inspect --state again.state --as-config").stdout == printed
     assert " changes " not in configured(printed, "orders.csv --state m.state").stderr
+
+
+def test_a_second_label_is_refused_since_the_first_would_become_a_feature(cli):
+    assert (
+        "one field, and was given 'a', 'y'"
+        in cli("learn and.csv --label a --label y", status=2).stderr
+    )
+    cli("learn and.csv --label y --label y")
 
 
 def test_predict_takes_a_file_too(configured, cli):

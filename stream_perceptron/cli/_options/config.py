@@ -84,7 +84,7 @@ def _as_typed(key: str, value: Any, parameter: click.Parameter, context: click.C
     else:
         typed = _word(key, value)
     try:
-        parameter.type_cast_value(context, typed)
+        parameter.process_value(context, typed)
     except click.BadParameter as error:
         raise ValueError(f"{key}: {error.message}") from None
     return typed
@@ -140,8 +140,8 @@ def _input_values(saved: input.InputSettings) -> dict[str, Any]:
     shown = {name: values[name] for name in input.OPTIONS if name in values}
     shown.pop("label_source", None)  # a group keeps only its topics, and not their address
     for name, value in shown.items():
-        if input.OPTIONS[name].form is DURATION:
-            shown[name] = _duration(value)
+        if input.OPTIONS[name].form is DURATION or name == "label_delay":
+            shown[name] = _duration(value) if isinstance(value, float) else value
     if saved.skip:
         shown["skip"] = ["..".join(map(_time, ends)) for ends in saved.skip]
     if saved.shuffle is not None:

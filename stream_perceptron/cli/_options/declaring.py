@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from stream_perceptron._option import SWITCH, Form, Option
+from stream_perceptron._option import FIELD, SWITCH, Form, Option
 from stream_perceptron.cli import _log
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -18,6 +18,7 @@ PREFIX = "STREAM_PERCEPTRON_"
 TOKEN = f"{PREFIX}TOKEN"  # a secret, so it has no flag
 # The flags whose name is not their Python argument's.
 FLAGS = {"c": "--C", "C": "--C", "max_passes": "--passes", "fit_bias": "--no-bias"}
+FLAGS["entities"] = "--entity"
 
 
 class FormType(click.ParamType):  # type: ignore[type-arg]
@@ -26,7 +27,7 @@ class FormType(click.ParamType):  # type: ignore[type-arg]
 
     def split_envvar_value(self, text: str) -> list[str]:
         """click would split at spaces, which names may have."""
-        return text.split(self.form.repeats_with)
+        return text.split(self.form.repeats_with) if self.form.repeats_with else [text]
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         try:
@@ -74,7 +75,9 @@ def spelled(name: str, value: object = None) -> str:
     return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
-def option(flag: str, help: str, form: Form | None = None, **settings: Any) -> Decorator:
+def option(
+    flag: str, help: str, form: Form | None = None, *name: str, **settings: Any
+) -> Decorator:
     """Has no default, so that what was left out can be taken from a saved state."""
     if form is SWITCH:
         settings["is_flag"] = True
@@ -82,14 +85,25 @@ def option(flag: str, help: str, form: Form | None = None, **settings: Any) -> D
         settings |= {"type": FormType(form), "metavar": form.metavar}
         if form.repeats_with:
             settings |= {"multiple": True, "callback": _joined}
+        elif form is FIELD:
+            settings |= {"multiple": True, "callback": _only_one}
     if not settings.get("multiple") and not settings.get("required"):
         settings["default"] = None
     variable = PREFIX + flag.split("/")[0][2:].upper().replace("-", "_")
-    return click.option(flag, cls=SectionOption, help=help, envvar=variable, **settings)
+    return click.option(flag, *name, cls=SectionOption, help=help, envvar=variable, **settings)
 
 
 def _joined(context: click.Context, parameter: click.Parameter, repeats: Any) -> list[Any] | None:
     return [item for repeat in repeats for item in repeat] if repeats else None
+
+
+def _only_one(context: click.Context, parameter: click.Parameter, fields: Any) -> str | None:
+    """click would take the last, and the field before it would silently become a feature."""
+    if len(set(fields)) > 1:
+        raise click.BadParameter(
+            f"it takes one field, and was given {', '.join(map(repr, fields))}"
+        )
+    return fields[0] if fields else None
 
 
 def flag(name: str, help: str) -> Decorator:
@@ -98,10 +112,14 @@ def flag(name: str, help: str) -> Decorator:
 
 def options_for(declarations: Mapping[str, Option], *names: str) -> Decorator:
     """The options with these names, or else all."""
-    chosen = {name: declarations[name] for name in names or declarations}
-    return together(
-        *(option(each.flag or spelled(name), each.help, each.form) for name, each in chosen.items())
-    )
+    options = []
+    for name in names or declarations:
+        declared = declarations[name]
+        if declared.flag is None:
+            options.append(option(spelled(name), declared.help, declared.form, name))
+        else:
+            options.append(option(declared.flag, declared.help, declared.form))
+    return together(*options)
 
 
 def together(*decorators: Decorator) -> Decorator:
