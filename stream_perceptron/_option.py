@@ -95,6 +95,7 @@ def read_number(text: str) -> float:
 SWITCH = Form("")  # a flag with no value
 COUNT = whole(1)
 NUMBER = Form("NUMBER", read_number)
+SHARE = Form("SHARE", read_number)
 DURATION = Form("DURATION", read_duration)
 FIELD = Form("FIELD")
 FIELDS = Form("FIELD", read_names, repeats_with=",")

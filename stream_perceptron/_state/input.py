@@ -14,19 +14,23 @@ from stream_perceptron._option import (
     COUNT,
     DURATION,
     FIELD,
+    FIELDS,
     LABEL,
+    SHARE,
     SWITCH,
     Form,
     Option,
     choice,
+    read_duration,
     read_names,
+    size,
 )
 from stream_perceptron._text import option
 
 from .positions import Count
 
 Label = str | int | float | bool
-FormatName = Literal["jsonl", "csv", "libsvm", "arff", "parquet"]
+FormatName = Literal["jsonl", "csv", "libsvm", "arff", "parquet", "avro"]
 
 FIELD_SECTION = (
     "Fields that are not features (a name, a.path, @key, @key.id, @header.NAME or @value.id)"
@@ -58,6 +62,19 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
     id: str | None = role("The field that names an event, and joins a late label to it.", FIELD)
     weight: str | None = role("The field that holds the sample weight.", FIELD)
     time: str | None = role("The field that holds a record's time.", FIELD)
+    compare: str | None = role(
+        "The field that holds another model's label or probability, to score beside ours.",
+        FIELD,
+        remembered="same source",
+    )
+    entities: list[str] | None = role(
+        "A field, such as a card, whose past gives each event features. Repeatable.", FIELDS
+    )
+    entity_spans: list[float] | None = role(
+        "How far back that past goes. The default suits most streams.",
+        Form("10m,1d,…", lambda text: [read_duration(span) for span in read_names(text)]),
+        needs="entities",
+    )
     skip: list[TimeRange] | None = role(
         "Predict, but neither score nor learn, the events of this time. Repeatable.",
         Form("FROM..TO", read_names, repeats_with=","),
@@ -84,6 +101,11 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
     )
     unwrap: str | None = reading(
         "Where the event is in a record, such as payload.after.", Form("PATH")
+    )
+    where: list[str] | None = reading(
+        "Take only the records in which FIELD has one of these values. Repeatable.",
+        Form("FIELD=A,B", lambda text: [text], repeats_with=";"),
+        may_change=True,
     )
     # The registry's credentials are never in its URL.
     schema_registry: str | None = reading(
@@ -115,7 +137,42 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
     )
     default_label: Label | None = late("The label of an event that timed out.", LABEL)
     max_waiting: Count | None = late(
-        "How many events may wait. Default: 200000.", COUNT, may_change=True
+        "How many events may wait. Default: no limit; in a group, 200000.", COUNT, may_change=True
+    )
+    max_waiting_bytes: Count | None = late(
+        "In a group, the room for a partition's waiting events. Default: 256MiB.",
+        size(2**20),
+        may_change=True,
+    )
+    assume_after: float | None = late(
+        "Learn an event as --default-label after this, and let a later label correct it.",
+        DURATION,
+        needs="default_label",
+        may_change=True,
+    )
+    relabel: bool = late("Let a second label for an id replace the first.", SWITCH, may_change=True)
+    blocks: Label | None = late(
+        "Events predicted as this are acted on, so they get no default label.",
+        LABEL,
+        may_change=True,
+    )
+    let_through: float | None = late(
+        "The share of those that is let through, to see what they were.",
+        SHARE,
+        needs="blocks",
+        may_change=True,
+    )
+    ask: float | None = late(
+        "Mark this share of events, the least sure more often, for labelling.",
+        SHARE,
+        may_change=True,
+    )
+    # An int counts events, and a float seconds.
+    label_delay: int | float | None = late(
+        "For a backtest: each record's label comes this much later. Needs no --id.",
+        Form("N|DURATION", lambda text: int(text) if text.isdecimal() else read_duration(text)),
+        needs=None,
+        remembered="same source",
     )
 
     # The workers of a group must also agree on its name and on these topics.

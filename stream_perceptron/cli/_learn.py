@@ -2,6 +2,7 @@
 
 import os
 import sys
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -70,6 +71,8 @@ def learn(sources: tuple[str, ...], **raw: Any) -> None:
         _check(source, options)
         model = model_from(options, saved_model)
         events = source_from(source, options)
+        if isinstance(options.get("label_delay"), float):
+            options["label_delay"] = timedelta(seconds=options["label_delay"])
         group = None
         if "group" in options:
             group = Group(name=options["group"], start_from=options.get("start_from"))
