@@ -15,7 +15,13 @@ def _from_1_to_2(body: Body) -> Body:
     return body
 
 
-STEPS: dict[int, Callable[[Body], Body]] = {1: _from_1_to_2}  # by the format that each one reads
+def _from_2_to_3(body: Body) -> Body:
+    """Format 3 only adds keys, and a key that is missing means the behaviour of format 2."""
+    return body
+
+
+# By the format that each step reads.
+STEPS: dict[int, Callable[[Body], Body]] = {1: _from_1_to_2, 2: _from_2_to_3}
 FORMAT_VERSION = max(STEPS) + 1
 
 
