@@ -81,6 +81,11 @@ class AutoPerceptron(LinearModel, AutoArguments):
         if self.max_memory != budget and not self._facts()["events"]:
             self._restore(self.clone()._dump())
 
+    def _is_outdated(self) -> bool:
+        """Whether a new model with these settings would get members that this one lacks."""
+        fresh = self._choose_members(self._running)["members"]
+        return not {spec["name"] for spec in fresh} <= set(self._facts()["members"])
+
     @property
     def leader(self) -> str:
         """The name of the member that has lately made the fewest mistakes by itself."""

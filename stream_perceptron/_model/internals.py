@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from stream_perceptron._core.learning.layout import Term
 from stream_perceptron._text import option
 
 from .changes import describe
@@ -20,6 +21,7 @@ class Contribution(NamedTuple):
     field: str | None  # a path, or several joined by " × "; None for what comes from no field
     value: Any  # as given; a list for a field of several values, or for several fields
     effect: float
+    words: list[tuple[str, float]]  # a text's tokens and their effects, the strongest first
 
 
 def build(kind: type[LinearModel], arguments: dict[str, Any]) -> LinearModel:
@@ -53,22 +55,32 @@ def overriding_subclass(model: LinearModel) -> str | None:
     return f"{kind.__module__}.{kind.__qualname__}"
 
 
-def effects_by_field(model: LinearModel, x: Mapping[Any, Any]) -> list[Contribution]:
+def effects_by_field(
+    model: LinearModel, x: Mapping[Any, Any], towards: int | None = None
+) -> list[Contribution]:
     """What each field adds to the score, the strongest first. The effects add up to the score.
 
-    With two classes a positive effect is towards the positive one, else towards the likeliest.
+    With two classes a positive effect is towards the positive one. With more it is towards the
+    class with the index `towards`, by default the likeliest.
     """
     described = model._vectorizer.describe(x)
     values = dict(described.values())
-    effects: defaultdict[tuple[str, ...], float] = defaultdict(float)
-    for hashes, effect in model._effects(x):
-        effects[tuple(sorted({described[field][0] for field in hashes}))] += effect
+    by_path: defaultdict[str | None, list[Term]] = defaultdict(list)
+    for term in model._explain(x, towards):
+        by_path[None if term.field is None else described[term.field][0]].append(term)
     found = []
-    for paths, effect in effects.items():
-        if len(paths) == 1:
-            found.append(Contribution(paths[0], values[paths[0]], effect))
-        elif paths:
-            found.append(Contribution(" × ".join(paths), [values[path] for path in paths], effect))
-        else:
-            found.append(Contribution(None, None, effect))
+    for path, terms in by_path.items():
+        effect = sum(term.value * term.weight for term in terms)
+        value = None if path is None else values[path]
+        found.append(Contribution(path, value, effect, _words(path, terms)))
     return sorted(found, key=lambda contribution: -abs(contribution.effect))
+
+
+def _words(path: str | None, terms: list[Term]) -> list[tuple[str, float]]:
+    """A token that was hashed has lost its name, and is left out."""
+    words = [
+        (term.name.removeprefix(f"{path}:"), term.value * term.weight)
+        for term in terms
+        if term.is_token and str(term.name).startswith(f"{path}:")
+    ]
+    return sorted(words, key=lambda word: -abs(word[1]))

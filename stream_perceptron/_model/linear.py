@@ -8,7 +8,7 @@ from typing import Any, Self
 from river import base
 
 from stream_perceptron._core.learning.layout import Design
-from stream_perceptron._core.learning.model import Model
+from stream_perceptron._core.learning.model import Model, class_keys
 from stream_perceptron._text import printable
 
 from .changes import check_change
@@ -58,7 +58,8 @@ class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_N
         """Changes settings, all or none, and keeps what was learned. Assignment does the same.
 
         These can change: `threshold`, `class_weight`, `classes`, `ignore`, `numeric`, `cross`,
-        `max_features`, `max_memory` and `forget_after`. Any other raises ValueError.
+        `max_features`, `max_memory` and `forget_after`. Any other raises ValueError. Two `classes`
+        may change sides, which chooses the other as the positive class.
 
         Examples
         --------
@@ -74,9 +75,22 @@ class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_N
         settings = read_settings(arguments | ours)
         check_change(self._running, settings, self._labels())
         super().mutate({name: new_attrs[name] for name in new_attrs if name not in ours})
+        if self._changes_sides(settings):
+            from .merge import turned  # numpy's import would add to every start
+
+            self._restore(turned(self))
         if self._running.differences(settings):
             self._apply(settings)
         vars(self).update(ours, _running=settings)
+
+    def _changes_sides(self, settings: Settings) -> bool:
+        """Whether these settings make the positive class the negative one, or the reverse."""
+        labels = self._labels()
+        if len(labels) != 2 or len(settings.classes or ()) != 2:
+            return False
+        keys = class_keys(settings.classes or ())
+        own = class_keys(labels)
+        return any(labels[side] is not None and own[side] == keys[1 - side] for side in (0, 1))
 
     @property
     def _multiclass(self) -> bool:
@@ -105,6 +119,9 @@ class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_N
 
     def _by_class(self, columns: list[Any]) -> Any:
         return columns[0] if len(columns) == 1 else dict(zip(self._labels(), columns, strict=True))
+
+    def _terms(self, x: Mapping[Any, Any]) -> list[tuple[Any, float, float]]:
+        return [(term.name, term.value, term.weight) for term in self._explain(x)]
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
         """A table of the features behind the prediction, the strongest first."""

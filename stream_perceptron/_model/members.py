@@ -35,5 +35,12 @@ def auto(linear: bool, max_memory: int) -> Design:
         "may_sleep": [name for name, role in roles.items() if "may_sleep" in role],
         "trial": 2048,
     }
+    if not linear:
+        mix["second_stage"] = {
+            "base_weight": 0.4,
+            "variance": 0.02,
+            "drift": 1e-6,
+            "reset_with": ["logistic", "associations"],
+        }
     specs = [spec for spec, role in members if not (linear and "combines_fields" in role)]
     return {"ensemble": mix, "members": specs}

@@ -12,7 +12,7 @@ cdef double LARGE_DRIFT = 30
 
 
 cdef enum:
-    MAX_INPUTS = MAX_MEMBERS + 1
+    MAX_INPUTS = MAX_MEMBERS + 2  # with a bias, and the first stage's answer
     MOST_SERVED = 64  # columns
 
 
@@ -68,21 +68,41 @@ cdef class Blend:
     cdef void learn(self, const Inputs* inputs, const double* p, int label,
                     double importance) noexcept:
         """`p` is the softmax of what `score` gives for these inputs."""
+        cdef History* history = &self.history
+        history.count += 1
+        cdef double trust = take_label(history, p[label], max(inputs.columns, 2), importance)
+        if inputs.columns == 1:
+            take_residual(history, label - p[1])
+        self.step(inputs, p, label, trust, importance)
+
+    cdef void correct(self, const Inputs* inputs, const double* p, int old, int label,
+                      double importance) noexcept:
+        """Takes back the step for the label `old`, and makes the one for the right label."""
+        cdef int classes = max(inputs.columns, 2)
+        self.history.count = max(self.history.count, 1)
+        cdef History wrong = self.history, right = self.history
+        self.step(inputs, p, old, take_label(&wrong, p[old], classes, importance), -importance)
+        self.step(inputs, p, label, take_label(&right, p[label], classes, importance), importance)
+        self.history.noise = clip(self.history.noise + right.noise - wrong.noise, 1e-4, 0.5)
+        self.history.loss += right.loss - wrong.loss
+        self.history.usual_loss += right.usual_loss - wrong.usual_loss
+
+    cdef void step(self, const Inputs* inputs, const double* p, int label, double trust,
+                   double importance) noexcept:
         cdef double[MAX_INPUTS] x, px
         cdef double gradient, curvature, step, shrink, scale, x_p_x = 0
         cdef int i, k, size = self.size
-        cdef double trust = take_label(&self.history, p[label], max(inputs.columns, 2), importance)
         # The gradient lies along x and the curvature along x xᵀ, so one product serves both.
         if inputs.columns == 1:
             gradient = label - p[1]
-            trust *= independence(&self.history, gradient)
+            trust *= independence(&self.history)
             curvature = (p[0] * p[1] + gradient * gradient) / 2
             for i in range(size):
                 x[i] = inputs.values[i]
         else:
             gradient, curvature = 1, trust
             subtract_expected(size, inputs, p, label, x)
-        gradient, curvature = gradient * trust * importance, curvature * trust * importance
+        gradient, curvature = gradient * trust * importance, curvature * trust * fabs(importance)
         for i in range(size):
             px[i] = 0
         for k in range(size):
@@ -164,7 +184,6 @@ cdef inline double take_label(History* history, double p, int classes, double im
     """One step of EM for the noise. Returns the chance that this label is not random."""
     cdef double by_noise = history.noise / classes
     cdef double in_all = by_noise + (1 - history.noise) * p, loss = -log(in_all)
-    history.count += 1
     cdef double rate = min(importance * max(1 / (history.count + 20), 0.002), 0.1)
     history.noise = clip(history.noise + rate * (by_noise / in_all - history.noise), 1e-4, 0.5)
     history.loss += (loss - history.loss) * max(1 / history.count, 1.0 / 128)
@@ -172,11 +191,14 @@ cdef inline double take_label(History* history, double p, int classes, double im
     return 1 - by_noise / in_all
 
 
-cdef inline double independence(History* history, double residual) noexcept:
-    """(1 − ρ) / (1 + ρ) for errors with autocorrelation ρ: a run of them is one piece of news."""
+cdef inline void take_residual(History* history, double residual) noexcept:
     history.residual_products += 0.005 * (residual * history.residual - history.residual_products)
     history.residual_squares += 0.005 * (residual * residual - history.residual_squares)
     history.residual = residual
+
+
+cdef inline double independence(const History* history) noexcept:
+    """(1 − ρ) / (1 + ρ) for errors with autocorrelation ρ: a run of them is one piece of news."""
     cdef double rho = clip(history.residual_products / (history.residual_squares + 1e-30), 0, 0.95)
     return (1 - rho) / (1 + rho)
 
@@ -199,11 +221,12 @@ cdef class Served:
 
     They are packed as floats: the number of classes, then the scores by member and column. Past 64
     classes only the best have a column, the last column stands for the rest, and a list of the
-    columns' classes follows.
+    columns' classes follows. Two classes are given as −2 by a mix that `is_turned`.
     """
 
     cdef Inputs inputs
     cdef int classes
+    cdef bint is_turned
     cdef float[MAX_INPUTS * MOST_SERVED] values
     cdef float[MOST_SERVED] columns
 
@@ -213,6 +236,7 @@ cdef class Served:
         cdef float classes = 0
         cdef int i
         memcpy(&classes, data, min(len(packed), <Py_ssize_t>sizeof(float)))
+        self.is_turned, classes = classes == -2, fabs(classes)
         if not 2 <= classes <= 1e6:
             return False
         self.classes = <int>classes
@@ -242,10 +266,10 @@ cdef class Served:
         return MOST_SERVED - 1
 
 
-cdef bytes pack(const Inputs* inputs, int size, const double* scores):
+cdef bytes pack(const Inputs* inputs, int size, const double* scores, bint is_turned):
     cdef float[1 + (MAX_INPUTS + 1) * MOST_SERVED] packed
     cdef int i, k, columns = inputs.columns
-    packed[0] = max(columns, 2)
+    packed[0] = -2 if is_turned and columns == 1 else max(columns, 2)
     if columns <= MOST_SERVED:
         memcpy(packed + 1, inputs.values, size * columns * sizeof(float))
         return (<char*>packed)[:(1 + size * columns) * sizeof(float)]

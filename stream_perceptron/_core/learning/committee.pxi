@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY, exp, fabs, isnan
 
-from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, Entry, is_sampled
+from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, TOKEN, Entry, is_sampled
 
 from .members cimport Linear
 from .softmax cimport clip
@@ -75,6 +75,13 @@ cdef class Committee(Ensemble):
         elect(self)
         return moved
 
+    cdef int correct(self, const Lesson* lesson, int old) except -1:
+        """The rules learn the right label on top. Only the calibration takes the wrong one back."""
+        cdef Lesson wrong = lesson[0]
+        wrong.label, wrong.weight = old, -lesson.weight
+        calibrate(self, &wrong)
+        return self.learn(lesson)
+
     cdef Cells plain_weights(self):
         return self.leader.cells if self.size == 1 and not self.leader.cells.has_lags else None
 
@@ -108,15 +115,15 @@ cdef class Committee(Ensemble):
         cdef const Entry* entry = self.features.vector.entries
         terms = []
         for _ in range(self.leader.size()):
-            fields = () if entry.kind == BIAS else (entry.field,)
+            name, field = self.features.key(entry.row), None if entry.kind == BIAS else entry.field
             weight = self.weight(entry.row, column)
-            terms.append((self.features.key(entry.row), fields, entry.value, weight))
+            terms.append(layout.Term(name, field, entry.value, weight, entry.kind == TOKEN))
             entry += 1
         return terms
 
-    cdef dict dump(self):
+    cdef dict dump(self, bint with_local):
         return {
-            **Ensemble.dump(self),
+            **Ensemble.dump(self, with_local),
             "standings": [self.standings[i] for i in range(self.size)],
             "leading": self.leading,
             "calibration": self.calibration.dump(),
@@ -141,7 +148,7 @@ cdef inline void calibrate(Committee self, const Lesson* lesson) noexcept:
         if lesson.events < CALIBRATE_ALL or is_sampled(lesson.events):
             self.calibration.learn(
                 self.leader.scores, self.columns, self.standings[self.leading].spread,
-                lesson.label, min(lesson.weight, 100.0), self.scratch.values,
+                lesson.label, clip(lesson.weight, -100, 100), self.scratch.values,
             )
 
 
@@ -224,6 +231,7 @@ cdef class Calibration:
 
     cdef void learn(self, double* scores, int columns, double spread, int label, double importance,
                     double* scratch) noexcept:
+        """A negative importance takes an earlier step back."""
         cdef int column
         cdef double top = scores[0]
         self.curve(scores, columns, spread, scratch)
@@ -231,7 +239,7 @@ cdef class Calibration:
         # One step of EM: the curve learns from the label as far as it is likely to be no noise.
         cdef double chance = self.noise / max(columns, 2)
         chance /= chance + (1 - self.noise) * scratch[label]
-        cdef double rate = min(importance * max(1 / (self.count + 20), 1 - FADE), 0.1)
+        cdef double rate = clip(importance * max(1 / (self.count + 20), 1 - FADE), -0.1, 0.1)
         self.noise = clip(self.noise + rate * (chance - self.noise), LEAST_NOISE, 0.5)
         importance *= 1 - chance
         # The gradient and the curvature of the log loss, for the slope u and the offset v.
@@ -252,9 +260,9 @@ cdef class Calibration:
             uu, uv, vv = uu - du * du, uv - du * dv, vv - dv * dv
             u = relative(scores[label] - top, spread)
             du, dv = du - u, dv - max(u, -ahead)
-        self.slope_curvature = FADE * self.slope_curvature + importance * uu
-        self.cross_curvature = FADE * self.cross_curvature + importance * uv
-        self.offset_curvature = FADE * self.offset_curvature + importance * vv
+        self.slope_curvature = FADE * self.slope_curvature + fabs(importance) * uu
+        self.cross_curvature = FADE * self.cross_curvature + fabs(importance) * uv
+        self.offset_curvature = FADE * self.offset_curvature + fabs(importance) * vv
         uu, vv = self.slope_curvature + PRIOR, self.offset_curvature + PRIOR
         uv = self.cross_curvature
         rate = importance / (uu * vv - uv * uv)

@@ -35,6 +35,7 @@ class Setting:
 
     value: Any  # for a new model
     shape: Any  # a type that msgspec can check
+    before: Any = None  # for a model that was saved before there was such a setting
 
 
 class Merge(Enum):
@@ -75,6 +76,7 @@ class Store:
     """An object with its own `dump()` and `restore(saved, classes)`, which its member merges."""
 
     shape: Any
+    is_local: bool = False  # whether a group leaves it unsent: see `Member.keep_local`
 
 
 @cache
@@ -86,4 +88,11 @@ def spec_shape(kind: Any) -> Any:
 
 @cache
 def state_shape(kind: Any) -> Any:
-    return Record(kind.__name__, **{key: part.shape for key, part in kind.state.items()})
+    shapes = {
+        key: part.shape | None if is_local(part) else part.shape for key, part in kind.state.items()
+    }
+    return Record(kind.__name__, **shapes)
+
+
+def is_local(part: object) -> bool:
+    return isinstance(part, Store) and part.is_local

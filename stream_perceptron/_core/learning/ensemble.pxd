@@ -9,7 +9,7 @@ from .tables cimport Cells, Doubles, Memory
 
 
 cdef enum:
-    MAX_MEMBERS = 16
+    MAX_MEMBERS = 20
 
 
 cdef struct Lesson:
@@ -39,6 +39,11 @@ cdef class ClassWeights:
             return min(weight / self.counts.values[index] * self.total / self.counts.size, 1e24)
         return weight * self.factors.values[index]
 
+    cdef inline void uncount(self, int index, double weight) noexcept:
+        cdef double taken = min(weight, self.counts.values[index])
+        self.counts.values[index] -= taken
+        self.total -= taken
+
 
 cdef class Ensemble:
     cdef list tables  # the members' cells
@@ -56,6 +61,7 @@ cdef class Ensemble:
     cdef int score(self) except -1
     cdef int estimate(self, double* out) except -1
     cdef int learn(self, const Lesson* lesson) except -1
+    cdef int correct(self, const Lesson* lesson, int old) except -1
     cdef object served(self)
     cdef int recall(self, object served) except -1
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1
@@ -71,7 +77,7 @@ cdef class Ensemble:
     cdef bint uses_bands(self) noexcept
     cdef double weight(self, Py_ssize_t row, int column) noexcept
     cdef list terms(self, int column)
-    cdef dict dump(self)
+    cdef dict dump(self, bint with_local)
     cdef int restore(self, dict saved, int classes) except -1
 
 

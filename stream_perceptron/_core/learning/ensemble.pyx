@@ -70,6 +70,10 @@ cdef class Ensemble:
         """Learns the vector last scored. Returns whether any weight moved."""
         raise NotImplementedError
 
+    cdef int correct(self, const Lesson* lesson, int old) except -1:
+        """As `learn`, for an event that was learned earlier with the label `old`."""
+        raise NotImplementedError
+
     cdef object served(self):
         """See `Learner.served`."""
         return None
@@ -129,11 +133,11 @@ cdef class Ensemble:
         return 0
 
     cdef list terms(self, int column):
-        """(name, hashes of fields, value, weight) for each term of the column's last score."""
+        """The `Term`s that add up to the column's last score."""
         raise NotImplementedError
 
-    cdef dict dump(self):
-        return {"members": [member.dump() for member in self.members]}
+    cdef dict dump(self, bint with_local):
+        return {"members": [member.dump(with_local) for member in self.members]}
 
     cdef int restore(self, dict saved, int classes) except -1:
         """Takes what `dump` gave. The ensemble must be new, and `features` restored."""
@@ -146,4 +150,5 @@ cdef class Ensemble:
 
 include "committee.pxi"
 include "blend.pxi"
+include "roster.pxi"
 include "mix.pxi"

@@ -76,7 +76,7 @@ cdef double weight_norm(Ensemble ensemble) noexcept:
     return largest * sqrt(total)
 
 
-cdef list strongest_weights(Ensemble ensemble, Py_ssize_t top):
+cdef list strongest_weights(Ensemble ensemble, Py_ssize_t top, bint positive_only):
     """For each column, the `top` weights of the greatest size by name, and the greatest first."""
     cdef int[MAX_CLASSES] learned
     cdef double[MAX_CLASSES] least
@@ -91,7 +91,7 @@ cdef list strongest_weights(Ensemble ensemble, Py_ssize_t top):
             continue
         for k in range(learned_columns(ensemble, row, learned)):
             weight = ensemble.weight(row, learned[k])
-            if fabs(weight) > least[learned[k]]:
+            if fabs(weight) > least[learned[k]] and (weight > 0 or not positive_only):
                 heap = heaps[learned[k]]
                 heapq.heappush(heap, (fabs(weight), -row, weight))
                 if len(heap) > top:

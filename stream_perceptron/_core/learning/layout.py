@@ -1,6 +1,6 @@
 """The shape of what a model saves beside its members, so that bad content is a ValueError."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 import msgspec
 from msgspec import Meta
@@ -12,6 +12,16 @@ SingleSize = Annotated[float, Meta(ge=0, le=1e30)]  # kept in single precision
 
 # A spec for the "ensemble" and one for each of the "members", in plain values, as they are saved.
 Design = dict[str, Any]
+
+
+class Term(NamedTuple):
+    """A part of a score, which adds value × weight to it."""
+
+    name: Any
+    field: int | None  # the hash of the path of the field that it comes from
+    value: float
+    weight: float
+    is_token: bool = False
 
 
 class Learned(TypedDict):
@@ -75,6 +85,13 @@ class Roster(TypedDict):
     records: list[Record]
 
 
+class SecondStageSpec(TypedDict):
+    base_weight: Finite  # that the first stage's scores start from
+    variance: Annotated[float, Meta(ge=1e-9, le=1e12)]
+    drift: Annotated[float, Meta(ge=0, le=1)]
+    reset_with: list[str]  # the members whose reset shows that the stored past is of no more use
+
+
 class MixSpec(TypedDict):
     weights: dict[str, float]  # to start from, by member; the others start from 0
     variance: Annotated[float, Meta(ge=1e-9, le=1e12)]
@@ -84,6 +101,7 @@ class MixSpec(TypedDict):
     stale: Annotated[float, Meta(ge=0, le=1)]
     may_sleep: list[str]
     trial: Annotated[int, Meta(ge=1, le=2**30)]  # events that a member has to earn its weight
+    second_stage: NotRequired[SecondStageSpec]
 
 
 class Mix(TypedDict):
@@ -91,6 +109,8 @@ class Mix(TypedDict):
     blend: Blend
     roster: Roster
     log_usual_weight: Finite
+    second_blend: NotRequired[Blend]
+    is_turned: NotRequired[bool]
 
 
 def checked(saved: object, shape: Any) -> Any:

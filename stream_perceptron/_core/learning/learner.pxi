@@ -36,6 +36,13 @@ cdef class Learner:
         """Learns the label, whose index `known.find` gave. Returns whether weights moved."""
         raise NotImplementedError
 
+    cdef int correct(self, int old, int index, object label, double weight) except -1:
+        """As `teach`, for an event that was taught earlier as the class `old`.
+
+        A classifier that cannot take the wrong lesson back learns the right one on top of it.
+        """
+        return self.teach(index, label, weight)
+
     cdef object served(self):
         """Bytes to keep beside the answer last seen until its label comes, or None."""
         return None

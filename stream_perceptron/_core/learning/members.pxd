@@ -17,10 +17,20 @@ cdef class Member:
     cdef double* scores
     cdef double* scratch  # room for a number for each class
     cdef Doubles score_buffer
+    cdef bint keeps_events  # whether it stores events, and so takes corrections while it sleeps
+    cdef readonly bint lacks_local  # whether it was restored without a local `Store`
+    cdef const double* scores_then  # in `correct`: its scores when the wrong label was learned
+    # A member of the second stage improves on the mix of the first, whose scores are `base`.
+    # Its own scores are base_share × base, and then what `explain` accounts for.
+    cdef bint is_second_stage
+    cdef const double* base
+    cdef double base_share
+    cdef double mix_weight  # its weight in the second blend, as of the last score
 
     cdef int set_up(self, dict spec, Memory memory, model_settings) except -1
     cdef int score(self) except -1
     cdef int learn(self, int label, double importance) except -1
+    cdef int correct(self, int old, int label, double importance) except -1
     cdef int doze(self, int label, double importance) except -1
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t n_rows) except -1
     cdef int set_classes(self, int classes) except -1

@@ -3,86 +3,136 @@
 cimport cython
 from libc.math cimport exp, fabs, log
 from libc.stdint cimport uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
-from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, Entry
+from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, TOKEN, Entry
 from stream_perceptron._core.table cimport Table
 
 from .formulas cimport NO_COLUMN, best
 from .softmax cimport clip, softmax
 
 from . import layout
+from .layout import Term
 
 cdef double MOST_IMPORTANCE = 50  # times the usual weight of an event
 cdef double LARGEST_SCORE = 1e4
-
-cdef enum:
-    REVIEW_EVERY = 32
-    SETTLED = 512  # the age from which a member's error means something
-    MOST_DOUBLINGS = 4  # of a nap
-
-
-cdef struct Record:
-    double error  # recent
-    double lowest_error  # the recent error at its best, slowly forgotten
-    int64_t age  # events since the member was new, reset or woken
-    int64_t sleep  # events until the member wakes; 0 if it is awake
-    int64_t naps  # in a row, with no useful spell between
+cdef double SECOND_REACH = 16  # the second blend's inputs are log odds, so they are cut far out
 
 
 @cython.final
 cdef class Mix(Ensemble):
-    """The mix learns from scores that were made before the members learned the event.
+    """A blend of the members' scores, which learns from those made before they saw the label.
+
+    Members of the second stage come last. They start from the first blend's scores, and a second
+    blend weighs those against theirs. The inputs are in one table, of which each blend has a span:
+
+        first stage's members, bias, first blend, second stage's members
+        └────── first blend ──────┘  └───────── second blend ──────────┘
 
     Class weights move the decision and nothing else, so the probabilities stay true.
     """
 
     cdef Blend blend
+    cdef Blend second  # or None
     cdef Roster roster
     cdef Served recalled
     cdef Inputs inputs
+    cdef int first_stage  # how many members it has
+    cdef int n_inputs
     cdef Table input_table, last_entries
     cdef Doubles score_buffer
-    cdef double* blended  # the scores before class weights
+    cdef double* base  # the first blend's scores
+    cdef double* blended  # the last blend's, which are `scores` before class weights
     cdef double* probabilities
+    cdef double* scratch
     cdef int[MAX_MEMBERS] answers
     cdef Py_ssize_t last_size  # of the vector that the members hold scores for, or -1
     cdef uint64_t last_unseen
     cdef bint has_probabilities, has_recalled
+    cdef bint is_turned  # flips when the two classes change sides, which `Served` must know
     cdef double reach, log_usual_weight
 
     def __init__(self, dict spec, list members, features):
         spec = layout.checked(spec, layout.MixSpec)
         Ensemble.__init__(self, spec, members, features)
+        first = [member for member in members if not (<Member>member).is_second_stage]
+        self.first_stage, self.n_inputs = len(first), len(first) + 1
+        if not first or first != members[:len(first)]:
+            raise ValueError("the members of the first stage come first")
         weights = [spec["weights"].get(member.name, 0) for member in members]
-        self.blend = Blend([*weights, 0], spec["variance"], spec["drift"])  # the last is a bias
-        for i, member in enumerate(members):
+        self.blend = Blend([*weights[:len(first)], 0], spec["variance"], spec["drift"])
+        for i, member in enumerate(first):
             self.blend.stays_positive[i] = not (<Member>member).is_featureless
-        self.roster, self.recalled = Roster(spec, members, self.blend), Served()
+        if len(first) < len(members):
+            self.add_second_stage(spec.get("second_stage"), weights[len(first):])
+        self.roster, self.recalled = Roster(spec, first, self.blend), Served()
         self.reach, self.waits_for_a_label = spec["reach"], True
         self.input_table, self.score_buffer = Table(sizeof(float)), Doubles()
         self.last_entries = Table(sizeof(Entry))
         self.set_classes(2)
 
+    cdef int add_second_stage(self, dict spec, list weights) except -1:
+        if spec is None:
+            raise ValueError("the mix has no second stage for its last members")
+        self.second = Blend([spec["base_weight"], *weights], spec["variance"], spec["drift"])
+        for i in range(self.second.size):
+            self.second.stays_positive[i] = True
+        self.n_inputs = self.size + 2
+        return 0
+
     cdef int score(self) except -1:
-        cdef int i
+        cdef int column
         self.features.add_bands()
         self.has_recalled = False
         # Most callers predict an event and then learn it, which need not score it twice.
         if self.note_new_vector():
-            if self.features.features.is_large:
-                for table in self.tables:
-                    (<Cells>table).prefetch_rows(self.features.vector)
-            for i in range(self.size):
-                if not self.roster.records[i].sleep:
-                    self.answers[i] = (<Member>self.borrowed[i]).score()
-                self.take_scores(i)
-            self.blend.score(&self.inputs, self.blended)
+            self.score_first_stage()
+            if self.second is not None:
+                self.score_second_stage()
             self.has_probabilities = False
-        for i in range(self.columns):
-            self.scores[i] = self.blended[i] + self.tilt(i)
+        for column in range(self.columns):
+            self.scores[column] = self.blended[column] + self.tilt(column)
         self.answer = best(self.scores, self.columns, NO_COLUMN)
         return self.answer
+
+    cdef inline int score_first_stage(self) except -1:
+        cdef int i
+        if self.features.features.is_large:
+            for table in self.tables:
+                (<Cells>table).prefetch_rows(self.features.vector)
+        for i in range(self.first_stage):
+            if self.is_asleep(i):
+                memset(self.input(i), 0, self.columns * sizeof(float))
+            else:
+                self.answers[i] = (<Member>self.borrowed[i]).score()
+                self.set_input(i, (<Member>self.borrowed[i]).scores, self.answers[i], self.reach)
+        self.blend.score(&self.inputs, self.base)
+        return 0
+
+    cdef inline int score_second_stage(self) except -1:
+        cdef int i, answer = best(self.base, self.columns, NO_COLUMN)
+        cdef Member member
+        self.set_input(self.first_stage + 1, self.base, answer, SECOND_REACH)
+        for i in range(self.first_stage, self.size):
+            member = <Member>self.borrowed[i]
+            member.mix_weight = self.member_weight(i)
+            self.set_input(self.input_of(i), member.scores, member.score(), SECOND_REACH)
+        cdef Inputs inputs = self.second_span(&self.inputs)
+        self.second.score(&inputs, self.blended)
+        return 0
+
+    cdef inline Inputs second_span(self, const Inputs* inputs) noexcept:
+        cdef float* values = inputs.values + (self.first_stage + 1) * inputs.columns
+        return Inputs(values, inputs.columns, inputs.last_offset)
+
+    cdef inline float* input(self, int index) noexcept:
+        return self.inputs.values + index * self.columns
+
+    cdef inline int input_of(self, int member) noexcept:
+        return member if member < self.first_stage else member + 2
+
+    cdef inline bint is_asleep(self, int member) noexcept:
+        return member < self.first_stage and self.roster.records[member].sleep
 
     cdef inline int note_new_vector(self) except -1:
         """Notes the vector, and returns whether it differs from the one last scored."""
@@ -101,21 +151,18 @@ cdef class Mix(Ensemble):
         self.last_size, self.last_unseen = size, unseen
         return True
 
-    cdef inline void take_scores(self, int index) noexcept:
-        """Limits how far one member can put a class behind another."""
-        cdef float* values = <float*>self.input_table.data + index * self.columns
-        cdef const double* scores = (<Member>self.borrowed[index]).scores
+    cdef inline void set_input(self, int index, const double* scores, int answer,
+                               double reach) noexcept:
+        """No class is put further than `reach` behind the answer."""
+        cdef float* values = self.input(index)
         cdef double top
         cdef int column
-        if self.roster.records[index].sleep:
-            for column in range(self.columns):
-                values[column] = 0
-        elif self.columns == 1:
-            values[0] = clip(scores[0], -self.reach, self.reach)
+        if self.columns == 1:
+            values[0] = clip(scores[0], -reach, reach)
         else:
-            top = clip(scores[self.answers[index]], -LARGEST_SCORE, LARGEST_SCORE)
+            top = clip(scores[answer], -LARGEST_SCORE, LARGEST_SCORE)
             for column in range(self.columns):
-                values[column] = clip(scores[column], top - self.reach, top) - top
+                values[column] = clip(scores[column], top - reach, top) - top
 
     cdef inline double tilt(self, int column) noexcept:
         if not self.class_weights.is_tilted:
@@ -133,15 +180,22 @@ cdef class Mix(Ensemble):
     cdef int estimate(self, double* out) except -1:
         cdef const double* p = self.estimates()
         cdef int i, classes = max(self.columns, 2)
+        cdef double noise = (self.blend if self.second is None else self.second).history.noise
         for i in range(classes):
-            out[i] = p[i] + self.blend.history.noise * (1.0 / classes - p[i])
+            out[i] = p[i] + noise * (1.0 / classes - p[i])
         return 0
 
     cdef object served(self):
-        return pack(&self.inputs, self.blend.size, self.blended)
+        return pack(&self.inputs, self.n_inputs, self.blended, self.is_turned)
 
     cdef int recall(self, object served) except -1:
-        self.has_recalled = type(served) is bytes and self.recalled.unpack(served, self.blend.size)
+        cdef int i
+        self.has_recalled = type(served) is bytes and self.recalled.unpack(served, self.n_inputs)
+        if self.has_recalled and self.recalled.classes == 2:
+            if self.recalled.is_turned != self.is_turned:
+                for i in range(self.n_inputs):
+                    if i != self.first_stage:  # the bias is 1 for either side
+                        self.recalled.values[i] *= -1
         return 0
 
     cdef int learn(self, const Lesson* lesson) except -1:
@@ -152,17 +206,54 @@ cdef class Mix(Ensemble):
         cdef bint moved = False
         cdef int i
         if lesson.had_choice and not lesson.is_new_class:
-            self.teach_blend(lesson.label, importance)
+            self.teach_blends(NO_COLUMN, lesson.label, importance)
         self.mark_strays(lesson.label)
         for i in range(self.size):
-            if self.roster.records[i].sleep:
+            if self.is_asleep(i):
                 (<Member>self.borrowed[i]).doze(lesson.label, importance)
-            else:
+                continue
+            if i < self.first_stage:
                 self.roster.mark(i, self.answers[i] != lesson.label, importance)
-                moved |= (<Member>self.borrowed[i]).learn(lesson.label, importance)
+            moved |= (<Member>self.borrowed[i]).learn(lesson.label, importance)
         self.memory.stray_below = 0
-        self.roster.review()
+        if self.roster.review() and self.second is not None:
+            for i in range(self.first_stage, self.size):
+                (<Member>self.borrowed[i]).reset()
+            self.second.loosen()
         return moved
+
+    cdef int correct(self, const Lesson* lesson, int old) except -1:
+        self.last_size = -1
+        if lesson.weight == 0:
+            return False
+        cdef double importance = self.importance_of(lesson.weight)
+        cdef bint moved = False
+        cdef int i, change
+        cdef Member member
+        if not lesson.is_new_class:
+            self.teach_blends(old, lesson.label, importance)
+        self.mark_strays(lesson.label)
+        for i, member in enumerate(self.members):
+            if self.is_asleep(i) and not member.keeps_events:
+                continue
+            member.scores_then = self.scores_then(i)
+            if i < self.first_stage and not self.is_asleep(i):
+                answer = best(member.scores_then, self.columns, NO_COLUMN)
+                change = (answer != lesson.label) - (answer != old)
+                self.roster.correct(i, change, importance)
+            moved |= member.correct(old, lesson.label, importance)
+        self.memory.stray_below = 0
+        return moved
+
+    cdef const double* scores_then(self, int member) noexcept:
+        """The member's scores as served, or its present ones where those are not to be had."""
+        cdef int column, classes = max(self.columns, 2)
+        if not (self.has_recalled and self.recalled.classes == classes <= MOST_SERVED):
+            return (<Member>self.borrowed[member]).scores
+        cdef const float* served = &self.recalled.values[self.input_of(member) * self.columns]
+        for column in range(self.columns):
+            self.scratch[column] = served[column]
+        return self.scratch
 
     cdef inline void mark_strays(self, int label) noexcept:
         """A stray has come under 100 times, and has under a twentieth of an even share."""
@@ -175,17 +266,41 @@ cdef class Mix(Ensemble):
             return 1
         cdef double rate = max(1.0 / (self.roster.events + 2), 0.001)
         self.log_usual_weight += rate * (log(weight) - self.log_usual_weight)
+        return self.importance_of(weight)
+
+    cdef inline double importance_of(self, double weight) noexcept:
         return clip(weight / exp(self.log_usual_weight), 1e-9, MOST_IMPORTANCE)
 
-    cdef inline void teach_blend(self, int label, double importance) noexcept:
-        cdef double[MOST_SERVED] scores, p
-        cdef const Inputs* served = &self.recalled.inputs
-        if not self.has_recalled:
-            self.blend.learn(&self.inputs, self.estimates(), label, importance)
-        elif self.recalled.place(label) >= 0:
-            self.blend.score(served, scores)
-            softmax(scores, served.columns, p)
-            self.blend.learn(served, p, self.recalled.place(label), importance)
+    cdef inline void teach_blends(self, int old, int label, double importance) noexcept:
+        """`old` is the label that this one corrects, or NO_COLUMN."""
+        cdef Inputs inputs = self.inputs
+        if self.has_recalled:
+            inputs, label = self.recalled.inputs, self.recalled.place(label)
+            if old != NO_COLUMN:
+                old = self.recalled.place(old)
+            if label < 0:
+                return
+        self.teach_blend(self.blend, &inputs, self.base, old, label, importance)
+        if self.second is not None:
+            inputs = self.second_span(&inputs)
+            self.teach_blend(self.second, &inputs, self.blended, old, label, importance)
+
+    cdef inline void teach_blend(self, Blend blend, const Inputs* inputs, const double* scores,
+                                 int old, int label, double importance) noexcept:
+        """`scores` are the blend's for the present inputs."""
+        cdef double[MOST_SERVED] served_scores
+        cdef const double* p = self.scratch
+        if self.has_recalled:
+            blend.score(inputs, served_scores)
+            softmax(served_scores, inputs.columns, self.scratch)
+        elif scores == self.blended:
+            p = self.estimates()
+        else:
+            softmax(scores, self.columns, self.scratch)
+        if old == NO_COLUMN:
+            blend.learn(inputs, p, label, importance)
+        else:
+            blend.correct(inputs, p, old, label, importance)
 
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1:
         self.last_size = -1
@@ -194,13 +309,17 @@ cdef class Mix(Ensemble):
     cdef int set_classes(self, int classes) except -1:
         cdef int column
         Ensemble.set_classes(self, classes)
-        self.input_table.reserve(self.blend.size * self.columns)
+        self.input_table.reserve(self.n_inputs * self.columns)
         self.inputs = Inputs(<float*>self.input_table.data, self.columns, 0)
         for column in range(self.columns):  # with more classes, a common bias would change nothing
-            (<float*>self.input_table.data)[self.size * self.columns + column] = classes == 2
-        self.score_buffer.resize(3 * classes)
+            self.input(self.first_stage)[column] = classes == 2
+        self.score_buffer.resize(4 * classes + max(classes, <int>MOST_SERVED))
         self.scores = self.score_buffer.values
         self.blended, self.probabilities = self.scores + classes, self.scores + 2 * classes
+        self.base = self.blended if self.second is None else self.scores + 3 * classes
+        self.scratch = self.scores + 4 * classes
+        for member in self.members:
+            (<Member>member).base = self.base
         self.last_size = -1
         return 0
 
@@ -208,18 +327,30 @@ cdef class Mix(Ensemble):
         return self.members[self.roster.leading()].name
 
     cdef list sleepers(self):
-        return [self.members[i].name for i in range(self.size) if self.roster.records[i].sleep]
+        return [self.members[i].name for i in range(self.size) if self.is_asleep(i)]
 
     cdef bint uses_bands(self) noexcept:
         return True
 
+    cdef double member_weight(self, int member) noexcept:
+        """What the score that a member explains is multiplied by. `size` stands for the bias."""
+        cdef double base_weight = 1
+        cdef int i
+        if self.first_stage <= member < self.size:
+            return self.second.weights[1 + member - self.first_stage]
+        if self.second is not None:
+            base_weight = self.second.weights[0]
+            for i in range(self.first_stage, self.size):
+                base_weight += self.member_weight(i) * (<Member>self.borrowed[i]).base_share
+        return base_weight * self.blend.weights[min(member, self.first_stage)]
+
     cdef double weight(self, Py_ssize_t row, int column) noexcept:
         cdef double total = 0
         cdef int i
-        for i in range(self.size):
-            total += self.blend.weights[i] * (<Member>self.borrowed[i]).weight(row, column)
+        for i in range(self.first_stage):
+            total += self.member_weight(i) * (<Member>self.borrowed[i]).weight(row, column)
         if row == BIAS_ROW and self.columns == 1:
-            total += self.blend.weights[self.size]
+            total += self.member_weight(self.size)
         return total
 
     cdef list terms(self, int column):
@@ -229,27 +360,27 @@ cdef class Mix(Ensemble):
         cdef Member member
         alone, jointly, others = [0.0] * size, [0.0] * size, []
         for i, member in enumerate(self.members):
-            if self.roster.records[i].sleep:
+            if self.is_asleep(i):
                 continue
             effects = self.member_effects(i, column)
             for k in range(size):
                 (alone if member.is_linear else jointly)[k] += effects[k]
             if member.is_featureless:
-                others.append((f"({member.name})", (), 1.0, effects[size]))
+                others.append(Term(f"({member.name})", None, 1.0, effects[size]))
         if self.class_weights.is_tilted:
-            others.append(("(class weight)", (), 1.0, self.tilt(column)))
+            others.append(Term("(class weight)", None, 1.0, self.tilt(column)))
         terms = []
         for k in range(size):
             name, value = self.features.key(entries[k].row), entries[k].value
             if entries[k].kind == BIAS:
                 continue
             weight = alone[k] / value if value else self.weight(entries[k].row, column)
-            terms.append((name, (entries[k].field,), value, weight))
+            terms.append(Term(name, entries[k].field, value, weight, entries[k].kind == TOKEN))
             if fabs(jointly[k]) > 0:
-                terms.append((f"{name} (jointly)", (entries[k].field,), 1.0, jointly[k]))
+                terms.append(Term(f"{name} (jointly)", entries[k].field, 1.0, jointly[k]))
         terms += others
-        rest = self.scores[column] - sum([value * weight for _, _, value, weight in terms])
-        return [*terms, (self.features.key(BIAS_ROW), (), 1.0, rest)]
+        rest = self.scores[column] - sum([term.value * term.weight for term in terms])
+        return [*terms, Term(self.features.key(BIAS_ROW), None, 1.0, rest)]
 
     cdef list member_effects(self, int index, int column):
         """What each entry adds to the column's score through this member, and then their sum."""
@@ -257,134 +388,31 @@ cdef class Mix(Ensemble):
         cdef Doubles effects = Doubles()
         effects.resize(self.features.vector.size)
         member.explain(column, effects.values)
-        cdef double factor = self.blend.weights[index], score = member.scores[column]
-        if self.columns == 1 and fabs(score) > self.reach:
+        cdef double factor = self.member_weight(index), score = member.scores[column]
+        if self.columns == 1 and index < self.first_stage and fabs(score) > self.reach:
             factor *= self.reach / fabs(score)
         return [*[factor * effect for effect in effects.dump()], factor * score]
 
-    cdef dict dump(self):
-        return {
-            **Ensemble.dump(self),
+    cdef dict dump(self, bint with_local):
+        saved = Ensemble.dump(self, with_local) | {
             "blend": self.blend.dump(),
             "roster": self.roster.dump(),
             "log_usual_weight": self.log_usual_weight,
         }
+        if self.second is not None:
+            saved["second_blend"] = self.second.dump()
+        if self.is_turned:
+            saved["is_turned"] = True
+        return saved
 
     cdef int restore(self, dict saved, int classes) except -1:
         saved = layout.checked(saved, layout.Mix)
+        if ("second_blend" in saved) != (self.second is not None):
+            raise ValueError("the mix's stages do not match its members")
         Ensemble.restore(self, saved, classes)
         self.blend.restore(saved["blend"])
+        if self.second is not None:
+            self.second.restore(saved["second_blend"])
         self.log_usual_weight = saved["log_usual_weight"]
+        self.is_turned = saved.get("is_turned", False)
         return self.roster.restore(saved["roster"])
-
-
-@cython.final
-cdef class Roster:
-    """Decides which members must start afresh, and which may sleep.
-
-    A member is stale when its error is well above both the leader's and its own past best.
-
-    A member may sleep when the mix would do as well without it. It is tried again after
-    ever longer naps, and at once if the mix's loss jumps.
-    """
-
-    cdef list members
-    cdef Blend blend
-    cdef Record[MAX_MEMBERS] records
-    cdef bint[MAX_MEMBERS] may_reset, may_sleep
-    cdef int size
-    cdef int64_t events, trial
-    cdef double stale
-
-    def __cinit__(self, dict spec not None, list members not None, Blend blend not None):
-        self.members, self.size, self.blend = members, len(members), blend
-        self.stale, self.trial = spec["stale"], spec["trial"]
-        for i, member in enumerate(members):
-            self.may_reset[i] = member.name in spec["may_reset"]
-            self.may_sleep[i] = member.name in spec["may_sleep"]
-
-    cdef inline void mark(self, int index, bint wrong, double importance) noexcept:
-        cdef Record* record = self.records + index
-        record.age += 1
-        cdef double rate = 0.001 if record.age >= 1000 else 1.0 / record.age
-        # The error fades to 1e-30 and not to 0, since processors are slow on denormal numbers.
-        record.error += min(rate * importance, max(rate, 0.05)) * (wrong + 1e-30 - record.error)
-
-    cdef int review(self) except -1:
-        """To be called after each event that the members learned."""
-        self.events += 1
-        if self.events % REVIEW_EVERY == 0:
-            reset_stale(self)
-            wake(self)
-            send_to_sleep(self)
-        return 0
-
-    cdef int leading(self) noexcept:
-        """Of the members that learn from features, the one with the lowest recent error."""
-        cdef int i, leading = 0
-        for i in range(self.size):
-            if not ((<Member>self.members[i]).is_featureless or self.records[i].sleep):
-                if self.records[i].age >= min(self.events, 4 * REVIEW_EVERY):
-                    if self.records[i].error < self.records[leading].error:
-                        leading = i
-        return leading
-
-    cdef dict dump(self):
-        return {"events": self.events, "records": [self.records[i] for i in range(self.size)]}
-
-    cdef int restore(self, dict saved) except -1:
-        if len(saved["records"]) != self.size:
-            raise ValueError("the records do not match the members")
-        self.events = saved["events"]
-        for i in range(self.size):
-            self.records[i] = saved["records"][i]
-        return 0
-
-
-cdef int reset_stale(Roster self) except -1:
-    cdef double best_error = self.records[self.leading()].error
-    cdef Record* record
-    cdef int i
-    for i in range(self.size):
-        record = self.records + i
-        if record.age < SETTLED:
-            record.lowest_error = record.error
-        record.lowest_error = min(record.lowest_error + 1e-5 * REVIEW_EVERY, record.error)
-        if self.may_reset[i] and record.error > max(best_error, record.lowest_error) + self.stale:
-            (<Member>self.members[i]).reset()
-            record.age = 0
-            self.blend.drop(i)
-            self.blend.admit(i)
-            self.blend.loosen()
-    return 0
-
-
-cdef void wake(Roster self) noexcept:
-    cdef bint has_changed = self.blend.history.loss > 1.5 * self.blend.history.usual_loss + 0.15
-    cdef Record* record
-    cdef int i
-    for i in range(self.size):
-        record = self.records + i
-        if record.sleep:
-            record.sleep = 0 if has_changed else max(record.sleep - REVIEW_EVERY, 0)
-            if not record.sleep:
-                record.age = 0
-                self.blend.admit(i)
-
-
-cdef void send_to_sleep(Roster self) noexcept:
-    """After a trial, a member must keep a weight that is two of its deviations from zero."""
-    cdef Record* record
-    cdef int i
-    for i in range(self.size):
-        record = self.records + i
-        if not self.may_sleep[i] or record.sleep:
-            continue
-        if record.age < self.trial or self.events < 2 * self.trial:
-            continue
-        if self.blend.weights[i] ** 2 < 4 * self.blend.covariance[i][i]:
-            record.sleep = 2 * self.trial << min(record.naps, <int>MOST_DOUBLINGS)
-            record.naps += 1
-            self.blend.drop(i)
-        elif record.age > 4 * self.trial:
-            record.naps = 0

@@ -42,6 +42,7 @@ cdef class Learner:
     cdef int see(self, object x) except -2
     cdef int estimate(self, double* out) except -1
     cdef int teach(self, int index, object label, double weight) except -1
+    cdef int correct(self, int old, int index, object label, double weight) except -1
     cdef object served(self)
     cdef int recall(self, object served) except -1
 
@@ -68,6 +69,8 @@ cdef class Model(Learner):
     cdef int open_rows(self, Py_ssize_t count) except -1
     cdef int share_budget(self) except -1
     cdef int see_and_cache(self, object x) except -2
+    cdef int take_event(self, int index, object label) except -1
+    cdef int finish_event(self, double weight, int64_t taken) except -1
     cdef int answer(self) except -2
     cdef inline bint is_blank(self) noexcept
     cdef int prediction(self) except -2

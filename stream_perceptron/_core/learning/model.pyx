@@ -159,24 +159,50 @@ cdef class Model(Learner):
         cdef bint mistake = index == NO_CLASS or self.prediction() != index
         cdef bint had_choice = self.known.seen >= 2, is_new = index == NO_CLASS
         cdef int64_t taken = self.memory.fixed + self.memory.in_blocks
-        self.open_rows(self._vectorizer.keep())
-        if is_new:
-            index = self.known.add(label)
-            self.fit_classes()
-            self.ensemble.score()
+        index = self.take_event(index, label)
         cdef double importance = self.ensemble.class_weights.count(index, weight)
         cdef Lesson lesson = Lesson(index, weight, importance, self.events, had_choice, is_new)
         cdef bint moved = self.ensemble.learn(&lesson)
-        self.open_rows(self._vectorizer.learn(weight))
         self.weighted |= importance != 1
         self.events += 1
         self.n_mistakes += mistake
         self.n_updates += moved
+        self.finish_event(weight, taken)
+        return moved
+
+    cdef int correct(self, int old, int index, object label, double weight) except -1:
+        """The event is not counted again, and does not enter the statistics of its numbers."""
+        if old == index:
+            return False
+        cdef bint is_new = index == NO_CLASS
+        cdef int64_t taken = self.memory.fixed + self.memory.in_blocks
+        index = self.take_event(index, label)
+        self.ensemble.class_weights.uncount(old, weight)
+        cdef double importance = self.ensemble.class_weights.count(index, weight)
+        cdef Lesson lesson = Lesson(index, weight, importance, self.events, True, is_new)
+        cdef bint moved = self.ensemble.correct(&lesson, old)
+        self.weighted = True  # Novikoff's bound does not hold for labels that change
+        self.n_updates += moved
+        self.finish_event(0, taken)
+        return moved
+
+    cdef int take_event(self, int index, object label) except -1:
+        """Gives room to the new features of the event last seen, and returns its class."""
+        self.open_rows(self._vectorizer.keep())
+        if index == NO_CLASS:
+            index = self.known.add(label)
+            self.fit_classes()
+            self.ensemble.score()
+        return index
+
+    cdef int finish_event(self, double weight, int64_t taken) except -1:
+        """`taken` is what the members took of the budget before the event."""
+        self.open_rows(self._vectorizer.learn(weight))
         if self.memory.fixed + self.memory.in_blocks != taken:
             self.share_budget()
         if self.memory.is_short or self._vectorizer.is_short:
             self.memory.count_short_event()
-        return moved
+        return 0
 
     def learn_one(self, x, y, w=1.0):
         """Learns from one event, with sample weight `w`. `BadEvent` leaves the model unchanged."""
@@ -274,21 +300,25 @@ cdef class Model(Learner):
         self.check_ready()
         return biases(self.ensemble)
 
-    def _strongest(self, top):
+    def _strongest(self, top, positive_only=False):
         self.check_ready()
-        return strongest_weights(self.ensemble, top)
+        return strongest_weights(self.ensemble, top, positive_only)
 
     def _norm(self):
         self.check_ready()
         return weight_norm(self.ensemble)
 
-    def _terms(self, x):
-        """(name, value, weight) for each term of the predicted class's score."""
-        return [(name, value, weight) for name, _, value, weight in explain(self, x)]
+    def _explain(self, x, towards=None):
+        """The terms of the score of the class with the index `towards`; by default the likeliest.
 
-    def _effects(self, x):
-        """The same terms, as (the hashes of its fields, what it adds)."""
-        return [(fields, value * weight) for _, fields, value, weight in explain(self, x)]
+        Two classes have one score, the positive one's.
+        """
+        self.see(x)
+        if self.ensemble.columns == 1:
+            return self.ensemble.terms(0)
+        if towards is not None and not 0 <= towards < self.ensemble.columns:
+            raise IndexError(f"there is no class {towards}")
+        return self.ensemble.terms(self.ensemble.answer if towards is None else towards)
 
     def _facts(self):
         self.check_ready()
@@ -304,8 +334,11 @@ cdef class Model(Learner):
             "short_events": self.memory.short_events,
         }
 
-    def _dump(self):
-        """All that was learned. It holds views: copy or drop it before the next event."""
+    def _dump(self, bint with_local=True):
+        """All that was learned. It holds views: copy or drop it before the next event.
+
+        A group sends a dump without the local stores. A model that restores one keeps its own.
+        """
         self.check_ready()
         return {
             "events": self.events,
@@ -320,7 +353,7 @@ cdef class Model(Learner):
             # A single rule is a setting, and is not saved twice.
             "design": self._design if self.ensemble.size > 1 else None,
             "features": self._vectorizer.dump(),
-            "ensemble": self.ensemble.dump(),
+            "ensemble": self.ensemble.dump(with_local),
         }
 
     def _restore(self, dict saved not None):
@@ -328,6 +361,7 @@ cdef class Model(Learner):
         self.check_ready()
         cdef bint is_single = self.ensemble.size == 1, has_warned = self.memory.has_warned
         self._vectorizer.encode_names([])  # raises if an event is being encoded
+        own_members, own_labels = self.ensemble.members, list(self.known.labels)
         self.ensemble = None
         if format_1.is_format_1(saved):
             saved = format_1.upgrade(saved, self._design["members"][0].get("rule") == "arow")
@@ -339,6 +373,7 @@ cdef class Model(Learner):
         cdef Ensemble ensemble = self.start(design)
         self._vectorizer.restore(saved["features"])
         ensemble.restore(saved["ensemble"], self.known.size())
+        keep_local_stores(ensemble.members, own_members, self.known, own_labels)
         ensemble.class_weights.counts.restore(saved["counts"], self.known.size())
         ensemble.class_weights.total = saved["total_count"]
         self.events = saved["events"]
@@ -353,10 +388,15 @@ cdef class Model(Learner):
             raise
 
 
-cdef list explain(Model model, x):
-    model.see(x)
-    cdef Ensemble ensemble = model.ensemble
-    return ensemble.terms(ensemble.answer if ensemble.columns > 1 else 0)
+cdef int keep_local_stores(list members, list own_members, Classes known,
+                           list own_labels) except -1:
+    """Members that were restored without a local store take it from those that they replace."""
+    own = {(type(member), member.name): member for member in own_members}
+    for member in members:
+        if member.lacks_local and (type(member), member.name) in own:
+            classes = [known.by_key.get(known.key(label)) for label in own_labels]
+            member.keep_local(own[type(member), member.name], classes)
+    return 0
 
 
 cdef inline double score_row(Cells cells, const int32_t* rows, const double* values,

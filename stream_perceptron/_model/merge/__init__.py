@@ -59,11 +59,21 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
         for model, share in zip(models, _shares(models, weights), strict=True)
         if share
     ]
-    if any(part.saved["design"] != parts[0].saved["design"] for part in parts):
-        raise ValueError("the models differ in their members: different releases began them")
     labels = unite_classes(parts, may_drop=shared_past)
-    merging = Merging(parts, len(labels), shared_past)
-    result = models[0].clone()
+    return _build(models[0].clone(), Merging(parts, len(labels), shared_past), labels)
+
+
+def turned(model: LinearModel) -> dict[str, Any]:
+    """What a model of two classes would save if they had been on each other's sides."""
+    part = Part(model, model._dump(), 1.0)
+    part.classes = [1, 0]
+    result = _build(model.clone(), Merging([part], 2, shared_past=True), model._labels()[::-1])
+    return result._dump() | {"merged": part.saved["merged"]}
+
+
+def _build(result: M, merging: Merging, labels: list[Any]) -> M:
+    """Gives a new model all that the parts learned."""
+    parts = merging.parts
     result._restore(_all_but_cells(merging, labels))
     # Models that were over the budget already lose nothing by being merged.
     budget = result._facts()["max_memory"]
@@ -76,9 +86,13 @@ def _combine(models: list[M], weights: Iterable[float] | None, shared_past: bool
 def _all_but_cells(merging: Merging, labels: list[Any]) -> dict[str, Any]:
     """What the merged model would save, if its members' cells were blank."""
     saved = [part.saved for part in merging.parts]
+    largest = _largest([part.model for part in merging.parts])
     by_member = zip(*(part.model._members for part in merging.parts), strict=True)
-    members = [own[0].merge(list(own), merging) for own in by_member]
-    is_mix = merging.parts[0].model._design["ensemble"]["kind"] == "mix"
+    members = [
+        member.merge(list(own), merging)
+        for member, own in zip(largest._members, by_member, strict=True)
+    ]
+    is_mix = largest._design["ensemble"]["kind"] == "mix"
     ensemble = merge_mixes(merging) if is_mix else merge_committees(merging)
     counters = ("events", "mistakes", "updates", "short_events", "total_count")
     return {
@@ -87,10 +101,26 @@ def _all_but_cells(merging: Merging, labels: list[Any]) -> dict[str, Any]:
         "weighted": any(one["weighted"] for one in saved),
         "labels": labels,
         "counts": merging.combine_by_class(ADD, [one["counts"] for one in saved]),
-        "design": saved[0]["design"],
+        "design": None if saved[0]["design"] is None else largest._design,
         "features": unite_features(merging),
         "ensemble": {"members": members, **ensemble},
     }
+
+
+def _largest(models: list[LinearModel]) -> LinearModel:
+    """The model with the largest tables: its members were made under the largest budget."""
+    sizes = []
+    for model in models:
+        if _unsized_specs(model) != _unsized_specs(models[0]):
+            raise ValueError("the models differ in their members: different releases began them")
+        pairs = zip(model._members, model._design["members"], strict=True)
+        sizes.append([spec[key] for member, spec in pairs for key in member.sized(0)])
+    return models[sizes.index(max(sizes))]
+
+
+def _unsized_specs(model: LinearModel) -> list[dict[str, Any]]:
+    pairs = zip(model._members, model._design["members"], strict=True)
+    return [spec | member.sized(0) for member, spec in pairs]
 
 
 def _check_alike(models: list[M]) -> None:

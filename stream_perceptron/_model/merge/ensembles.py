@@ -7,39 +7,43 @@ import numpy as np
 
 from stream_perceptron._core.learning.declared import MEAN
 
-from .parts import Merging, Part
+from .parts import Merging
 
 
 def merge_mixes(merging: Merging) -> dict[str, Any]:
     saved = [part.saved["ensemble"] for part in merging.parts]
-    blends = [_turned(part, merging.classes) for part in merging.parts]
     records = zip(*(one["roster"]["records"] for one in saved), strict=True)
-    return {
-        "blend": {
-            **{key: mean.tolist() for key, mean in _means(merging, blends).items()},
-            "history": _means(merging, [one["blend"]["history"] for one in saved]),
-        },
+    merged = {
+        "blend": _merge_blends(merging, "blend", has_bias=True),
         "roster": {
             "events": merging.combine(MEAN, [one["roster"]["events"] for one in saved]),
             "records": [_merge_records(merging, list(own)) for own in records],
         },
         "log_usual_weight": merging.mean(one["log_usual_weight"] for one in saved),
+        "is_turned": saved[0].get("is_turned", False) != (merging.parts[0].sign < 0),
     }
+    if "second_blend" in saved[0]:
+        merged["second_blend"] = _merge_blends(merging, "second_blend", has_bias=False)
+    return merged
 
 
 def _means(merging: Merging, dicts: list[dict[str, Any]]) -> dict[str, Any]:
     return {key: merging.combine(MEAN, [one[key] for one in dicts]) for key in dicts[0]}
 
 
-def _turned(part: Part, classes: int) -> dict[str, Any]:
-    """A part's blend, for the united sides. Only its last input, the bias, knows which is which."""
-    blend = part.saved["ensemble"]["blend"]
-    arrays = {key: np.array(blend[key], dtype=np.float64) for key in ("weights", "covariance")}
-    if classes == 2:
-        arrays["weights"][-1] *= part.sign
-        arrays["covariance"][-1, :] *= part.sign
-        arrays["covariance"][:, -1] *= part.sign
-    return arrays
+def _merge_blends(merging: Merging, key: str, has_bias: bool) -> dict[str, Any]:
+    """The bias is the last input, and the only one that knows which side is which."""
+    blends = [part.saved["ensemble"][key] for part in merging.parts]
+    turned = []
+    for part, blend in zip(merging.parts, blends, strict=True):
+        weights, covariance = np.array(blend["weights"]), np.array(blend["covariance"])
+        if has_bias and merging.classes == 2:
+            weights[-1] *= part.sign
+            covariance[-1, :] *= part.sign
+            covariance[:, -1] *= part.sign
+        turned.append({"weights": weights, "covariance": covariance})
+    means = {name: mean.tolist() for name, mean in _means(merging, turned).items()}
+    return means | {"history": _means(merging, [blend["history"] for blend in blends])}
 
 
 def _merge_records(merging: Merging, records: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 # The member that is Rosenblatt's first perceptron: weights on association units.
 
 cimport cython
-from libc.math cimport pow, sqrtf
+from libc.math cimport fabs, pow, sqrtf
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -98,6 +98,7 @@ cdef class Associations(Member):
         "least_gain": Setting(0.55, Share),  # a unit below it is pruned
         "most_gain": Setting(6.0, Positive),
         "prune_after": Setting(1024, Whole(1, 2**16)),  # events
+        "frees_places": Setting(True, bool, before=False),  # see `FieldValues`
     }
     state = {
         "steps": Scalar(MEAN, Count),
@@ -129,7 +130,7 @@ cdef class Associations(Member):
         self.gain_keep = (1 - spec["gain_fading"]) ** PRUNE_EVERY
         self.least_gain, self.most_gain = spec["least_gain"], spec["most_gain"]
         self.least_error, self.caution = spec["least_error"], spec["caution"]
-        self.fields = FieldValues(self.features)
+        self.fields = FieldValues(self.features, spec["frees_places"])
         self.units = Wiring(spec, self.fields)
         self.firings, self.sums = Table(sizeof(Firing)), Table(sizeof(float))
         self.rows, self.width = HashedRows(1 << self.bits, 2), 1
@@ -183,23 +184,35 @@ cdef class Associations(Member):
             self.fields.add_new()
             self.units.connect()
             self.score()
-        cdef Errors errors
-        find_errors(
-            self.scores, self.columns, label, self.least_error, self.caution, self.scratch, &errors
-        )
-        cdef int k
-        if errors.size:
-            self.open_slots()
-            for k in range(errors.size):
-                self.move(
-                    errors.columns[k], errors.gradients[k] * importance,
-                    errors.curvatures[k] * importance,
-                )
-            self.move_gains()
+        cdef bint moved = self.step(self.scores, label, importance)
         self.steps += 1
         if self.steps % PRUNE_EVERY == 0 and self.steps >= self.prune_after:
             self.prune()
-        return errors.size > 0
+        if self.fields.note_event():
+            self.units.connect()
+        return moved
+
+    cdef int correct(self, int old, int label, double importance) except -1:
+        cdef bint moved = self.step(self.scores_then, old, -importance)
+        return self.step(self.scores, label, importance) or moved
+
+    cdef int step(self, const double* scores, int label, double importance) except -1:
+        """As in `Logistic`."""
+        cdef Errors errors
+        cdef int k
+        find_errors(
+            scores, self.columns, label, self.least_error, self.caution, self.scratch, &errors
+        )
+        if errors.size == 0:
+            return False
+        self.open_slots()
+        for k in range(errors.size):
+            self.move(
+                errors.columns[k], errors.gradients[k] * importance,
+                errors.curvatures[k] * fabs(importance),
+            )
+        self.move_gains()
+        return True
 
     cdef int open_slots(self) except -1:
         cdef Firing* firing = <Firing*>self.firings.data
@@ -322,9 +335,12 @@ cdef class Associations(Member):
         cdef Py_ssize_t number, column, slot
         for member in members:
             for number in range(member.rows.size):
+                # A slot of a smaller table stands for every slot with the same low bits.
                 slot = member.rows.slot(number) & (merged.n_slots - 1)
-                if merged.find(slot) < 0:
-                    merged.open(slot)
+                while slot < merged.n_slots:
+                    if merged.find(slot) < 0:
+                        merged.open(slot)
+                    slot += member.rows.n_slots
         cdef Table table = Table(width * sizeof(MergedWeight))
         table.reserve(merged.size)
         cdef MergedWeight* sums = <MergedWeight*>table.data
@@ -341,15 +357,17 @@ cdef class Associations(Member):
         """Adds this model's part to the sums for each of the merged rows."""
         cdef double share = part.share, weight, gained, say, factor
         cdef double gained_share = share if merging.shared_past else 1
-        cdef Py_ssize_t number, place, column, source, width = merged.width // 2
+        cdef Py_ssize_t number, slot, place, column, source, width = merged.width // 2
         cdef MergedWeight* total
         # Where several of this model's rows fall on one merged row, the last is taken.
         cdef Table table = Table(sizeof(float*))
         table.reserve(merged.size)
         cdef float** rows = <float**>table.data
         for number in range(self.rows.size):
-            place = merged.find(self.rows.slot(number) & (merged.n_slots - 1))
-            rows[place] = self.rows.row(number)
+            slot = self.rows.slot(number) & (merged.n_slots - 1)
+            while slot < merged.n_slots:
+                rows[merged.find(slot)] = self.rows.row(number)
+                slot += self.rows.n_slots
         for column, (source, factor) in enumerate(part.column_sources(merging.classes)):
             for place in range(merged.size):
                 if rows[place] != NULL:
@@ -475,7 +493,8 @@ cdef void add_singles(Wiring wiring, FieldValues fields) noexcept:
     cdef int i
     choice.size, choice.wanted = 0, wiring.singles
     for i in range(fields.size):
-        offer(&choice, i, mix(fields.hashes[i]))
+        if not fields.is_vacant(i):
+            offer(&choice, i, mix(fields.hashes[i]))
     for i in range(choice.size):
         add_unit(wiring, fields, 1, choice.chosen + i, 1).wires[0].per_width = SINGLE_CELLS
 
@@ -489,6 +508,8 @@ cdef void add_pairs(Wiring wiring, FieldValues fields) noexcept:
     others.size, others.wanted = 0, wiring.pairs
     for i in range(fields.size):
         for j in range(i):
+            if fields.is_vacant(i) or fields.is_vacant(j):
+                continue
             rank = mix(mix(fields.hashes[i]) + mix(fields.hashes[j])) >> 1
             if fields.are_numbers[i] and fields.are_numbers[j]:
                 rank += 1ULL << 63
@@ -512,13 +533,14 @@ cdef void add_chosen_pairs(Wiring wiring, FieldValues fields, const Choice* choi
 cdef void add_deep(Wiring wiring, FieldValues fields) noexcept:
     cdef Choice choice
     cdef int unit, i
-    if fields.size < 2:
+    if fields.taken < 2:
         return
     for unit in range(wiring.deep):
         choice.size = 0
         choice.wanted = wiring.shallowest + unit % (wiring.deepest - wiring.shallowest + 1)
         for i in range(fields.size):
-            offer(&choice, i, mix(mix(unit + 3) + fields.hashes[i]))
+            if not fields.is_vacant(i):
+                offer(&choice, i, mix(mix(unit + 3) + fields.hashes[i]))
         add_unit(wiring, fields, unit + 3, choice.chosen, choice.size)
 
 

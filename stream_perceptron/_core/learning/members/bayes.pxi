@@ -138,6 +138,22 @@ cdef class Bayes(Member):
         self.cells.note_touched(entries, size)
         return counted > 0
 
+    cdef int correct(self, int old, int label, double importance) except -1:
+        """Moves the event's counts. A reset or a changed band may have left fewer to take."""
+        cdef const Entry* entries = self.features.vector.entries
+        cdef Py_ssize_t i
+        cdef double n, taken
+        for i in range(self.features.vector.size):
+            if is_counted(entries + i):
+                self.cells.read(entries[i].row, old, &n)
+                taken = min(n, importance)
+                if taken:
+                    n -= taken
+                    self.cells.write(entries[i].row, old, &n)
+                    self.totals.values[old] = max(self.totals.values[old] - taken, 0)
+        self.refresh_total(old)
+        return self.learn(label, importance)
+
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t n_rows) except -1:
         """A forgotten feature's counts leave the totals too."""
         cdef Py_ssize_t i

@@ -81,11 +81,19 @@ cdef class Logistic(Member):
         return best(self.scores, self.columns, NO_COLUMN)
 
     cdef int learn(self, int label, double importance) except -1:
+        return self.step(self.scores, label, importance)
+
+    cdef int correct(self, int old, int label, double importance) except -1:
+        cdef bint moved = self.step(self.scores_then, old, -importance)
+        return self.step(self.scores, label, importance) or moved
+
+    cdef int step(self, const double* scores, int label, double importance) except -1:
+        """With a negative importance, this takes back the step that the scores once caused."""
         cdef Errors errors
         cdef int k
         cdef double g, h
         find_errors(
-            self.scores, self.columns, label, self.least_error, self.caution, self.scratch, &errors
+            scores, self.columns, label, self.least_error, self.caution, self.scratch, &errors
         )
         if errors.size == 0:
             return False
@@ -95,11 +103,11 @@ cdef class Logistic(Member):
             # The first two classes move by opposite amounts, so that they can go on sharing a
             # cell although a few stray classes have come.
             g = (self.scratch[0] - self.scratch[1] + (1 if label else -1)) / 2
-            self.move(0, True, -g * importance, errors.curvatures[0] * importance)
-            self.move(1, True, g * importance, errors.curvatures[0] * importance)
+            self.move(0, True, -g * importance, errors.curvatures[0] * fabs(importance))
+            self.move(1, True, g * importance, errors.curvatures[0] * fabs(importance))
         for k in range(errors.size):
             if not (is_pair and errors.columns[k] <= 1):
-                g, h = errors.gradients[k] * importance, errors.curvatures[k] * importance
+                g, h = errors.gradients[k] * importance, errors.curvatures[k] * fabs(importance)
                 self.move(errors.columns[k], False, g, h)
         self.cells.note_touched(self.features.vector.entries, self.features.vector.size)
         return True

@@ -7,7 +7,7 @@ from stream_perceptron._core.features.vector cimport Entry
 from .blocks cimport padded
 from .formulas cimport NO_COLUMN, best
 
-from .declared import ByClass, ByFeature, Scalar, spec_shape, state_shape
+from .declared import ByClass, ByFeature, Scalar, is_local, spec_shape, state_shape
 from .layout import checked
 
 
@@ -38,7 +38,8 @@ cdef class Member:
 
     def __init__(self, dict spec not None, Vectorizer features not None, Memory memory not None,
                  model_settings):
-        spec = checked(spec, spec_shape(type(self)))
+        older = {key: setting.before for key, setting in self.settings.items()}
+        spec = checked(older | spec, spec_shape(type(self)))
         self.name, self.features, self.score_buffer = spec["name"], features, Doubles()
         self.set_up(spec, memory, model_settings)
         self.set_classes(2)
@@ -54,6 +55,13 @@ cdef class Member:
     cdef int learn(self, int label, double importance) except -1:
         """Returns whether any weight moved."""
         raise NotImplementedError
+
+    cdef int correct(self, int old, int label, double importance) except -1:
+        """As `learn`, for an event that was learned earlier with the label `old`.
+
+        A member that cannot take the wrong lesson back learns the right one on top of it.
+        """
+        return self.learn(label, importance)
 
     cdef int doze(self, int label, double importance) except -1:
         """Replaces `score` and `learn` while the member sleeps, so it must cost almost nothing."""
@@ -108,12 +116,17 @@ cdef class Member:
             effects[i] += self.weight(entries[i].row, column) * entries[i].value
         return 0
 
-    def dump(self):
+    def dump(self, bint with_local=True):
         """The state, in plain values and views of live memory."""
-        return {
-            key: getattr(self, key) if type(part) is Scalar else getattr(self, key).dump()
-            for key, part in self.state.items()
-        }
+        saved = {}
+        for key, part in self.state.items():
+            if type(part) is Scalar:
+                saved[key] = getattr(self, key)
+            elif with_local or not is_local(part):
+                saved[key] = getattr(self, key).dump()
+            else:
+                saved[key] = None
+        return saved
 
     def restore(self, saved, int classes):
         """Takes what `dump` or `merge` gave. The member must be new, and `features` restored."""
@@ -126,10 +139,20 @@ cdef class Member:
                 setattr(self, key, saved[key])
             elif saved[key] is not None:
                 getattr(self, key).restore(saved[key], classes)
+            elif is_local(part):
+                self.lacks_local = True
         self.refresh()
 
+    def keep_local(self, own, list classes):
+        """Takes the local `Store` that `restore` was not given from the member that this replaces.
+
+        `classes` has the new index of each of that member's classes, or None.
+        """
+
     def merge(self, list members, merging):
-        """What one member would save in place of `members`, of which this is the first.
+        """What one member would save in place of `members`, with this one's settings.
+
+        This is one of them. The others' settings differ at most in being `sized` smaller.
 
         The cells are left blank, to be filled once the features are united. A member with a
         `Store` overrides this method to add it.

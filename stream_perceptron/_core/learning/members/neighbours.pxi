@@ -49,6 +49,7 @@ cdef class Neighbours(Member):
         "floor": Setting(0.1, Positive),  # a vote that every class gets
         "rate": Setting(0.2, Share),  # at which log aᵢ learns
         "interval": Setting(1024, Whole(1, 2**16)),  # events
+        "frees_places": Setting(True, bool, before=False),  # see `FieldValues`
     }
     state = {
         "fields": Store(SavedFields),
@@ -82,7 +83,7 @@ cdef class Neighbours(Member):
     cdef int set_up(self, dict spec, Memory memory, model_settings) except -1:
         self.wanted, self.interval = spec["neighbours"], spec["interval"]
         self.rate, self.floor = spec["rate"], spec["floor"]
-        self.fields = FieldValues(self.features)
+        self.fields, self.keeps_events = FieldValues(self.features, spec["frees_places"]), True
         self.stretches, self.examples = Stretches(self.fields), Examples(spec["examples"])
         self.groups, self.all_distances = Table(PLANE), Table(sizeof(int16_t))
         return 0
@@ -209,12 +210,32 @@ cdef class Neighbours(Member):
             self.fields.add_new()
             self.read()
             self.is_placed = False
+        self.add_example(label, importance)
+        for field in self.fields.note_event() or ():
+            self.examples.blank(field)
+            self.stretches.clear_one(field)
+            self.is_placed = False
+        return 0
+
+    cdef int add_example(self, int label, double importance) except -1:
         if self.fields.size == 0:
             return 0
         cdef Py_ssize_t place = self.examples.add(self.query, self.fields.size, label, importance)
         if self.is_placed:
             self.place(place)
         return 0
+
+    cdef int correct(self, int old, int label, double importance) except -1:
+        """Changes the stored event's label. One that has left the store comes back."""
+        self.read()
+        cdef Py_ssize_t place = self.examples.find(self.query, self.fields.size, old)
+        if place < 0:
+            self.add_example(label, importance)
+        else:
+            # With its old stamp, a merge could prefer another model's uncorrected copy.
+            self.examples.at(place).stamp += 1
+            self.examples.at(place).label = label
+        return False
 
     cdef void move_stretches(self, int label, float importance) noexcept:
         """Follows the gradient of the logarithm of the label's share of the vote."""
@@ -265,7 +286,7 @@ cdef class Neighbours(Member):
         return {
             "fields": fields.dump(),
             "stretches": merge_stretches(members, merging.parts, fields),
-            "examples": merge_examples(members, merging, fields).dump(),
+            "examples": merge_examples(members, merging, fields, self.examples.capacity).dump(),
         }
 
 
@@ -276,17 +297,17 @@ cdef list merge_stretches(list members, list parts, FieldValues fields):
     sums, shares = [[0.0, 0.0, 0.0] for _ in range(fields.size)], [0.0] * fields.size
     for member, part in zip(members, parts):
         for own, values in enumerate(member.stretches.dump()):
-            place = fields.place_of(member.fields.hashes[own])
+            place = member.fields.place_in(fields, own)
             if place >= 0:
                 sums[place] = [a + part.share * b for a, b in zip(sums[place], values)]
                 shares[place] += part.share
     return [[value / share for value in values] for values, share in zip(sums, shares)]
 
 
-cdef Examples merge_examples(list members, merging, FieldValues fields):
+cdef Examples merge_examples(list members, merging, FieldValues fields, Py_ssize_t capacity):
     """The newest events of all the models, each event once, and more from a greater share."""
-    cdef Neighbours member = members[0]
-    cdef Examples own, merged = Examples(member.examples.capacity)
+    cdef Neighbours member
+    cdef Examples own, merged = Examples(capacity)
     cdef Py_ssize_t index, age, place
     candidates = []
     for index, part in enumerate(merging.parts):
@@ -301,11 +322,11 @@ cdef Examples merge_examples(list members, merging, FieldValues fields):
     cdef const Example* example
     cdef int i, target, label
     merged.widen(fields.size)
-    for index, place in reversed(list(by_stamp.values())[:merged.capacity]):
+    for index, place in reversed(list(by_stamp.values())[:capacity]):
         member = members[index]
         memset(values, 0, fields.size)
         for i in range(min(member.fields.size, member.examples.width)):
-            target = fields.place_of(member.fields.hashes[i])
+            target = member.fields.place_in(fields, i)
             if target >= 0:
                 values[target] = member.examples.values(place)[i]
         example = member.examples.at(place)
@@ -331,7 +352,10 @@ cdef class Stretches:
     cdef void clear(self) noexcept:
         cdef int i
         for i in range(MAX_FIELDS):
-            self.logs[i], self.squares[i], self.applied[i] = 0, 0, 1 / 1.5
+            self.clear_one(i)
+
+    cdef void clear_one(self, int i) noexcept:
+        self.logs[i], self.squares[i], self.applied[i] = 0, 0, 1 / 1.5
 
     cdef void move(self, const float* gradients, double rate) noexcept:
         """A step of AdaGrad on the logarithms, given the gradients of the stretches themselves."""
@@ -350,9 +374,11 @@ cdef class Stretches:
         cdef double total = 0
         cdef int i
         for i in range(self.fields.size):
-            total += exp(2 * self.logs[i])
+            if not self.fields.is_vacant(i):
+                total += exp(2 * self.logs[i])
         for i in range(self.fields.size):
-            self.applied[i] = exp(self.logs[i]) / (1.5 * sqrt(total / self.fields.size))
+            if not self.fields.is_vacant(i):
+                self.applied[i] = exp(self.logs[i]) / (1.5 * sqrt(total / self.fields.taken))
 
     def dump(self):
         return [[self.logs[i], self.squares[i], self.applied[i]] for i in range(self.fields.size)]
@@ -409,6 +435,29 @@ cdef class Examples:
         memcpy(self.values(place), values, size)
         memset(self.values(place) + size, 0, self.width - size)
         return place
+
+    cdef Py_ssize_t find(self, const int8_t* values, Py_ssize_t size, int label) noexcept:
+        """The place of the event with this label and these values, or −1.
+
+        The values may be a step off on average, since the scale moves as the model learns.
+        """
+        cdef Py_ssize_t place, i, found = -1
+        cdef int distance, least = size + 1
+        cdef const int8_t* stored
+        for place in range(self.size):
+            if self.at(place).label == label:
+                stored, distance = self.values(place), 0
+                for i in range(min(size, self.width)):
+                    distance += abs(stored[i] - values[i])
+                if distance < least:
+                    found, least = place, distance
+        return found
+
+    cdef void blank(self, Py_ssize_t field) noexcept:
+        cdef Py_ssize_t place
+        if field < self.width:
+            for place in range(self.size):
+                self.values(place)[field] = 0
 
     def dump(self):
         table = self.table.dump(self.size)

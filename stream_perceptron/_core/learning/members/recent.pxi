@@ -40,3 +40,11 @@ cdef class Recent(Member):
             shares[k] = shares[k] * (1 - rate) if shares[k] > 1e-5 else 0
         shares[label] += rate
         return False
+
+    cdef int correct(self, int old, int label, double importance) except -1:
+        """Corrections come as fast as the labels that they replace, so the shares follow them."""
+        cdef double moved = min(self.rate * importance, self.shares.values[old])
+        if self.rate < 1:  # the last label is seldom the corrected one
+            self.shares.values[old] -= moved
+            self.shares.values[label] += moved
+        return False

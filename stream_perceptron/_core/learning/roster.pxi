@@ -1,0 +1,144 @@
+# Which members of a mix's first stage must start afresh, and which may sleep.
+
+cimport cython
+
+from .softmax cimport clip
+
+cdef enum:
+    REVIEW_EVERY = 32
+    SETTLED = 512  # the age from which a member's error means something
+    MOST_DOUBLINGS = 4  # of a nap
+
+
+cdef struct Record:
+    double error  # recent
+    double lowest_error  # the recent error at its best, slowly forgotten
+    int64_t age  # events since the member was new, reset or woken
+    int64_t sleep  # events until the member wakes; 0 if it is awake
+    int64_t naps  # in a row, with no useful spell between
+
+
+@cython.final
+cdef class Roster:
+    """A member is stale when its error is well above both the leader's and its own past best.
+
+    A member may sleep when the mix would do as well without it. It is tried again after
+    ever longer naps, and at once if the mix's loss jumps.
+    """
+
+    cdef list members
+    cdef Blend blend
+    cdef Record[MAX_MEMBERS] records
+    cdef bint[MAX_MEMBERS] may_reset, may_sleep, resets_second
+    cdef int size
+    cdef int64_t events, trial
+    cdef double stale
+
+    def __cinit__(self, dict spec not None, list members not None, Blend blend not None):
+        self.members, self.size, self.blend = members, len(members), blend
+        self.stale, self.trial = spec["stale"], spec["trial"]
+        resetting = spec["second_stage"]["reset_with"] if "second_stage" in spec else ()
+        for i, member in enumerate(members):
+            self.may_reset[i] = member.name in spec["may_reset"]
+            self.may_sleep[i] = member.name in spec["may_sleep"]
+            self.resets_second[i] = member.name in resetting
+
+    cdef inline void mark(self, int index, bint wrong, double importance) noexcept:
+        cdef Record* record = self.records + index
+        record.age += 1
+        # The error fades to 1e-30 and not to 0, since processors are slow on denormal numbers.
+        record.error += error_rate(record, importance) * (wrong + 1e-30 - record.error)
+
+    cdef inline void correct(self, int index, int change, double importance) noexcept:
+        """`change` is 1 if an answer turns out to have been wrong, and −1 if right."""
+        cdef Record* record = self.records + index
+        record.error = clip(record.error + error_rate(record, importance) * change, 1e-30, 1)
+
+    cdef int review(self) except -1:
+        """Follows each event learned. Returns whether the second stage must start afresh too."""
+        self.events += 1
+        if self.events % REVIEW_EVERY:
+            return False
+        cdef bint resets_second = reset_stale(self)
+        wake(self)
+        send_to_sleep(self)
+        return resets_second
+
+    cdef int leading(self) noexcept:
+        """Of the members that learn from features, the one with the lowest recent error."""
+        cdef int i, leading = 0
+        for i in range(self.size):
+            if not ((<Member>self.members[i]).is_featureless or self.records[i].sleep):
+                if self.records[i].age >= min(self.events, 4 * REVIEW_EVERY):
+                    if self.records[i].error < self.records[leading].error:
+                        leading = i
+        return leading
+
+    cdef dict dump(self):
+        return {"events": self.events, "records": [self.records[i] for i in range(self.size)]}
+
+    cdef int restore(self, dict saved) except -1:
+        if len(saved["records"]) != self.size:
+            raise ValueError("the records do not match the members")
+        self.events = saved["events"]
+        for i in range(self.size):
+            self.records[i] = saved["records"][i]
+        return 0
+
+
+cdef inline double error_rate(const Record* record, double importance) noexcept:
+    """How far one event moves a recent error, which is the mean over about 1,000 events."""
+    cdef double rate = 0.001 if record.age >= 1000 else 1.0 / max(record.age, 1)
+    return min(rate * importance, max(rate, 0.05))
+
+
+cdef int reset_stale(Roster self) except -1:
+    """Returns whether the second stage must start afresh too."""
+    cdef bint resets_second = False
+    cdef double best_error = self.records[self.leading()].error
+    cdef Record* record
+    cdef int i
+    for i in range(self.size):
+        record = self.records + i
+        if record.age < SETTLED:
+            record.lowest_error = record.error
+        record.lowest_error = min(record.lowest_error + 1e-5 * REVIEW_EVERY, record.error)
+        if self.may_reset[i] and record.error > max(best_error, record.lowest_error) + self.stale:
+            (<Member>self.members[i]).reset()
+            record.age = 0
+            self.blend.drop(i)
+            self.blend.admit(i)
+            self.blend.loosen()
+            resets_second |= self.resets_second[i]
+    return resets_second
+
+
+cdef void wake(Roster self) noexcept:
+    cdef bint has_changed = self.blend.history.loss > 1.5 * self.blend.history.usual_loss + 0.15
+    cdef Record* record
+    cdef int i
+    for i in range(self.size):
+        record = self.records + i
+        if record.sleep:
+            record.sleep = 0 if has_changed else max(record.sleep - REVIEW_EVERY, 0)
+            if not record.sleep:
+                record.age = 0
+                self.blend.admit(i)
+
+
+cdef void send_to_sleep(Roster self) noexcept:
+    """After a trial, a member must keep a weight that is two of its deviations from zero."""
+    cdef Record* record
+    cdef int i
+    for i in range(self.size):
+        record = self.records + i
+        if not self.may_sleep[i] or record.sleep:
+            continue
+        if record.age < self.trial or self.events < 2 * self.trial:
+            continue
+        if self.blend.weights[i] ** 2 < 4 * self.blend.covariance[i][i]:
+            record.sleep = 2 * self.trial << min(record.naps, <int>MOST_DOUBLINGS)
+            record.naps += 1
+            self.blend.drop(i)
+        elif record.age > 4 * self.trial:
+            record.naps = 0
