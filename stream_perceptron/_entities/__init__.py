@@ -1,0 +1,6 @@
+"""Gives each event features from the past of its entities, such as its card or its shop."""
+
+from .entities import Entities
+from .saved import SavedEntities
+
+__all__ = ["Entities", "SavedEntities"]
