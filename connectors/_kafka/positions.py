@@ -48,7 +48,7 @@ class Log(NamedTuple):
 class Finding(NamedTuple):
     position: LogPosition  # from which to go on
     gap: str | None = None
-    skipped: int = 0  # offsets that will never be read
+    skipped: int = 0  # offsets that the log has lost
 
 
 def look_up(
@@ -83,10 +83,11 @@ def check(partition: Partition, position: LogPosition, present: Log) -> Finding:
             f"from {present.epoch_end} to {offset - 1}, which we had passed, and now reuses them"
         )
         offset = max(present.epoch_end, present.start)
-        return Finding(LogPosition(offset, present.topic_id), gap, offset - present.epoch_end)
+        expired = offset - present.epoch_end  # of the records that replaced them
+        return Finding(LogPosition(offset, present.topic_id), gap, lost + expired)
     if offset > present.end:
         gap = f"{name} now ends at offset {present.end}, before our position {offset}"
-        return Finding(LogPosition(present.end, present.topic_id), gap)
+        return Finding(LogPosition(present.end, present.topic_id), gap, offset - present.end)
     if present.epoch_end is not None and present.epoch_end < offset:
         # Only markers were passed since, and they may have been replaced. Reading again is safe.
         offset = max(present.epoch_end, present.start)

@@ -142,7 +142,8 @@ def test_unclean_election_is_found_while_running_and_at_every_restart(cluster, t
     for command in commands:
         again = run("learn", *command, "--until-end")
         assert (again.returncode, named in again.stderr) == (1, True), again.stderr
-        assert learn(*command, "--until-end", "--accept-gaps")["events"] == 500
+        summary = learn(*command, "--until-end", "--accept-gaps")
+        assert (summary["events"], summary["skipped_offsets"]) == (500, 100)
     assert learn(*commands[0], "--until-end")["events"] == 500
     assert len(written(cluster, f"{topic}-out")) == 500
 

@@ -339,3 +339,11 @@ def test_option_that_cannot_work_in_a_group_is_refused_by_name(options, tmp_path
     done = run("learn", url, "--label", "y", "--group", "g", *options, cwd=tmp_path)
     assert done.returncode == 2
     assert f"Error: {options[0]} " in done.stderr
+
+
+def test_start_from_a_state_that_had_a_transform_needs_it_again(broker, team, tmp_path):
+    state = tmp_path / "state"
+    learn("--label", "y", "--transform", "builtins:dict", "--state", state, stdin=jsonl(events(9)))
+    done = run("learn", *team.options, "--start-from", state, "--until-end")
+    assert done.returncode == 1
+    assert "was made with --transform builtins:dict: give it again" in done.stderr

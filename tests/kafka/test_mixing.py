@@ -113,3 +113,12 @@ def test_cities_that_never_overlap_give_exactly_a_single_trainer_in_that_order()
     questions = without_labels(events(20, seed=1))
     single = trained(records)
     assert [*map(mixed.predict_proba_one, questions)] == [*map(single.predict_proba_one, questions)]
+
+
+def test_the_mixs_version_counts_the_events_of_all_workers_and_those_before_the_group():
+    samples = [({"a": n % 5}, n % 2) for n in range(1000)]
+    first = Perceptron()
+    for x, y in samples[:70]:
+        first.learn_one(x, y)
+    mix = PaperGroup(first).learn_backlogs([samples, samples[:500], samples[:200]])
+    assert mix._facts()["events"] == 70 + 1700

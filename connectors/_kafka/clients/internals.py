@@ -176,6 +176,8 @@ class _BatchAsRecord:
 
 
 class _WholeBatch:
+    is_control_batch = False
+
     def __init__(self, batch: Any, from_offset: int) -> None:
         self._batch, self._from_offset = batch, from_offset
 
@@ -192,7 +194,9 @@ class _WholeBatches:
 
     def next_batch(self) -> Any:
         batch = self._batches.next_batch()
-        if batch is None or batch.magic != 2 or batch.is_control_batch or batch.records_count == 1:
+        # A transaction's marker is a control batch of one record. The log cleaner can leave such a
+        # batch empty, on which the fetcher fails (KAFKA-7467), so it passes for an ordinary one.
+        if batch is None or batch.magic != 2 or batch.records_count == 1:
             return batch
         return _WholeBatch(batch, self._from_offset)
 

@@ -229,6 +229,7 @@ def _first_model(worker: Worker) -> SavedModel:
     if worker.group.start_from is None:
         return dump_model(worker.model)
     checkpoint = worker.read_state(worker.group.start_from)
+    checkpoint.input.check_transform(worker.inputs.transform, checkpoint.name)
     model = restore_model(checkpoint.model, checkpoint.name)
     for change in adopt_settings(model, worker.model, checkpoint.name):
         log.info("%s", change)

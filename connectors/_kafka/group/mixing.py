@@ -56,4 +56,10 @@ def mixed(versions: list[ModelVersion], settings: dict[str, Any] | None, name: s
         united |= version.learned_from
     models = [restore_model(with_settings(v.load(), settings, name), name) for v in versions]
     model = dump_model(mix(models, weights_of(versions)))
+    # Mixing averages the models' counts of events, but the model's version is the group's count.
+    events_before = [
+        each._facts()["events"] - version.learned_from.total()
+        for each, version in zip(models, versions, strict=True)
+    ]
+    model.learned["events"] = max(0, *events_before) + united.total()
     return ModelVersion(united, lambda: model)
