@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stream_perceptron import BadEvent, load
-from stream_perceptron._events.extractor import Extractor
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors._batch import SKIPPED, Records
 from stream_perceptron.connectors._formats.decoder import Decoding, FormatDecoder

@@ -14,10 +14,10 @@ from stream_perceptron import BadEvent, ConnectorError
 from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors._batch import Records
 from stream_perceptron.connectors._formats.keys import KeyFields
-from stream_perceptron.connectors._formats.registry import Registry
+from stream_perceptron.connectors._formats.registry import Registry, is_framed, with_header_ids
 from stream_perceptron.connectors._formats.registry import registry as _registry
 from tests.support.programs import skip_if_missing
-from tests.support.registry import Gateway, SchemaRegistry
+from tests.support.registry import Gateway, MockRegistry, SchemaRegistry
 from tests.support.registry_writers import (
     avro_record,
     avro_writer,
@@ -84,6 +84,13 @@ def test_avro_values_are_those_that_json_would_have(registry, decode):
         "hour": (logical("int", "time-millis"), datetime.time(9, 30), "09:30:00"),
         "token": (logical("string", "uuid"), uuid.UUID(int=1), str(uuid.UUID(int=1))),
         "raw": ("bytes", b"\xff", "/w=="),
+        "any_size": (logical("bytes", "big-decimal"), b"\4\xfb\x2e\4", -12.34),
+        "infinity": (logical("long", "timestamp-micros"), 9223372036825200000, None),
+        "last_day": (logical("int", "date"), 2**31 - 1, None),
+        "changed": (
+            {"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"},
+            *(1710064800000000, "2024-03-10T10:00:00"),
+        ),
     }
     schema = avro_record("shop.Payment", **{name: case[0] for name, case in cases.items()})
     record = avro_writer(registry, schema)({name: case[1] for name, case in cases.items()})
@@ -97,6 +104,22 @@ def test_avro_references_are_followed(registry, decode):
     schema = avro_record("shop.Order", buyer="Buyer", to="geo.Place")
     order = {"buyer": {"home": {"city": "Oslo"}}, "to": {"city": "Lima"}}
     assert decode(avro_writer(registry, schema, references=[place, buyer])(order)) == order
+
+
+def test_a_union_of_references_gives_each_of_its_types(registry, decode):
+    kinds = {"shop.Paid": {"amount": "int"}, "shop.Sent": {"to": "string"}}
+    parts = [reference(registry, n, json.dumps(avro_record(n, **f))) for n, f in kinds.items()]
+    prefix, _ = register(registry, json.dumps(list(kinds)), references=parts)
+    assert [decode(prefix + b"\0\6"), decode(prefix + b"\2\2x")] == [{"amount": 3}, {"to": "x"}]
+
+
+def test_an_old_model_keeps_its_reading_of_types_that_were_not_known(registry):
+    at = {"type": "long", "connect.name": "io.debezium.time.Timestamp"}
+    schema = avro_record("Old", at=at, n=logical("bytes", "big-decimal"))
+    record = register(registry, json.dumps(schema))[0] + b"\2\6\2\1\0"
+    ours = Registry(registry.url, {"timeout": 60}).for_subject("other-value", old_reading=True)
+    assert ours.fetch_schemas([record])
+    assert ours.decode(record) == {"at": 1, "n": "AgEA"}
 
 
 def test_a_tree_is_read_and_an_endless_one_is_refused(registry, decode):
@@ -189,6 +212,93 @@ def test_a_protobuf_schema_that_was_registered_as_source_is_compiled(registry, d
     record = prefix + second_then_first + payment(**FULL).SerializeToString()
     assert decode(record) == FULL | {"raw": ""}
     assert decode(prefix + b"\0") == {"a": 0}
+
+
+AFTER_A_MAP = """syntax = "proto3"; message Outer { map<string, int32> counts = 1;
+message First { int32 a = 1; } message Second { int32 b = 1; } message Third { string c = 2; } }"""
+
+
+def test_message_indexes_after_a_map_are_counted_as_their_writer_does(registry, decode):
+    second = message_class("Outer.Second", {"outer.proto": AFTER_A_MAP})
+    assert decode(protobuf_writer(registry)(second(b=5))) == {"b": 5}
+    as_java_registers_it, _ = register(registry, AFTER_A_MAP, "PROTOBUF")
+    nested = lambda index, body: decode(as_java_registers_it + bytes([4, 0, 2 * index]) + body)  # noqa: E731
+    assert [nested(0, b"\x08\5"), nested(1, b"\x08\5")] == [{"a": 5}, {"b": 5}]
+    # Python's writer, where the registry has turned its descriptor into source.
+    assert [nested(2, b"\x08\5"), nested(3, b"\x12\1x")] == [{"b": 5}, {"c": "x"}]
+
+
+def test_times_of_googles_types_are_times():
+    source = """syntax = "proto3"; import "google/type/timeofday.proto";
+    import "google/type/datetime.proto";
+    message Shop { google.type.TimeOfDay opens = 1; google.type.DateTime since = 2; }"""
+    with MockRegistry({"schemas/ids/1": protobuf(source)}) as mock:
+        record = b"\0\0\0\0\1\0" + b"\n\4\x08\x09\x10\x1e" + b"\x12\7\x08\xea\x0f\x10\3\x18\1"
+        assert read(mock, record) == {"opens": "09:30:00", "since": "2026-03-01T00:00:00"}
+
+
+def protobuf(source):
+    return {"schemaType": "PROTOBUF", "schema": source}
+
+
+def read(mock, record, subject="t-value"):
+    ours = Registry(mock.url, {}).for_subject(subject)
+    assert ours.fetch_schemas([record])
+    return ours.decode(record)
+
+
+SPELLED_OUT_MAP = """syntax = "proto3"; message Cart { repeated .Cart.CountsEntry counts = 1;
+message CountsEntry { option map_entry = true; string key = 1; int32 value = 2; } }"""
+
+
+def test_a_map_as_older_registries_spell_it_is_a_map():
+    with MockRegistry({"schemas/ids/1": protobuf(SPELLED_OUT_MAP)}) as mock:
+        assert read(mock, b"\0\0\0\0\1\0\n\5\n\1a\x10\2") == {"counts": {"a": 2}}
+
+
+def test_protobuf_source_without_a_temporary_folder_names_the_variable(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with (
+        MockRegistry({"schemas/ids/1": protobuf(SPELLED_OUT_MAP)}) as mock,
+        pytest.raises(ConnectorError, match="set TMPDIR"),
+    ):
+        read(mock, b"\0\0\0\0\1\0")
+
+
+def test_an_id_and_its_references_are_looked_up_in_the_context_of_the_topic():
+    def avro(name, references=(), **fields):
+        return {"schema": json.dumps(avro_record(name, **fields)), "references": list(references)}
+
+    part = {"name": "Part", "subject": "part", "version": 1}
+    answers = {
+        "schemas/ids/1": avro("Default", default="int"),
+        "schemas/ids/1?subject=linked-value": avro("Linked", [part], part="Part"),
+        "schemas/ids/1/versions?subject=linked-value": [
+            {"subject": ":.east:linked-value", "version": 1}
+        ],
+        "subjects/part/versions/1": avro("Part", default="int"),
+        "subjects/:.east:part/versions/1": avro("Part", east="int"),
+    }
+    with MockRegistry(answers) as mock:
+        assert read(mock, b"\0\0\0\0\1\2", "linked-value") == {"part": {"east": 1}}
+        assert read(mock, b"\0\0\0\0\1\2", "named-otherwise-value") == {"default": 1}
+
+
+def test_a_schema_id_in_a_header_is_read():
+    guid = uuid.UUID(int=7)
+    answers = {f"schemas/guids/{guid}": {"schema": json.dumps(avro_record("One", a="int"))}}
+    headers = [[("trace", b"1"), ("__value_schema_id", b"\1" + guid.bytes)], []]
+    records = Records(stream="", values=[b"\2", b"{}"], headers=headers, id=int, place=str)
+    framed, plain = with_header_ids(records).values
+    with MockRegistry(answers) as mock:
+        assert (read(mock, framed), plain) == ({"a": 1}, b"{}")
+
+
+def test_a_record_of_aws_glue_is_refused_by_name():
+    record = b"\3\0" + uuid.UUID(int=7).bytes + b"\2"
+    assert is_framed(record)
+    with MockRegistry({}) as mock, pytest.raises(BadEvent, match="AWS Glue's registry"):
+        read(mock, record)
 
 
 def test_a_protobuf_record_beyond_the_limits_is_refused(registry, decode, payment):

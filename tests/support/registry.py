@@ -1,10 +1,13 @@
 """A real Schema Registry on loopback: Apicurio, which speaks Confluent's API. Needs no pytest."""
 
+import http.server
+import json
 import shutil
 import signal
 import socket
 import socketserver
 import threading
+import urllib.parse
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -105,3 +108,36 @@ class _Relay(socketserver.StreamRequestHandler):
             registry.sendall("\r\n".join([*lines, "Connection: close", "", ""]).encode())
             while chunk := registry.recv(65536):
                 self.wfile.write(chunk)
+
+
+class MockRegistry(http.server.ThreadingHTTPServer):
+    """Gives fixed answers, for what only Confluent's own registry has: contexts and GUIDs.
+
+    `answers` are by path, with `?subject=…` after it if the request has a subject.
+    """
+
+    def __init__(self, answers: dict[str, object]):
+        super().__init__(("127.0.0.1", 0), _Answer)
+        self.answers, self.url = answers, f"http://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Answer(http.server.BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        url = urllib.parse.urlsplit(self.path)
+        key = urllib.parse.unquote(url.path).lstrip("/")
+        if subjects := urllib.parse.parse_qs(url.query).get("subject"):
+            key += f"?subject={subjects[0]}"
+        answer = self.server.answers.get(key)
+        body = json.dumps(answer or {"error_code": 40403, "message": "Schema not found"}).encode()
+        self.send_response(200 if answer else 404)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass

@@ -1,5 +1,5 @@
 """Records that name their schema in a Schema Registry: Avro, Protobuf and JSON Schema."""
 
-from .registry import Registry, is_framed
+from .registry import Registry, is_framed, with_header_ids
 
-__all__ = ["Registry", "is_framed"]
+__all__ = ["Registry", "is_framed", "with_header_ids"]

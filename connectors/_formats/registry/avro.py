@@ -4,7 +4,6 @@ The writer's schema is first rewritten into one that reads the same bytes, with 
 own. Those give values as JSON has them, and stop a record that expands beyond the limit.
 """
 
-import datetime
 import io
 import itertools
 from collections.abc import Callable, Mapping
@@ -15,17 +14,21 @@ import msgspec
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException
 
-from stream_perceptron._events.envelopes import decimal_value
+from stream_perceptron._events.envelopes import (
+    CONNECT_TIMES,
+    decimal_value,
+    iso_date,
+    iso_time,
+    iso_time_of_day,
+)
 
 from .schemas import (
-    EPOCH,
     MOST_NESTED_VALUES,
     Allowance,
     Reader,
     Schema,
     UnusableSchema,
     as_base64,
-    iso_time,
 )
 
 MOST_DEPTH = 100
@@ -43,9 +46,9 @@ TIMES: dict[str, Convert] = {
     "local-timestamp-millis": lambda count: iso_time(count * 1000, zone=""),
     "local-timestamp-micros": lambda count: iso_time(count, zone=""),
     "local-timestamp-nanos": lambda count: iso_time(count // 1000, zone=""),
-    "date": lambda days: (EPOCH + datetime.timedelta(days)).date().isoformat(),
-    "time-millis": lambda count: iso_time(count * 1000, zone="").partition("T")[2],
-    "time-micros": lambda count: iso_time(count, zone="").partition("T")[2],
+    "date": iso_date,
+    "time-millis": lambda count: iso_time_of_day(count * 1000),
+    "time-micros": iso_time_of_day,
 }
 
 
@@ -58,20 +61,12 @@ LOGICAL_READERS.update(
 )
 
 
-def avro_reader(schema: Schema, references: Mapping[str, Schema]) -> Reader:
-    allowance, named = Allowance(), dict[str, Any]()
-    rewriter = _Rewriter(allowance)
-    try:
-        for each in (*references.values(), schema):
-            rewritten, _ = rewriter.rewrite(msgspec.json.decode(each.text), "", 0)
-            parsed = fastavro.parse_schema(rewritten, named)
-    except (SchemaParseException, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UnusableSchema(f"it is not valid Avro: {error}") from None
+def avro_reader(schema: Schema, references: Mapping[str, Schema], old_reading: bool) -> Reader:
+    read_next = avro_stream_reader(schema, references, old_reading)
 
     def read(payload: bytes) -> Any:
-        allowance.left = MOST_NESTED_VALUES
         stream = io.BytesIO(payload)
-        value = fastavro.schemaless_reader(stream, parsed)
+        value = read_next(stream)
         if stream.tell() < len(payload):
             raise ValueError("bytes are left over")
         return value
@@ -79,11 +74,34 @@ def avro_reader(schema: Schema, references: Mapping[str, Schema]) -> Reader:
     return read
 
 
+def avro_stream_reader(
+    schema: Schema, references: Mapping[str, Schema], old_reading: bool = False
+) -> Callable[[io.BytesIO], Any]:
+    """Reads one record from a stream, and leaves the rest."""
+    allowance, named = Allowance(), dict[str, Any]()
+    rewriter = _Rewriter(allowance, old_reading)
+    try:
+        for each in (*references.values(), schema):
+            rewritten, _ = rewriter.rewrite(msgspec.json.decode(each.text), "", 0)
+            if type(rewritten) is not dict or rewritten["type"] != "record":
+                # fastavro finds referenced types only from within a record.
+                rewritten = rewriter.counted(rewritten, 0)
+            parsed = fastavro.parse_schema(rewritten, named)
+    except (SchemaParseException, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UnusableSchema(f"it is not valid Avro: {error}") from None
+
+    def read_next(stream: io.BytesIO) -> Any:
+        allowance.left = MOST_NESTED_VALUES
+        return fastavro.schemaless_reader(stream, parsed)
+
+    return read_next
+
+
 class _Rewriter:
     """Keeps only what reading needs. Each method also gives how many values the type expands to."""
 
-    def __init__(self, allowance: Allowance) -> None:
-        self._allowance = allowance
+    def __init__(self, allowance: Allowance, old_reading: bool) -> None:
+        self._allowance, self._old_reading = allowance, old_reading
         self._sizes: dict[str, int | None] = {}  # by full name; None while it is being defined
         self._depths: dict[str, int] = {}  # how far below its top each named type reaches
         self._deepest = 0
@@ -104,13 +122,18 @@ class _Rewriter:
             case {"type": "array" | "map" as kind}:
                 key = "items" if kind == "array" else "values"
                 item, size = self.rewrite(schema[key], namespace, depth + 1)
-                return {"type": kind, key: item if item in SIZED else self._counted(item, size)}, 1
+                return {"type": kind, key: item if item in SIZED else self.counted(item, size)}, 1
             case {"type": "record" | "error" | "enum" | "fixed"}:
                 return self._definition(schema, namespace, depth)
+            case {"type": "bytes", "logicalType": "big-decimal"} if not self._old_reading:
+                return _converted({"type": "bytes"}, _big_decimal), 1
             case {"type": "bytes"}:
                 return _converted({"type": "bytes"}, _from_bytes(schema)), 1
             case {"type": "int" | "long" as kind, "logicalType": str(name)} if name in TIMES:
                 return _converted({"type": kind}, TIMES[name]), 1
+            case {"type": "int" | "long" as kind, "connect.name": str(name)}:
+                if name in CONNECT_TIMES and not self._old_reading:
+                    return _converted({"type": kind}, CONNECT_TIMES[name]), 1
         return self.rewrite(schema["type"], namespace, depth)
 
     def _reach(self, depth: int) -> None:
@@ -124,7 +147,7 @@ class _Rewriter:
             raise UnusableSchema(f"it has the unknown type {name}")
         if (size := self._sizes[name]) is None:
             # fastavro recurses in C, where nothing else would stop it short of a crash.
-            return self._counted(name, RECURSION_COST * (depth + 1) // 2), 1
+            return self.counted(name, RECURSION_COST * (depth + 1) // 2), 1
         self._reach(depth + self._depths[name])
         return name, size
 
@@ -155,7 +178,7 @@ class _Rewriter:
         self._deepest = max(self._deepest, outer_deepest)
         return named, size
 
-    def _counted(self, schema: Any, cost: int) -> dict[str, Any]:
+    def counted(self, schema: Any, cost: int) -> dict[str, Any]:
         """The same value, after a null that takes no bytes and charges the allowance."""
         toll = _converted({"type": "null"}, lambda _: self._allowance.spend(cost))
         wrapper = {
@@ -180,3 +203,11 @@ def _from_bytes(schema: dict[str, Any]) -> Convert:
         scale = int(schema.get("scale", 0))
         return lambda unscaled: decimal_value(unscaled, scale)
     return as_base64
+
+
+def _big_decimal(packed: bytes) -> int | float:
+    """The bytes hold two Avro values: the unscaled number as bytes, and the scale."""
+    stream = io.BytesIO(packed)
+    unscaled: Any = fastavro.schemaless_reader(stream, "bytes")
+    scale: Any = fastavro.schemaless_reader(stream, "int")
+    return decimal_value(unscaled, scale)

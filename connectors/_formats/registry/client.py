@@ -1,8 +1,11 @@
 """Asks the registry, through Confluent's client, and tells an outage from a refusal."""
 
+import contextlib
+import re
 import ssl
 from collections.abc import Callable, Mapping
 from typing import Any
+from uuid import UUID
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
@@ -26,6 +29,10 @@ NO_SUCH_SUBJECT, NO_SUCH_VERSION, NO_SUCH_SCHEMA = 40401, 40402, 40403
 BUILT_IN = ("google/protobuf/", "google/type/", "confluent/")
 
 
+class Forbidden(ConnectorError):
+    """The registry refuses the credentials, at least for this request."""
+
+
 class Client:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.url = str(settings["url"])
@@ -41,10 +48,31 @@ class Client:
         except (ValueError, TypeError, OSError) as error:
             raise ValueError(f"cannot use the settings of the Schema Registry: {error}") from None
 
-    def schema(self, schema_id: int) -> Schema:
+    def schema(self, schema_id: int | UUID, subject: str | None) -> Schema:
+        """A number is another schema in each context of a registry. The subject tells which."""
+        if isinstance(schema_id, UUID):
+            return _checked(self._ask(lambda: self._client.get_schema_by_guid(str(schema_id))))
         if schema_id < 0:
             raise UnusableSchema("the registry does not know this id")
+        if subject is not None:
+            # A writer may name its subjects otherwise than by topic.
+            with contextlib.suppress(UnusableSchema, Forbidden):
+                schema = _checked(self._ask(lambda: self._client.get_schema(schema_id, subject)))
+                if schema.references:
+                    context = self._ask(lambda: self._context(schema_id, subject))
+                    return _in_context(schema, context)
+                return schema
         return _checked(self._ask(lambda: self._client.get_schema(schema_id)))
+
+    def _context(self, schema_id: int, subject: str) -> str:
+        """Such as ":.east:", or "" for the default context."""
+        try:
+            versions = self._client.get_schema_versions(schema_id, subject)
+        except SchemaRegistryError as error:
+            if error.http_status_code in (403, 404, 405, 501):  # not every registry has this route
+                return ""
+            raise
+        return _context_of(versions[0].subject or "") if versions else ""
 
     def references(self, schema: Schema) -> dict[str, Schema]:
         """All that it refers to, by name, each after those that it refers to in turn."""
@@ -59,7 +87,7 @@ class Client:
             if len(begun) > MOST_REFERENCES:
                 raise UnusableSchema(f"it refers to more than {MOST_REFERENCES} others")
             answer = self._ask(lambda: self._client.get_version(subject, version, deleted=True))
-            other = _checked(answer.schema)
+            other = _in_context(_checked(answer.schema), _context_of(subject))
             for inner in other.references:
                 visit(inner)
             found[name] = other
@@ -88,7 +116,7 @@ class Client:
         if code in (NO_SUCH_SUBJECT, NO_SUCH_VERSION):
             return UnusableSchema("it refers to a schema that the registry does not have")
         if status in (401, 403):
-            return ConnectorError(
+            return Forbidden(
                 f"the Schema Registry at {self.url} refuses the credentials (HTTP {status}): "
                 f"they are basic.auth.user.info or bearer.auth.* in {option('kafka_config')}"
             )
@@ -116,6 +144,20 @@ def _checked(answer: Any) -> Schema:
         raise UnusableSchema("it is larger than 1 MiB")
     references = [Reference(r.name, r.subject, r.version) for r in answer.references or ()]
     return Schema(answer.schema_type or "AVRO", answer.schema_str, references)
+
+
+def _context_of(subject: str) -> str:
+    found = re.match(r":\.[^:]+:", subject)
+    return found[0] if found else ""
+
+
+def _in_context(schema: Schema, context: str) -> Schema:
+    """A reference that names no context means that of the schema which makes it."""
+    references = [
+        each if each.subject.startswith(":.") else each._replace(subject=context + each.subject)
+        for each in schema.references
+    ]
+    return schema._replace(references=references)
 
 
 def _is_caused_by(error: BaseException | None, kind: type[BaseException]) -> bool:

@@ -2,21 +2,25 @@
 
 import base64
 import binascii
+import contextlib
+import datetime
 import functools
 import importlib
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
-from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.envelopes import decimal_value
+from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._events.envelopes import decimal_value, iso_time, iso_time_of_day
 
 from .schemas import (
     MOST_NESTED_VALUES,
@@ -26,7 +30,6 @@ from .schemas import (
     Unreachable,
     UnusableSchema,
     as_base64,
-    iso_time,
 )
 
 File = descriptor_pb2.FileDescriptorProto
@@ -56,9 +59,19 @@ VALUES: dict[str, Convert] = {
     "google.type.Decimal": lambda decimal: float(decimal.value or 0),
     "confluent.type.Decimal": lambda decimal: decimal_value(decimal.value, decimal.scale),
 }
+# A model from before format 3 has learned these as nested fields.
+NEWER_VALUES: dict[str, Convert] = {
+    "google.type.TimeOfDay": lambda at: iso_time_of_day(
+        (at.hours * 3600 + at.minutes * 60 + at.seconds) * 10**6 + at.nanos // 1000
+    ),
+    "google.type.DateTime": lambda at: _iso_date_time(at),
+}
+# Older registries spell a map out as a message with this option, which protoc refuses in source.
+MAP_ENTRY = re.compile(r"\boption\s+map_entry\s*=\s*true\b")
+MAP_ENTRY_STAND_IN = "option no_standard_descriptor_accessor = true"
 
 
-def protobuf_reader(schema: Schema, references: Mapping[str, Schema]) -> Reader:
+def protobuf_reader(schema: Schema, references: Mapping[str, Schema], old_reading: bool) -> Reader:
     pool, files = descriptor_pool.DescriptorPool(), list(_built_in_files())
     for name, each in (*references.items(), ("stream_perceptron_record.proto", schema)):
         file = _from_base64(each.text) or _compiled(each.text, files)
@@ -69,26 +82,52 @@ def protobuf_reader(schema: Schema, references: Mapping[str, Schema]) -> Reader:
             pool.Add(file)
     except TypeError as error:
         raise UnusableSchema(f"it is not valid Protobuf: {error}") from None
-    converter = _Converter()
+    converter = _Converter(VALUES if old_reading else VALUES | NEWER_VALUES)
+    # Writers disagree on whether the entry type of a map counts among the nested messages. Java's
+    # registers source, and counts the messages written there. Others register a descriptor, and
+    # count all. A registry may turn a descriptor into source, so the other count is tried too.
+    shows_entries = _from_base64(schema.text) is not None or bool(MAP_ENTRY.search(schema.text))
 
     @functools.lru_cache(256)
-    def message_class(indexes: tuple[int, ...]) -> Any:
-        names, messages = [files[-1].package], files[-1].message_type
-        for index in indexes:
-            names.append(messages[index].name)
-            messages = messages[index].nested_type
-        return message_factory.GetMessageClass(
-            pool.FindMessageTypeByName(".".join(names).lstrip("."))
-        )
+    def message_classes(indexes: tuple[int, ...]) -> list[Any]:
+        names = [_name_at(files[-1], indexes, c) for c in (shows_entries, not shows_entries)]
+        found = [pool.FindMessageTypeByName(name) for name in dict.fromkeys(names) if name]
+        if not found:
+            raise ValueError(f"the schema has no message at {list(indexes)}")
+        return [message_factory.GetMessageClass(descriptor) for descriptor in found]
 
     def read(payload: bytes) -> Any:
         if len(payload) > LARGEST:
             raise BadEvent("the Protobuf record is larger than 1 MiB", "limit")
         indexes, start = _message_indexes(payload)
         converter.allowance.left = MOST_NESTED_VALUES
-        return converter.message(message_class(indexes).FromString(payload[start:]))
+        return converter.message(_parse(message_classes(indexes), payload[start:]))
 
     return read
+
+
+def _name_at(file: File, indexes: tuple[int, ...], counts_map_entries: bool) -> str | None:
+    """The full name of the message that the indexes lead to, if they lead to one."""
+    names, messages = [file.package], list(file.message_type)
+    for index in indexes:
+        if not counts_map_entries:
+            messages = [message for message in messages if not message.options.map_entry]
+        if index >= len(messages) or messages[index].options.map_entry:
+            return None
+        names.append(messages[index].name)
+        messages = list(messages[index].nested_type)
+    return ".".join(names).lstrip(".")
+
+
+def _parse(classes: list[Any], payload: bytes) -> Any:
+    """As the first of the classes that knows all the fields, or else as the very first."""
+    if len(classes) > 1:
+        for kind in classes:
+            with contextlib.suppress(DecodeError):
+                message = kind.FromString(payload)
+                if not len(UnknownFieldSet(message)):
+                    return message
+    return classes[0].FromString(payload)
 
 
 def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
@@ -113,8 +152,8 @@ def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
 class _Converter:
     """Fields come in the schema's order. One that cannot be absent has its zero as a value."""
 
-    def __init__(self) -> None:
-        self.allowance = Allowance()
+    def __init__(self, values: Mapping[str, Convert]) -> None:
+        self.allowance, self._values = Allowance(), values
         self._fields: dict[Descriptor, list[tuple[str, bool, Convert | None]]] = {}
 
     def message(self, message: Any) -> Any:
@@ -144,11 +183,19 @@ class _Converter:
 
     def _for_one(self, field: Any) -> Convert | None:
         if field.message_type is not None:
-            return VALUES.get(field.message_type.full_name, self.message)
+            return self._values.get(field.message_type.full_name, self.message)
         if field.enum_type is not None:
             names = {value.number: value.name for value in reversed(field.enum_type.values)}
             return lambda number: names.get(number) or str(number)
         return as_base64 if field.type == FieldDescriptor.TYPE_BYTES else None
+
+
+def _iso_date_time(at: Any) -> str:
+    """A named time zone is left out, which keeps the local hour."""
+    offset = datetime.timedelta(seconds=at.utc_offset.seconds)
+    zone = datetime.timezone(offset) if at.HasField("utc_offset") else None
+    parts = at.year or 1970, at.month or 1, at.day or 1, at.hours, at.minutes, at.seconds
+    return datetime.datetime(*parts, at.nanos // 1000, zone).isoformat()
 
 
 def _from_base64(text: str) -> File | None:
@@ -160,7 +207,14 @@ def _from_base64(text: str) -> File | None:
 
 
 def _compiled(source: str, imports: list[File]) -> File:
-    with tempfile.TemporaryDirectory() as name:
+    source, spelled_out_maps = MAP_ENTRY.subn(MAP_ENTRY_STAND_IN, source)
+    try:
+        temporary = tempfile.TemporaryDirectory()
+    except OSError:
+        raise ConnectorError(
+            "compiling a Protobuf schema needs a temporary folder: set TMPDIR to a writable one"
+        ) from None
+    with temporary as name:
         folder = Path(name)
         (folder / "schema.proto").write_text(source, encoding="utf-8")
         known = descriptor_pb2.FileDescriptorSet(file=imports)
@@ -176,7 +230,17 @@ def _compiled(source: str, imports: list[File]) -> File:
         if done.returncode:
             raise UnusableSchema(f"it does not compile: {done.stderr.decode(errors='replace')}")
         compiled = descriptor_pb2.FileDescriptorSet.FromString((folder / "compiled").read_bytes())
+    if spelled_out_maps:
+        for message in _all_messages(compiled.file[0].message_type):
+            if message.options.no_standard_descriptor_accessor:
+                message.options.map_entry = True
     return compiled.file[0]
+
+
+def _all_messages(messages: Iterable[Any]) -> Iterator[Any]:
+    for message in messages:
+        yield message
+        yield from _all_messages(message.nested_type)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """What the client and the readers share: a schema, the limits, and values as JSON has them."""
 
 import base64
-import datetime
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,8 +9,6 @@ from stream_perceptron._errors import BadEvent
 MOST_SCHEMA_SIZE = 2**20  # characters
 MOST_REFERENCES = 200
 MOST_NESTED_VALUES = 100_000  # that a record's repeated parts may grow to
-
-EPOCH = datetime.datetime(1970, 1, 1)
 
 Reader = Callable[[bytes], Any]  # takes a record without its prefix
 
@@ -47,10 +44,6 @@ class Allowance:
         if self.left < 0:
             message = f"the record has over {MOST_NESTED_VALUES:,} nested values, or nests too deep"
             raise BadEvent(message, "limit")
-
-
-def iso_time(microseconds: int, zone: str = "Z") -> str:
-    return (EPOCH + datetime.timedelta(microseconds=microseconds)).isoformat() + zone
 
 
 def as_base64(data: bytes) -> str:
