@@ -65,6 +65,19 @@ class Decoder(Protocol):
     def document(self, records: Records, index: int) -> dict[Any, Any] | None:
         """The event with all its fields still in it, untransformed, or None if there is none."""
 
+    @property
+    def delimiter(self) -> str | None:
+        """That of CSV."""
+        return None
+
+    def written(self, records: Records, index: int) -> dict[str, str]:
+        """By field, the text of a CSV row's cell before it was given a type."""
+        return {}
+
+    def declared(self) -> dict[str, str]:
+        """By field, "number", "category" or "time", where the file's header says so."""
+        return {}
+
 
 @dataclass(slots=True)
 class EventBatch:

@@ -40,6 +40,7 @@ class Input:
     settings: InputSettings
     kafka: KafkaOptions  # also for the sinks
     transform: Transform | None = None
+    own_files: tuple[str, ...] = ()  # what the caller writes, besides what `feed` does
 
 
 def format_of(location: str | Sequence[str]) -> str | None:

@@ -25,10 +25,12 @@ _decode_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def decode_json(text: bytes) -> dict[str, Any]:
-    """The object that the text holds. Raises BadEvent."""
+    """The object that the text holds, also if it was encoded twice. Raises BadEvent."""
     try:
         return _decode_object(text)
     except (ValueError, RecursionError):
+        if text.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b'"{'):
+            text = decode_json_value(text).encode()
         document: dict[str, Any] = _decode_leniently(_decode_object, text)
         return document
 

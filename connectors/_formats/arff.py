@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent, ConnectorError
@@ -22,6 +23,13 @@ TOKEN = re.compile(rf"""(?:\d+ +)?(?:{QUOTED})|[{{}},]|%.*|[^\s{{}},][^\t{{}},%]
 SPARSE_VALUE = re.compile(r"([0-9]{1,9})\s+(.+)")
 NEEDS_TOKENS = re.compile(r"""['"{}%\t]""")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+# ARFF's date patterns are Java's: runs of a letter, and text in quotes.
+DATE_PART = re.compile(r"([a-zA-Z])\1*|'[^']*'|%")
+STRPTIME = {
+    **{"y": "%Y", "yy": "%y", "M": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "D": "%j"},
+    **{"E": "%a", "EEEE": "%A", "H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f"},
+    **{"X": "%z", "Z": "%z", "z": "%Z"},
+}
 NUMERIC = ("numeric", "real", "integer")
 
 
@@ -37,6 +45,10 @@ class Arff(LineFormat):
         super().__init__(name)
         self.expected, self.attributes = expected, list[Attribute]()
         self.is_in_header, self.header_bytes = True, 0
+        self.types: dict[str, str] = {}
+
+    def declared(self) -> dict[str, str]:
+        return self.types
 
     def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         at = 0
@@ -73,10 +85,13 @@ class Arff(LineFormat):
         roles = filter(None, (fields.label, fields.id, fields.weight, fields.time))
         name = next((role for role in roles if role.casefold() == name.casefold()), name)
         if declared.startswith("{"):
+            self.types[name] = "category"
             return self._nominal(name, declared)
         kind = re.split(r"[\s\[(%]", declared.lower())[0]
         if kind not in (*NUMERIC, "string", "date"):
             raise ValueError(f"{name!r} is of type {kind!r:.40}, which is not read")
+        if kind != "string":
+            self.types[name] = "time" if kind == "date" else "number"
         if name == fields.id:
             return Attribute(name, id_value, kind, 0 if kind in NUMERIC else None)
         if kind in NUMERIC:
@@ -86,6 +101,9 @@ class Arff(LineFormat):
             labels = Labels(self.name, self.expected.classes)
             labels.are_words = True
             return Attribute(name, labels.__getitem__, kind, None)
+        pattern = _tokens(declared[len(kind) :])
+        if kind == "date" and pattern and not self.expected.is_legacy:
+            return _date(name, _unquoted(pattern[0]))
         return Attribute(name, str, kind, None)
 
     def _nominal(self, name: str, declared: str) -> Attribute:
@@ -181,6 +199,36 @@ class Arff(LineFormat):
                 f"the row ends in a weight: give {option('weight')} a name that no attribute has",
                 "weight",
             )
+
+
+def _date(name: str, java_pattern: str) -> Attribute:
+    """Its values become ISO 8601, which is how every other part of a run takes a time."""
+    pattern = DATE_PART.sub(_as_strptime, java_pattern)
+    parts = re.findall("%[^%]", pattern)
+    if len(set(parts)) < len(parts):
+        raise ValueError(f"the date pattern {java_pattern!r:.60} has a part twice")
+    has_day, has_hour = {"%d", "%j"} & set(parts), {"%H", "%I"} & set(parts)
+
+    def read(text: str) -> str:
+        try:
+            moment = datetime.strptime(text, pattern)
+        except ValueError:
+            datetime.fromisoformat(text)  # which has one reading, whatever was declared
+            return text
+        if has_day:
+            return (moment if has_hour else moment.date()).isoformat()
+        return moment.time().isoformat() if has_hour else text
+
+    return Attribute(name, read, f"a date as {java_pattern!r:.60}", None)
+
+
+def _as_strptime(part: re.Match[str]) -> str:
+    if part[1] is None:  # text in quotes, or a percent sign
+        return (part[0].strip("'") or "'").replace("%", "%%")
+    for letters in (part[0][:4], part[1]):
+        if letters in STRPTIME:
+            return STRPTIME[letters]
+    raise ValueError(f"{part[0]!r:.20} in a date pattern is not read: save the dates as ISO 8601")
 
 
 def _tokens(text: str) -> list[str]:

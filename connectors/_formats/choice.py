@@ -83,15 +83,15 @@ def _checked_delimiter(given: str) -> str:
     return delimiter
 
 
-class Kind(NamedTuple):
+class FormatKind(NamedTuple):
     extensions: tuple[str, ...]
     new: Callable[[str, Reading, Expected], Format]
     unit: str = "line"  # what a record's place is counted in
-    open_binary: Callable[[str], Chunks] | None = None  # gives a file that is not text as lines
+    open_binary: Callable[[str, Expected], Chunks] | None = None  # for a file that is not text
 
 
 def _json(name: str, reading: Reading, expected: Expected) -> Format:
-    return JsonLines(name, expected.fields)
+    return JsonLines(name, expected.fields, expected.needs_label)
 
 
 def _csv(name: str, reading: Reading, expected: Expected) -> Delimited:
@@ -106,20 +106,30 @@ def _arff(name: str, reading: Reading, expected: Expected) -> Format:
     return Arff(name, expected)
 
 
-def _open_parquet(path: str) -> Chunks:
+def _open_parquet(path: str, expected: Expected) -> Chunks:
     try:
         from .parquet import ParquetLines
     except ImportError:
         raise ConnectorError(missing_extra("Parquet", "parquet", "pyarrow")) from None
-    return ParquetLines(path)
+    # An old position is a checksum of rows that have the partition's fields in them.
+    return ParquetLines(path, expected.partition if expected.is_legacy else {})
+
+
+def _open_avro(path: str, expected: Expected) -> Chunks:
+    try:
+        from .avro_file import AvroLines
+    except ImportError:
+        raise ConnectorError(missing_extra("Avro", "registry", "fastavro")) from None
+    return AvroLines(path)
 
 
 FORMATS = {
-    "jsonl": Kind((".jsonl", ".ndjson", ".json"), _json),
-    "csv": Kind((".csv", ".tsv", ".tab", ".data"), _csv),
-    "libsvm": Kind((".libsvm", ".svm", ".svmlight"), _libsvm),
-    "arff": Kind((".arff",), _arff),
-    "parquet": Kind((".parquet", ".parq", ".pq"), _json, "row", _open_parquet),
+    "jsonl": FormatKind((".jsonl", ".ndjson", ".json"), _json),
+    "csv": FormatKind((".csv", ".tsv", ".tab", ".data"), _csv),
+    "libsvm": FormatKind((".libsvm", ".svm", ".svmlight"), _libsvm),
+    "arff": FormatKind((".arff",), _arff),
+    "parquet": FormatKind((".parquet", ".parq", ".pq"), _json, "row", _open_parquet),
+    "avro": FormatKind((".avro",), _json, "record", _open_avro),
 }
 
 
@@ -137,6 +147,7 @@ def _extension(path: str) -> str:
 def file_format(chosen: str, reading: Reading, name: str, expected: Expected) -> Format:
     format = FORMATS[chosen].new(name, reading, expected)
     format.encoding, format.is_of_file = reading.encoding, True
+    format.partition = expected.partition
     return format
 
 

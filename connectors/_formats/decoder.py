@@ -48,7 +48,8 @@ class FormatDecoder(Decoder):
         self._skips_tombstones = has_schemas or decoding.unwrap is not None
         self._scanner: Scanner | None = None
         self._ahead: ScanAhead | None = None
-        if self._extractor.is_flat and decoding.decode is None and not self.needs_keys:
+        is_flat = self._extractor.is_flat and not format.partition
+        if is_flat and decoding.decode is None and not self.needs_keys:
             self._scanner = format.new_scanner(self._extractor)
             if (second := format.new_scanner(self._extractor)) is not None:
                 self._ahead = ScanAhead(second)
@@ -89,6 +90,18 @@ class FormatDecoder(Decoder):
         except BadEvent:
             return None
 
+    @property
+    def delimiter(self) -> str | None:
+        return self._format.delimiter
+
+    def written(self, records: Records, index: int) -> dict[str, str]:
+        record = records.values[index]
+        is_plain = type(record) is bytes and self._decoding.decode is None
+        return self._format.written(record) if is_plain else {}
+
+    def declared(self) -> dict[str, str]:
+        return self._format.declared()
+
     def _decode(self, record: bytes | None) -> dict[str, Any] | None:
         """None for a record that is to be skipped."""
         if record is None:
@@ -106,7 +119,7 @@ class FormatDecoder(Decoder):
             is_line = self._decoding.registry is None
             return _decode_with(decode, record.removesuffix(b"\n") if is_line else record)
         try:
-            return self._format.decode(record)
+            return self._format.document(record)
         except UnicodeDecodeError:
             raise self._format.not_text() from None
 

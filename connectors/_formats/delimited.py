@@ -71,6 +71,13 @@ class Delimited(LineFormat):
         self.labels.are_words = self.survey.labels_are_words
         if rows and self.columns is None:
             self.columns = self._columns(bool(self.survey.has_row_names))
+            if self.survey.has_extra_cells and not self.survey.has_row_names:
+                log.warning(
+                    "%s has one cell more in each row than in its header. If the first is an "
+                    "index, as from pandas' `to_csv(index_label=False)`, save it with "
+                    "`index=False`, or put a delimiter before the header",
+                    self.name,
+                )
         return Framed([row for _, row in rows], [number for number, _ in rows])
 
     def decode(self, record: bytes) -> dict[str, Any]:
@@ -78,9 +85,23 @@ class Delimited(LineFormat):
         # As when files are joined with cat, each perhaps with its byte-order mark.
         if record.removeprefix(codecs.BOM_UTF8) == self.header:
             raise BadEvent("the row repeats the header", "malformed")
-        if QUOTE in record or self.quoting.is_spaced:
-            return self.columns.from_cells(self.quoting.split(record))
-        return self.columns.from_line(record)
+        try:
+            if QUOTE in record or self.quoting.is_spaced:
+                return self.columns.from_cells(self.quoting.split(self._standard(record)))
+            return self.columns.from_line(record)
+        except BadEvent as error:
+            if error.reason == "malformed" and b"\\" + self.quoting.separator in record:
+                cause = "a backslash does not escape a delimiter, so save the file with quotes"
+                raise BadEvent(f"{error}: {cause}", "malformed") from None
+            raise
+
+    def written(self, record: bytes) -> dict[str, str]:
+        cells = self.quoting.texts(self._standard(record))
+        has_row_names = self.survey is not None and self.survey.has_row_names
+        return dict(zip(self.names, cells[1:] if has_row_names else cells, strict=False))
+
+    def _standard(self, record: bytes) -> bytes:
+        return self.quoting.standard(record, len(self.names))
 
     def _find_header(self, last: bool) -> bool:
         while self.pending and not self.pending[0][1].strip(b" \t\n,;|"):
@@ -144,7 +165,8 @@ class Delimited(LineFormat):
                     f"{self.name} has {count} columns {name!r}. "
                     f"With no header, give {option('columns')}"
                 )
-        self.quoting, self.names = quoting, names
+        self.quoting, self.names = Quoting(quoting.delimiter, not self.expected.is_legacy), names
+        self.delimiter = quoting.delimiter
         self.filler = b' \t\n"' + quoting.separator
 
     def _columns(self, has_row_names: bool) -> Columns:

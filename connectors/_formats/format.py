@@ -1,8 +1,8 @@
 """What every format does, and what those with a record to a line share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent
@@ -24,6 +24,8 @@ class Expected:
     verbatim: Collection[str] = ()  # fields that stay text even if they look like numbers
     numeric: Collection[str] = ()
     classes: Collection[Any] = ()  # those that the model declares
+    is_legacy: bool = False  # the model is from before version 1.2, and keeps that reading of files
+    partition: Mapping[str, Any] = field(default_factory=dict)  # from the names of a file's folders
 
 
 class NotText(BadEvent):
@@ -53,6 +55,8 @@ class Format(ABC):
 
     is_of_file = False
     encoding: str | None = None  # as given; chunks and records are in UTF-8 by now
+    delimiter: str | None = None  # of CSV
+    partition: Mapping[str, Any] = {}  # fields that every record gets, unless it has its own
 
     @abstractmethod
     def frame(self, chunk: bytes) -> Framed:
@@ -61,6 +65,25 @@ class Format(ABC):
     @abstractmethod
     def decode(self, record: bytes) -> dict[str, Any]:
         """The record as a document. Raises BadEvent or UnicodeDecodeError."""
+
+    def document(self, record: bytes) -> dict[str, Any]:
+        """As `decode`, with the partition's fields."""
+        document = self.decode(record)
+        for name, value in self.partition.items():
+            document.setdefault(name, value)
+        return document
+
+    def is_surely_whole(self, record: bytes) -> bool:
+        """Whether a record that ends a file without a line feed cannot be the start of another."""
+        return False
+
+    def written(self, record: bytes) -> dict[str, str]:
+        """By field, the text that `decode` gives a type to. Empty if values have their own."""
+        return {}
+
+    def declared(self) -> dict[str, str]:
+        """By field, "number", "category" or "time", where the file's header says so."""
+        return {}
 
     def new_scanner(self, extractor: Extractor) -> Scanner | None:
         """A quicker way to the events that `decode` and the extractor would give."""

@@ -14,7 +14,7 @@ from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 
 from .format import not_text
-from .others import check_not_arff
+from .others import FASTTEXT, FASTTEXT_LINE, check_not_arff
 from .quoting import Quoting
 
 log = logging.getLogger("stream_perceptron")
@@ -60,6 +60,8 @@ class Head:
                 return None if is_event is None else self._checked(row)
         if not self.final:
             return None
+        if FASTTEXT_LINE.match(self.lines[0]):
+            raise ConnectorError(f"{self.name} is in {FASTTEXT}")
         first = self._readings(0)[0]
         if _folded(first.names) == {label.casefold()}:
             return first

@@ -8,22 +8,27 @@ from typing import Any
 from stream_perceptron._errors import BadEvent, ConnectorError
 from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
-from stream_perceptron._json import decode_json
+from stream_perceptron._json import decode_json, decode_json_value
 from stream_perceptron._text import option
+from stream_perceptron.connectors._batch import Oversized
 
 from .format import Framed, LineFormat
 from .json import ElementSplitter, JsonScanner
-from .others import VOWPAL_WABBIT, check_not_arff, is_vowpal_wabbit
+from .others import check_not_arff, table_layout, unread_format
 
 ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 MAY_BE_ARRAY = re.compile(rb"\s*(\[\s*)?")
+# Perhaps after a code fence, a comment or an assignment on the same line.
+ARRAY_OPENING = re.compile(rb"\s*(?:```\w*|/\*.*?\*/|[\w .]{1,80}=)?\s*\[\s*(?:\{|$)")
 LONGEST_OPENING = 4096  # bytes before an array's first element
 
 
 class JsonLines(LineFormat):
-    def __init__(self, name: str, fields: Fields) -> None:
+    def __init__(self, name: str, fields: Fields, needs_label: bool = False) -> None:
         super().__init__(name)
-        self.fields, self.at_start = fields, True
+        self.fields = fields
+        self.label = fields.label if needs_label else None
+        self.has_seen_object, self.n_records, self.first_record = False, 0, b""
         self.opening: bytes | None = b""  # the first bytes, until they tell lines from an array
         self.elements: ElementSplitter | None = None
 
@@ -48,17 +53,53 @@ class JsonLines(LineFormat):
 
     def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         framed = super().frame_lines(lines, first, last)
-        if self.at_start and framed.records and not self.ends_mid_line:
-            self.at_start = False
-            check_not_arff(self.name, framed.records[0])
-            # Some lines of an indented document are objects too, and would be misread as events.
-            if framed.records[0].strip() in (b"{", b"["):
+        if not self.has_seen_object and not self.ends_mid_line:
+            self._check_opening_lines(framed)
+        if framed.records and not self.n_records:
+            self.first_record = framed.records[0]
+        self.n_records += len(framed.records)
+        if last and self.n_records == 1:
+            self._check_not_a_table(self.first_record)
+        return framed
+
+    def _check_opening_lines(self, framed: Framed) -> None:
+        """Some lines of an indented document are objects too, and would be misread as events."""
+        for index, (record, line) in enumerate(zip(*framed, strict=True)):
+            is_first = not (self.n_records or index)
+            if is_first:
+                check_not_arff(self.name, record)
+            if record.strip() == b"{" or (is_first and record.strip() == b"["):
                 raise ConnectorError(
                     f"{self.name} is indented JSON, and neither an array of objects nor one "
                     "object per line: `jq -c .` converts objects, and `jq -c '.rows[]'` an array "
                     "under the key rows"
                 )
-        return framed
+            if ARRAY_OPENING.match(record):
+                raise ConnectorError(
+                    f"{self.name} has text before the JSON array that starts on line {line}, such "
+                    "as a comment or a code fence: remove that text, and any after the array"
+                )
+            if record.lstrip().startswith(b"{"):
+                self.has_seen_object = True
+                return
+
+    def _check_not_a_table(self, only_record: bytes) -> None:
+        if type(only_record) is Oversized:
+            raise ConnectorError(
+                f"{self.name} is one line of over 8 MiB, and no array: save a JSON object to a line"
+            )
+        try:
+            layout = table_layout(decode_json(only_record), self.label)
+        except BadEvent:
+            return
+        if layout is not None:
+            raise ConnectorError(f"{self.name} is a whole table in one JSON object, with {layout}")
+
+    def is_surely_whole(self, record: bytes) -> bool:
+        try:
+            return type(decode_json_value(record)) in (dict, list, str)
+        except BadEvent:
+            return False
 
     def decode(self, record: bytes) -> dict[str, Any]:
         try:
@@ -72,8 +113,10 @@ class JsonLines(LineFormat):
             raise BadEvent(self._not_json(record, error), "malformed") from None
 
     def _not_json(self, record: bytes, error: BadEvent) -> str:
-        if is_vowpal_wabbit(record):
-            return f"the line is in {VOWPAL_WABBIT}"
+        if other := unread_format(record):
+            return f"the line is in {other}"
+        if record.lstrip().startswith(b'"['):
+            return "the line is JSON inside a JSON string: `jq -c 'fromjson[]'` unpacks its array"
         if self.is_of_file:
             return f"{error} ({option('format', 'csv')} or libsvm?)"
         return f"{error} ({option('format', 'csv')} with {option('columns')}, or libsvm?)"

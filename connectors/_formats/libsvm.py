@@ -8,7 +8,7 @@ from stream_perceptron._errors import BadEvent
 
 from .format import Framed, LineFormat
 from .labels import Labels
-from .others import VOWPAL_WABBIT, is_vowpal_wabbit
+from .others import unread_format
 from .text import parse_libsvm
 
 LABEL = "label"
@@ -27,6 +27,6 @@ class Libsvm(LineFormat):
         try:
             return self._parse(record)
         except BadEvent:
-            if is_vowpal_wabbit(record):
-                raise BadEvent(f"the line is in {VOWPAL_WABBIT}", "malformed") from None
+            if other := unread_format(record):
+                raise BadEvent(f"the line is in {other}", "malformed") from None
             raise

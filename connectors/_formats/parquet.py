@@ -5,12 +5,9 @@ So its rows have the checksums, the limits and the dead letters of any other fil
 
 import contextlib
 import io
-import itertools
 import re
-from collections.abc import Iterator
-from pathlib import PurePath
+from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import unquote
 
 import msgspec
 import pyarrow as pa
@@ -22,7 +19,6 @@ from stream_perceptron.connectors._batch import MAX_RECORD
 from .arrow import json_lines
 from .format import Chunks
 from .json import object_lines
-from .text import id_value
 
 BATCH_ROWS = 2048
 BATCH_VALUES = 2**17
@@ -43,8 +39,8 @@ class _Unread(io.FileIO):
 
 
 class ParquetLines(Chunks):
-    def __init__(self, path: str) -> None:
-        self._path, self._partition = path, _partition_of(path)
+    def __init__(self, path: str, partition: Mapping[str, Any]) -> None:
+        self._path, self._partition = path, partition
         self._source = pa.OSFile(path)
         self._chunks = self._read_all()
 
@@ -133,13 +129,3 @@ class ParquetLines(Chunks):
         if not pa.types.is_dictionary(array.type):
             return 0
         return max(map(len, array.dictionary.cast(pa.large_binary()).to_pylist()), default=0)
-
-
-def _partition_of(path: str) -> dict[str, Any]:
-    """Spark, Hive and pandas keep a partitioning column in folders' names alone: `city=Oslo/`."""
-    folders = itertools.takewhile(lambda name: "=" in name[1:], PurePath(path).parts[-2::-1])
-    pairs = [map(unquote, folder.split("=", 1)) for folder in folders]
-    return {
-        name: None if text == "__HIVE_DEFAULT_PARTITION__" else id_value(text)
-        for name, text in reversed(pairs)
-    }

@@ -10,13 +10,15 @@ from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 from .text import split_quoted
 
 MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
+ESCAPED = re.compile(rb'\\(["\\\n])')
 ROW_NAME = re.compile(rb'"[0-9]+"')
 
 
 class Quoting:
     """Tab-separated files are often written with no quoting, so their stray quotes are text."""
 
-    def __init__(self, delimiter: str) -> None:
+    def __init__(self, delimiter: str, takes_backslashes: bool = False) -> None:
+        self.takes_backslashes = takes_backslashes  # before a quote, as Spark and MySQL write it
         self.delimiter, self.separator = delimiter, delimiter.encode()
         self.is_spaced = delimiter == " "  # and so cut at each run of spaces and tabs
         opened = rb' *+"(?:[^"]++|"")*+'
@@ -37,6 +39,17 @@ class Quoting:
         cells = split_quoted(row, self.delimiter, strict=self.delimiter == "\t")
         return row.split(self.separator) if cells is None else cells
 
+    def standard(self, row: bytes, width: int) -> bytes:
+        """The row with its quotes doubled, if it only makes sense with backslashes as escapes."""
+        if not self.takes_backslashes or b'\\"' not in row or self._is_whole(row, width):
+            return row
+        doubled = _with_doubled_quotes(row)
+        return doubled if self._is_whole(doubled, width) else row
+
+    def _is_whole(self, row: bytes, width: int) -> bool:
+        cells = split_quoted(row, self.delimiter, strict=True)
+        return cells is not None and _is_row(row, cells, width)
+
     def texts(self, row: bytes) -> list[str]:
         """The cells of any row, even a bad one, to judge the file by."""
         try:
@@ -54,30 +67,37 @@ class Quoting:
         while pending:
             number, row = pending[0]
             lines: int | None = 1
-            if b'"' in row and type(row) is not Oversized and self.ends_open(row):
-                lines = self._span(pending, width, last)
+            if b'"' in row and type(row) is not Oversized:
+                lines = self._span((line for _, line in pending), width, last)
+                if lines == 1 and self.takes_backslashes and not self._is_whole(row, width):
+                    escaped = (_with_doubled_quotes(line) for _, line in pending)
+                    lines = self._span(escaped, width, last)
             if lines is None:
                 return
             parts = [pending.popleft()[1] for _ in range(lines)]
             yield number, row if lines == 1 else b"".join(parts)
 
-    def _span(self, pending: deque[tuple[int, bytes]], width: int, last: bool) -> int | None:
+    def _span(self, lines: Iterator[bytes], width: int, last: bool) -> int | None:
         """How many lines the first row takes. A stray quote must not swallow the rows after it."""
-        parts: list[bytes] = []
-        size = 0
-        for _, line in pending:
+        parts = [first := next(lines)]
+        if not self.ends_open(first):
+            return 1
+        size = len(first)
+        for line in lines:
             parts.append(line)
             size += len(line)
-            if len(parts) == 1:
-                continue
             if len(parts) > MOST_LINES or size > MAX_RECORD or type(line) is Oversized:
                 return 1
             if self.delimiter == "\t" and parts[0].count(b"\t") == line.count(b"\t") == width - 1:
                 return 1
             if b'"' in line and not self.ends_open(b'"' + line):
-                cells = split_quoted(b"".join(parts), self.delimiter, strict=True)
-                return len(parts) if cells is not None and _is_row(parts[0], cells, width) else 1
+                return len(parts) if self._is_whole(b"".join(parts), width) else 1
         return 1 if last else None
+
+
+def _with_doubled_quotes(line: bytes) -> bytes:
+    """As the standard writes what this line escapes with backslashes."""
+    return type(line)(ESCAPED.sub(lambda found: b'""' if found[1] == b'"' else found[1], line))
 
 
 def _is_row(start: bytes, cells: list[bytes], width: int) -> bool:

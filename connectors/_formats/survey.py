@@ -19,7 +19,7 @@ class Survey:
     def __init__(self, quoting: Quoting, header: bytes, width: int, label_at: int | None) -> None:
         self._quoting, self._header, self._width, self._label_at = quoting, header, width, label_at
         self.has_row_names: bool | None = None if header else False
-        self.labels_are_words = False
+        self.labels_are_words = self.has_extra_cells = False
         self.is_done = False
         self._held: list[Row] = []
         self._passed = 0
@@ -36,20 +36,25 @@ class Survey:
         self._passed += len(rows)
         return rows
 
+    def _texts(self, row: bytes) -> list[str]:
+        return self._quoting.texts(self._quoting.standard(row, self._width))
+
     def _finds_row_names(self, last: bool) -> bool | None:
-        """R starts each row with its name, in quotes or as its number, under no heading."""
+        """R and pandas can start each row with its name or number, under no heading."""
         rows = [row for _, row in self._held[:ROWS_FOR_NAMES]]
-        cells = [self._quoting.texts(row) for row in rows]
+        cells = [self._texts(row) for row in rows]
         if not all(len(row) == self._width + 1 for row in cells):
             return False
         if rows and not cells[0][-1]:  # only a delimiter that ends the row
             return False
         if not rows or (len(rows) < ROWS_FOR_NAMES and not last):
             return None
+        self.has_extra_cells = True
         names = [row[0] for row in cells]
         if all(row.startswith(b'"') for row in [self._header, *rows]):
             return len(set(names)) == len(names)
-        return len(names) > 1 and names == [str(number + 1) for number in range(len(names))]
+        counts = [[str(start + number) for number in range(len(names))] for start in (0, 1)]
+        return len(names) > 1 and names in counts
 
     def _waits_for_label(self, last: bool) -> bool:
         """`NA` is a class among words and a gap among numbers, so it waits for another label."""
@@ -59,7 +64,7 @@ class Survey:
         label_at = self._label_at + 1 if self.has_row_names else self._label_at
         has_gap = False
         for _, row in self._held[: ROWS_FOR_LABELS - self._passed]:
-            cells = self._quoting.texts(row)
+            cells = self._texts(row)
             text = cells[label_at] if label_at < len(cells) and row != self._header else ""
             if text.lower() in GAPS:
                 has_gap = True

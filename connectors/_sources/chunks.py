@@ -11,6 +11,9 @@ import re
 import sys
 import threading
 import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from stream_perceptron.connectors._formats.format import Chunks
 
@@ -27,27 +30,48 @@ MARK_UNDECODABLE = "stream_perceptron.mark"
 codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))
 
 
-def _decompressed(file: io.BufferedReader) -> io.BufferedIOBase:
+def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
     start = file.peek(10)
-    if start.startswith(b"\x1f"):
-        return gzip.GzipFile(fileobj=file)
     if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P\x90|$)", start):
-        return bz2.BZ2File(file)
+        return _streams(file, bz2.BZ2Decompressor)
     if start.startswith(b"\xfd7zXZ"):
-        return lzma.LZMAFile(file)
+        return _streams(file, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
     if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", start):
-        return zstd.ZstdFile(file)
-    return file
+        return _streams(file, zstd.ZstdDecompressor)
+    stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f") else file
+    return iter(lambda: stream.read1(CHUNK), b"")
+
+
+def _streams(file: io.BufferedReader, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """Compressed streams that follow each other, perhaps with zeros between them.
+
+    The standard library's file classes end in silence at a later stream that they cannot start.
+    """
+    decompressor = None
+    while data := file.read1(CHUNK):
+        while data:
+            if decompressor is None:
+                if not (data := data.lstrip(b"\0")):
+                    break
+                decompressor = new_decompressor()
+            chunk, data = decompressor.decompress(data, CHUNK), b""
+            while chunk:
+                yield chunk
+                chunk = b"" if decompressor.eof else decompressor.decompress(b"", CHUNK)
+            if decompressor.eof:
+                data, decompressor = decompressor.unused_data, None
+    if decompressor is not None:
+        raise EOFError("Compressed file ended before the end-of-stream marker was reached")
 
 
 class FileChunks(Chunks):
     def __init__(self, path: str) -> None:
         self._file = open(path, "rb")  # noqa: SIM115 - closed with this
-        self._stream = _decompressed(self._file)
+        self._chunks = _decompressed(self._file)
         self._size = os.fstat(self._file.fileno()).st_size
 
     def read(self, timeout: float) -> bytes:
-        chunk = self._stream.read1(CHUNK)
+        chunk = next(self._chunks, b"")
         self.share_read = self._file.tell() / max(self._size, self._file.tell(), 1)
         return chunk
 
@@ -66,8 +90,7 @@ class PipeChunks(Chunks):
         try:
             # Not sys.stdin, whose lock a blocked thread would hold while the interpreter ends.
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-                stream = _decompressed(file)
-                while chunk := stream.read1(CHUNK):
+                for chunk in _decompressed(file):
                     self._chunks.put(chunk)
             self._chunks.put(b"")
         except Exception as error:

@@ -66,7 +66,7 @@ class FileReader:
         self.file, self.unit = file, FORMATS[format].unit
         self.format = file_format(format, reading, file.name, expected)
         with naming_failures(file.name):
-            self.chunks = _open(file, format, reading.encoding)
+            self.chunks = _open(file, format, reading.encoding, expected)
         self.count = self.checksum = 0
         self.whole: Position | None = None  # at the end of the input: what is surely not torn
         self._unread: Framed | None = None
@@ -122,10 +122,10 @@ def extend(checksum: int, records: Sequence[bytes]) -> int:
     return checksum
 
 
-def _open(file: File, format: str, encoding: str | None) -> Chunks:
+def _open(file: File, format: str, encoding: str | None, expected: Expected) -> Chunks:
     if (open_binary := FORMATS[format].open_binary) is not None:
         if file.real_path is None:
             raise ConnectorError(f"{format} is read from a file, and {file.name} is a pipe")
-        return open_binary(file.path)
+        return open_binary(file.path, expected)
     chunks = PipeChunks(file.path) if file.real_path is None else FileChunks(file.path)
     return chunks if encoding is None else Transcoded(chunks, encoding)

@@ -1,13 +1,15 @@
 """Files as a source: one after another, each continued from its own position.
 
 A position is a count of records and their checksum, which is also the file's identity. So a file
-that grew, or was mended past the position, is continued, and any other is new.
+that grew, was mended past the position, or was renamed within a folder is continued, and any other
+is new.
 """
 
 import contextlib
 import logging
 import os
 from collections.abc import Collection, Generator, Iterator, Sequence
+from dataclasses import replace
 
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._events.event import Event
@@ -18,7 +20,8 @@ from stream_perceptron.connectors._formats.choice import Reading
 from stream_perceptron.connectors._formats.format import Framed
 
 from .file import File, FileReader, extend
-from .listing import is_one_file, list_files
+from .listing import is_one_file, list_files, why_left_out
+from .partitions import partition_of, text_columns
 from .source import NewDecoder, Plan, Source
 
 log = logging.getLogger("stream_perceptron")
@@ -37,12 +40,12 @@ def open_files(
         raise ValueError(
             "several sources must all be files; a topic is learned in a run of its own"
         )
-    files = [File.at(path) for path in list_files(locations, reading.format)]
+    paths, left_out = list_files(locations, reading.format)
+    files = [File.at(path) for path in paths]
     for file in files:
         if file.real_path is None and not is_one_file(locations):
             raise ConnectorError(f"{file.name} is a pipe, which cannot be one of several files")
-        reading.format_for(file.path)
-    return FileSource(locations, files, reading, fields, new_decoder)
+    return FileSource(locations, files, left_out, reading, fields, new_decoder)
 
 
 class FileSource(Source):
@@ -52,11 +55,14 @@ class FileSource(Source):
         self,
         locations: Sequence[str],
         files: list[File],
+        left_out: list[str],
         reading: Reading,
         fields: Fields,
         new_decoder: NewDecoder,
     ) -> None:
         self._files, self._reading, self._fields = files, reading, fields
+        self._left_out = left_out
+        self._text_partitions = text_columns(file.path for file in files)
         self._new_decoder, self._is_one_file = new_decoder, is_one_file(locations)
         self.can_rewind = files[0].real_path is not None
         self.name = files[0].name if self._is_one_file else name_of_several(locations)
@@ -71,10 +77,15 @@ class FileSource(Source):
         return self._identity if self.can_rewind else self.name
 
     def open(self, plan: Plan) -> bool:
-        self._plan = plan
-        if not self._is_one_file:
-            own = {os.path.realpath(path) for path in plan.own_files}
-            self._files = [file for file in self._files if file.real_path not in own]
+        self._take_plan(plan)
+        if self._left_out:
+            log.warning("leaving out %s", why_left_out(self._left_out, self._reading.format))
+        for file in self._files:
+            self._reading.format_for(file.path)  # a refusal should come before any learning
+        renames = self._renames(plan.positions)
+        for new, old in renames.items():
+            log.info("%s was read as %s", new.removeprefix(FILE), old.removeprefix(FILE))
+        plan.positions.update(_moved(plan.positions, renames))
         _forget_vanished(plan.positions)
         self._start(dict(plan.positions))
         is_continued = any(_key(file) in plan.positions for file in self._files)
@@ -84,8 +95,77 @@ class FileSource(Source):
                 plan.positions[_key(file)], is_continued = START, False
         return is_continued
 
+    def _take_plan(self, plan: Plan) -> None:
+        self._plan = plan
+        if not self._is_one_file:
+            own = tuple(os.path.join(os.path.realpath(path), "") for path in plan.own_files)
+            self._files = [file for file in self._files if not _is_among(file.path, own)]
+            self._left_out = [path for path in self._left_out if not _is_among(path, own)]
+
+    def _renames(self, positions: Positions) -> dict[str, str]:
+        """The key that each renamed or compressed file had, by the key that it has now.
+
+        A position is free to move once its file is gone or holds other records.
+        """
+        if self._is_one_file or not any(key.startswith(FILE) for key in positions):
+            return {}
+        strangers = {
+            _key(file): file
+            for file in self._files
+            if not self._begins_with(file, positions.get(_key(file), START))
+        }
+        free = {
+            key: position
+            for key, position in positions.items()
+            if key.startswith(FILE) and position["records"]
+            if key in strangers or not os.path.exists(key.removeprefix(FILE))
+        }
+        renames = {}
+        for key, file in strangers.items():
+            if (old := self._longest_match(file, free)) is not None:
+                renames[key] = old
+                del free[old]
+        return renames
+
+    def _longest_match(self, file: File, positions: Positions) -> str | None:
+        """The key of the position that covers the most of the file's first records."""
+        marks = [(position, key) for key, position in positions.items()]
+        marks += [(mark["torn"], key) for mark, key in marks if mark.get("torn", START)["records"]]
+        if not marks:
+            return None
+        found = None
+        with contextlib.closing(self._new_reader(file)) as reader:
+            for mark, key in sorted(marks, key=lambda pair: pair[0]["records"]):
+                _complete(reader.skip_to(mark["records"]))
+                if reader.is_at(mark):
+                    found = key
+        return found
+
+    def _begins_with(self, file: File, position: Position) -> bool:
+        """Whether the position covers records, and the file has them. Torn ones may differ."""
+        if not position["records"]:
+            return False
+        if _is_unchanged(file, position):
+            return True
+        with contextlib.closing(self._new_reader(file)) as reader:
+            if _complete(_skip_to_torn(reader, position)):
+                return True
+            _complete(reader.skip_to(position["records"]))
+            return reader.is_at(position)
+
+    def can_give_again(self, stream: str, position: Position, plan: Plan) -> bool:
+        self._take_plan(plan)
+        if not self.can_rewind or not stream.startswith(FILE):
+            return False
+        if not position["records"]:
+            return True
+        own = [file for file in self._files if _key(file) == stream]
+        is_in_place = any(self._begins_with(file, position) for file in own)
+        return is_in_place or bool(self._renames({stream: position}))
+
     def must_take_again(self, positions: Positions, plan: Plan | None = None) -> bool:
-        self._plan = plan or self._plan
+        self._take_plan(plan or self._plan)
+        positions = positions | _moved(positions, self._renames(positions))
         for file in self._files:
             position = positions.get(_key(file), START)
             if "torn" not in position or _is_unchanged(file, position):
@@ -165,6 +245,7 @@ class FileSource(Source):
             return position
 
         is_last = self.can_rewind and reader.has_ended and file is self._files[-1]
+        may_be_torn = is_last and not all(map(reader.format.is_surely_whole, values))
         return Records(
             stream=self._stream,
             file=file.real_path or "",
@@ -172,7 +253,7 @@ class FileSource(Source):
             id=lambda index: first_id + index,
             place=lambda index: f"{file.name} {unit} {lines[index]}",
             position_after=position_after if self.can_rewind else None,
-            is_provisional=is_last and bool(values) and not self._plan.replays,
+            is_provisional=may_be_torn and not self._plan.replays,
         )
 
     def _ending(self, reader: FileReader, batch: EventBatch, stamp: list[int] | None) -> Position:
@@ -216,7 +297,12 @@ class FileSource(Source):
 
     def _new_reader(self, file: File) -> FileReader:
         reading, expected = self._reading, self._plan.expected(self._fields)
-        return FileReader(file, reading.format_for(file.path), reading, expected)
+        format = reading.format_for(file.path)
+        if format == "parquet" or not expected.is_legacy:
+            partition = partition_of(file.path, expected, self._text_partitions)
+            needs_label = expected.needs_label and self._fields.label not in partition
+            expected = replace(expected, partition=partition, needs_label=needs_label)
+        return FileReader(file, format, reading, expected)
 
     def close(self) -> None:
         if self._reader is not None:
@@ -244,6 +330,17 @@ def name_of_several(locations: Sequence[str]) -> str:
 
 def _key(file: File) -> str:
     return f"{FILE}{file.real_path}"
+
+
+def _is_among(path: str, places: tuple[str, ...]) -> bool:
+    """Whether it is one of the places, or lies in one. Each is a real path with a final slash."""
+    return os.path.join(os.path.realpath(path), "").startswith(places)
+
+
+def _moved(positions: Positions, renames: dict[str, str]) -> Positions:
+    """The positions that the renames change. A name that was given up starts afresh."""
+    left = dict.fromkeys(renames.values(), START)
+    return left | {new: positions[old] for new, old in renames.items()}
 
 
 def _is_unchanged(file: File, position: Position) -> bool:

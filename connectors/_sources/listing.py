@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from stream_perceptron._errors import ConnectorError
@@ -20,6 +20,17 @@ NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 WILDCARD = re.compile(r"[*?[]")
+
+# For each table format: what marks a table's folder, and a way to export the table.
+DUCKDB = "DuckDB's `COPY (FROM {}('TABLE')) TO 'rows.parquet'`"
+SPARK = "Spark's `spark.read.format('{}').load('TABLE').write.parquet('rows')`"
+TABLES = {
+    "a Delta Lake": ("_delta_log", DUCKDB.format("delta_scan")),
+    "an Iceberg": ("metadata/*.metadata.json*", DUCKDB.format("iceberg_scan")),
+    "a Hudi": (".hoodie", SPARK.format("hudi")),
+    "a Paimon": ("snapshot/snapshot-*", SPARK.format("paimon")),
+}
+TABLE_FILES = (".parquet", ".avro", ".orc")
 
 
 class Listing(NamedTuple):
@@ -38,29 +49,42 @@ def format_of(locations: str | Sequence[str]) -> str | None:
     return formats.pop() if len(formats) == 1 else None
 
 
-def list_files(locations: Sequence[str], format: str | None) -> list[str]:
-    """Each file once, in name order."""
+def list_files(locations: Sequence[str], format: str | None) -> Listing:
+    """Each file once, in name order. Refuses locations with nothing to read."""
     for location in locations:
         if _is_glob(location) and not any(_matches(location)):
             raise ConnectorError(f"no file matches {location}")
     paths, left_out = _list(locations, format)
-    if left_out:
-        more = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
-        cause = (
-            f"whose extension names another format than {format}"
-            if format
-            else f"whose extension names no format: give {option('format')}, or a glob"
-        )
-        if not paths:
-            raise ConnectorError(f"there is nothing to read but {left_out[0]}{more}, {cause}")
-        log.warning("leaving out %s%s, %s", left_out[0], more, cause)
+    if not is_one_file(locations):
+        _refuse_tables([*paths, *left_out])
+    if left_out and not paths:
+        raise ConnectorError(f"there is nothing to read but {why_left_out(left_out, format)}")
     if not paths:
         raise ConnectorError(f"cannot read {', '.join(locations)}: there is no file in it")
     for path, by_number in zip(paths, sorted(paths, key=_with_padded_numbers), strict=True):
         if path != by_number:
             log.warning("files are read in name order, so %s comes before %s", path, by_number)
             break
-    return paths
+    return Listing(paths, left_out)
+
+
+def why_left_out(paths: Sequence[str], format: str | None) -> str:
+    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    if format:
+        return f"{paths[0]}{more}, whose extension names another format than {format}"
+    return f"{paths[0]}{more}, whose extension names no format: give {option('format')}, or a glob"
+
+
+def _refuse_tables(paths: Sequence[str]) -> None:
+    """Only a table's log says which of the rows in its files are deleted or superseded."""
+    files = [Path(os.path.abspath(path)) for path in paths if path.endswith(TABLE_FILES)]
+    for folder in sorted({folder for file in files for folder in file.parents}):
+        for kind, (marker, export) in TABLES.items():
+            if any(glob.iglob(marker, root_dir=folder)):
+                raise ConnectorError(
+                    f"{folder} is {kind} table, whose files also hold deleted and superseded "
+                    f"rows. Export it to plain Parquet first, such as with {export}"
+                )
 
 
 def _list(locations: Sequence[str], format: str | None) -> Listing:

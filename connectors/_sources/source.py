@@ -2,12 +2,12 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from stream_perceptron._events.fields import Fields
-from stream_perceptron._state.positions import Positions
+from stream_perceptron._state.positions import Position, Positions
 from stream_perceptron.connectors._batch import Decoder, EventBatch
 from stream_perceptron.connectors._formats.format import Expected, Format
 
@@ -24,11 +24,18 @@ class Plan:
     verbatim: Collection[str] = ()  # fields that stay text even if they look like numbers
     numeric: Collection[str] = ()
     classes: Collection[Any] = ()  # those that the model declares
-    own_files: Collection[str | os.PathLike[str]] = ()  # what the run writes, and must not read
+    # The files and folders that the run writes, and must not read.
+    own_files: Collection[str | os.PathLike[str]] = ()
+    is_legacy: bool = False  # the model is from before version 1.2, and keeps that reading
+    patterns: Mapping[str, str | None] = field(default_factory=dict)  # of times, by field
+    entities: Sequence[str] = ()
+    topic: str | None = None  # the one that a decoder is for
 
     def expected(self, fields: Fields) -> Expected:
         needs_label = self.needs_label and fields.label is not None
-        return Expected(fields, needs_label, self.verbatim, self.numeric, self.classes)
+        return Expected(
+            fields, needs_label, self.verbatim, self.numeric, self.classes, self.is_legacy
+        )
 
 
 NewDecoder = Callable[[Format, Plan], Decoder]
@@ -56,6 +63,10 @@ class Source(ABC):
 
     def must_take_again(self, positions: Positions, plan: Plan | None = None) -> bool:
         """Whether a position ends in a provisional record that has changed. Asked before `open`."""
+        return False
+
+    def can_give_again(self, stream: str, position: Position, plan: Plan) -> bool:
+        """Whether it still has the records that the position covers. Asked before `open`."""
         return False
 
     def rewind(self, positions: Positions, pass_number: int) -> None:

@@ -211,3 +211,10 @@ class _Mixed(Decoder):
     def document(self, records: Records, index: int) -> dict[Any, Any] | None:
         batch, within = self._places[index]
         return batch.decoder.document(batch.records, within)
+
+    def written(self, records: Records, index: int) -> dict[str, str]:
+        batch, within = self._places[index]
+        return batch.decoder.written(batch.records, within)
+
+    def declared(self) -> dict[str, str]:
+        return self._places[0][0].decoder.declared()

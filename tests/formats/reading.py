@@ -10,6 +10,7 @@ from stream_perceptron.connectors._sources.source import Plan
 
 def batches(data, suffix, *, learns=True, label="y", **options):
     wanted = {name: options.pop(name, ()) for name in ("verbatim", "numeric", "classes")}
+    wanted["is_legacy"] = options.pop("is_legacy", False)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"data{suffix}")
         path.write_bytes(data.encode() if isinstance(data, str) else data)

@@ -107,6 +107,26 @@ def test_a_byte_that_the_given_encoding_lacks_costs_only_its_record():
     ]
 
 
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_damage_anywhere_in_a_later_stream_is_a_failure_or_changes_nothing(suffix):
+    stream, failures = COMPRESSORS[suffix](b'{"1": 2, "y": 1}\n' * 9), 0
+    for at in range(len(stream)):
+        damaged = stream[:at] + bytes([stream[at] ^ 0x55]) + stream[at + 1 :]
+        try:
+            assert read(stream + damaged + stream, f".jsonl{suffix}") == [EVENT] * 27
+        except ConnectorError:
+            failures += 1
+    assert failures > len(stream) / 2
+
+
+@pytest.mark.parametrize("size", [3, 2**16])
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_zeros_between_streams_are_padding(suffix, size, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", size)
+    stream = COMPRESSORS[suffix](b'{"1": 2, "y": 1}\n' * 9) + bytes(8)
+    assert read(stream * 3, f".jsonl{suffix}") == [EVENT] * 27
+
+
 @pytest.mark.parametrize("encoding", ["klingon", "hex", "rot13"])
 def test_an_unknown_encoding_is_refused(encoding):
     with pytest.raises(ValueError, match="a name such as cp1252"):
@@ -120,7 +140,7 @@ def test_an_unknown_encoding_is_refused(encoding):
         (b"% iris\n@RELATION iris\n", ".csv", "format='arff'"),
         (b"@relation iris\n", ".txt", "format='arff'"),
         (b"PAR1\x15\x04", "", "format='parquet'"),
-        (b"Obj\x01\x04", ".avro", "Avro container"),
+        (b"Obj\x01\x04", ".bin", "format='avro'"),
         (b"\x04\x22\x4d\x18\x64", ".lz4", "lz4 -dc"),
         (b"a.csv".ljust(257, b"\0") + b"ustar", ".tar", "tar archive"),
         ('{"a": 1}\n'.encode("utf-16"), ".jsonl", "encoding='utf-16'"),
