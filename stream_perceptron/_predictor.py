@@ -1,8 +1,10 @@
 """Answers questions from a model that another thread may be teaching."""
 
+import contextlib
+import heapq
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._core.scoring import Trainer, class_name
 from ._errors import BadEvent
@@ -10,9 +12,17 @@ from ._events.event import Extractor
 from ._model import LinearModel, internals
 
 MAX_UNSEEN = 100  # fields named in one answer
+MAX_REASONS = 4  # for a class of an event under review
 
 Document = dict[str, Any]
 Answer = dict[str, Any]
+
+
+class Weight(NamedTuple):
+    name: str  # the feature's
+    meaning: str  # the same for people, with a band as its range of values
+    towards: str  # the class that a positive weight speaks for
+    weight: float
 
 
 class Predictor:
@@ -29,9 +39,9 @@ class Predictor:
     def can_explain(self) -> bool:
         return isinstance(self._trainer.model, LinearModel)
 
-    @property
-    def threshold(self) -> float | None:
-        return self._trainer.model.threshold if self.can_explain else None
+    def settings(self) -> dict[str, Any]:
+        """The model's arguments, or none for a classifier that is not ours."""
+        return self.model._settings() if self.can_explain else {}
 
     def predict(self, documents: list[Document]) -> list[Answer]:
         """A bad event raises BadEvent, whose message gives the event's place in the list."""
@@ -41,9 +51,30 @@ class Predictor:
         """As `predict`, with what each field adds to the score."""
         return self._answer(documents, self._explanation)
 
-    def strongest_weights(self, top: int) -> dict[str, dict[str, float]]:
+    def least_sure(self, waiting: list[tuple[Any, Document]], most: int) -> list[Answer]:
+        """Of these ids and features, newest first, those whose two likeliest classes are closest.
+
+        The model answers as it is now, so each label that it learns changes what it asks next.
+        """
+        answers = []
+        for id_, x in reversed(waiting):
+            # A change of settings may have made a waiting event unreadable.
+            with self._lock, contextlib.suppress(BadEvent):
+                answers.append({"id": id_, "event": x} | self._prediction(x))
+        chosen = heapq.nsmallest(most, answers, key=_lead)
+        for answer in chosen:
+            with self._lock:
+                answer["reasons"] = {}
+        return chosen
+
+    def strongest_weights(self, top: int) -> list[Weight]:
         with self._lock:
-            return strongest_weights(self._trainer.model, top) if self.can_explain else {}
+            return [
+                Weight(name, name, towards, weight)
+                for towards, weights in strongest_weights(self.model, top).items()
+                for name, weight in weights.items()
+                if weight
+            ]
 
     def _answer(self, documents: list[Document], answer: Callable[[Any], Answer]) -> list[Answer]:
         answers = []
@@ -79,6 +110,12 @@ class Predictor:
             "bias": sum(effect for field, _, effect in effects if field is None),
             "contributions": [effect._asdict() for effect in effects if effect.field is not None],
         }
+
+
+def _lead(answer: Answer) -> float:
+    """By how much the likeliest class leads the next."""
+    first, second, *_ = *heapq.nlargest(2, answer["probabilities"].values()), 0, 0
+    return float(first - second)
 
 
 def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float]]:

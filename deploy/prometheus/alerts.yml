@@ -1,3 +1,5 @@
+# The status page's notices use the same thresholds, from stream_perceptron/_monitor/notices.py.
+#
 # A job is one model: a trainer, or all the workers of a group. Its name starts with
 # "stream-perceptron". Counters are summed over a job, and gauges that every worker repeats are not.
 groups:
@@ -76,6 +78,24 @@ groups:
         annotations:
           summary: "{{ $labels.job }} stops waiting for labels early, for lack of room"
           runbook: Those events get --default-label or are dropped, and their real labels are lost. Raise --max-waiting, or shorten --label-timeout.
+
+      - alert: PerceptronLabelsUnmatched
+        # A label counts as unmatched only after --label-timeout, which may be weeks. Until then it
+        # waits for its event, so a growing number of waiting labels counts as lost too.
+        expr: |
+          (
+            sum by (job) (
+              increase(stream_perceptron_late_labels_total{outcome=~"unmatched|duplicate"}[10m])
+            )
+            + clamp_min(sum by (job) (delta(stream_perceptron_waiting_labels[10m])), 0)
+          ) >= 20 > 0.1 * sum by (job) (
+            increase(stream_perceptron_late_labels_total{outcome="joined"}[10m])
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} gets many labels for which no event waits"
+          runbook: Check that events and labels spell the id alike, and that --label-timeout is long enough. --dead-letters has the lost labels.
 
       - alert: PerceptronMemoryFull
         # A serving replica repeats its trainer's figures, and is left out.
@@ -180,13 +200,16 @@ groups:
 
       - alert: PerceptronRequestsFailing
         expr: |
-          sum by (job) (rate(stream_perceptron_requests_total{route="/predict", status=~"5.."}[5m]))
-            / sum by (job) (rate(stream_perceptron_requests_total{route="/predict"}[5m])) > 0.01
+          sum by (job) (
+            rate(stream_perceptron_requests_total{route=~"/predict|/events|/labels", status=~"5.."}[5m])
+          ) / sum by (job) (
+            rate(stream_perceptron_requests_total{route=~"/predict|/events|/labels"}[5m])
+          ) > 0.01
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }} fails {{ $value | humanizePercentage }} of its predictions"
-          runbook: Status 503 means that there is no model yet. For 500, the log has the error.
+          summary: "{{ $labels.job }} fails {{ $value | humanizePercentage }} of its requests"
+          runbook: Status 503 means that there is no model yet, or that the inbox cannot write to its disk. For 500, the log has the error.
 
       - alert: PerceptronDown
         # The whole job, since a group takes over from a lost worker.

@@ -11,12 +11,13 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from stream_perceptron._core.scoring import Quality, class_name, lifetime_quality
-from stream_perceptron._errors import LABEL_OUTCOMES, REASONS
+from stream_perceptron._errors import REASONS
 
 from .drift import Drift
 from .help import HELP
-from .status import LATENCY_BOUNDS, Gauge, Latencies, Status, Watchable, Watched
-from .traffic import Traffic
+from .openapi import version
+from .status import LATENCY_BOUNDS, Gauge, Latencies, Status, Watchable
+from .watched import Watched
 
 PREFIX = "stream_perceptron_"
 BASELINES = ("majority", "last_label")
@@ -24,17 +25,18 @@ MAX_CLASSES = 100  # classes past this many are summed under OTHER_CLASSES
 OTHER_CLASSES = "(other)"
 
 
-def registry_for(watched: Watched, empty_loop: Watchable, traffic: Traffic) -> CollectorRegistry:
+def registry_for(watched: Watched, empty_loop: Watchable) -> CollectorRegistry:
     """`empty_loop` stands in until there is a loop, so that counters start at zero."""
     registry = CollectorRegistry()
-    registry.register(_Metrics(watched, empty_loop, traffic))
+    registry.register(_Metrics(watched, empty_loop))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _Metrics(Collector):
-    def __init__(self, watched: Watched, empty_loop: Watchable, traffic: Traffic) -> None:
-        self.watched, self.empty_loop, self.traffic = watched, empty_loop, traffic
+    def __init__(self, watched: Watched, empty_loop: Watchable) -> None:
+        self.watched, self.empty_loop = watched, empty_loop
+        self.version = version()
         self.drift = Drift()
         self.named_classes: set[str] = set()
 
@@ -45,15 +47,18 @@ class _Metrics(Collector):
         # While a state loads, lifetime figures of zero would look like its loss.
         if loop is not None:
             samples += _gauges(status)
+        samples.append(("build_info", {"version": self.version}, 1))
         samples.append(("drifts_total", {}, self.drift.catch_up(loop, status)))
-        requests, latencies = self.traffic.so_far()
+        requests, latencies = self.watched.traffic.so_far()
         for (route, code), count in requests.items():
             samples.append(("requests_total", {"route": route, "status": str(code)}, count))
         families: dict[str, Metric] = {}
         for name, labels, value in samples:
             if name not in families:
                 kind = "counter" if name.endswith("_total") else "gauge"
-                families[name] = Metric(PREFIX + name.removesuffix("_total"), HELP[name], kind)
+                families[name] = Metric(
+                    PREFIX + name.removesuffix("_total"), HELP.get(name, name), kind
+                )
             families[name].add_sample(PREFIX + name, labels, float(value))
         yield from families.values()
         yield _histogram("batch_seconds", [], {(): status.latencies})
@@ -70,10 +75,11 @@ class _Metrics(Collector):
             yield "rejected_total", {"reason": reason}, counts[f"rejected/{reason}"]
         for name in BASELINES:
             yield "baseline_mistakes_total", {"baseline": name}, counts[f"baseline/{name}"]
-        if status.joins_labels:
-            for outcome in LABEL_OUTCOMES:
-                yield "late_labels_total", {"outcome": outcome}, counts[f"late/{outcome}"]
-        for name in ("mixes", "mixed_bytes", "follow_failures"):
+        if "corrected" in status.label_outcomes:
+            yield "mistakes_retracted_total", {}, counts["retracted/mistakes"]
+        for outcome in status.label_outcomes:
+            yield "late_labels_total", {"outcome": outcome}, counts[f"late/{outcome}"]
+        for name in ("mixes", "mixed_bytes", "follow_failures", "entities_evicted"):
             if name in status.own:
                 yield f"{name}_total", {}, counts[name]
         yield from self.class_counters(status, counts)

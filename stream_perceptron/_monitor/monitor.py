@@ -1,15 +1,15 @@
 """Exports a classifier's running error and counts to Prometheus."""
 
 import ipaddress
+import threading
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from river import base
 
-from .status import Watched
-from .traffic import Traffic
 from .user_loop import Monitored, UserLoop
+from .watched import Watched
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -40,7 +40,7 @@ class Monitor:
         self.window = window
         self._watched = Watched()
         self._empty_loop = UserLoop(None, window)
-        self._traffic = Traffic()
+        self._closed = threading.Event()
         self._server: Server | None = None
 
     @cached_property
@@ -48,7 +48,7 @@ class Monitor:
         """The metrics, as prometheus-client takes them."""
         from .metrics import registry_for
 
-        return registry_for(self._watched, self._empty_loop, self._traffic)
+        return registry_for(self._watched, self._empty_loop)
 
     def update(
         self, y_true: Any, y_pred: Any, probabilities: Mapping[Any, float] | None = None
@@ -83,12 +83,18 @@ class Monitor:
         listener = listen(str(address))
         host, port = listener.getsockname()[:2]
         is_local = ipaddress.ip_address(host).is_loopback
-        routes = Routes(self._watched, self.registry, self._traffic, token, is_local)
+        routes = Routes(self._watched, self.registry, token, is_local)
         self._server = Server(routes, listener, queue_of)
+        self._closed = threading.Event()
+        sampler = threading.Thread(
+            target=self._watched.keep_sampling, args=[self._closed], daemon=True
+        )
+        sampler.start()
         return int(port)
 
     def close(self) -> None:
         """Stops serving."""
+        self._closed.set()
         if self._server is not None:
             self._server.close()
             self._server = None

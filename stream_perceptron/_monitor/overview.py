@@ -1,55 +1,87 @@
 """What the status page shows, as one JSON object."""
 
 import time
-from collections import Counter
 from typing import Any
 
-from stream_perceptron._core.scoring import class_name, lifetime_quality, threshold_table
+from stream_perceptron._core.scoring import class_name, lifetime_quality, share, threshold_table
+from stream_perceptron._predictor import Predictor, Weight
 
+from .inbox import with_inbox
+from .notices import notices, trouble_of
 from .status import Status, Watchable
 from .throttle import throttled
+from .watched import Watched
 
 WEIGHTS = 12
+WEIGHTS_OF_A_CLASS = 4
 
 
-def overview(loop: Watchable) -> dict[str, Any]:
-    status, predictor = loop.status(with_model=True), loop.predictor()
-    lifetime = status.lifetime
-    gauges: Counter[str] = Counter()
-    for name, _, value in status.gauges:
-        gauges.update({name: value})  # sums a gauge over its labels, such as the lag's partitions
-    by_class: dict[str, dict[str, float]] = {}
-    if predictor is not None and predictor.can_explain:
-        by_class = throttled(
-            predictor.model, "weights", lambda: predictor.strongest_weights(WEIGHTS)
-        )
-    weights: list[dict[str, Any]] = [
-        {"name": name, "towards": label, "weight": weight}
-        for label, of_class in by_class.items()
-        for name, weight in of_class.items()
-        if weight
-    ]
+def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
+    status, health, predictor = loop.status(with_model=True), loop.health(), loop.predictor()
+    lifetime, traffic = status.lifetime, watched.traffic.work()
+    settings = predictor.settings() if predictor else {}
+    threshold = settings.get("threshold")
+    weights = _weights(predictor)
+    found = notices(watched, status, health, classes_are_declared=bool(settings.get("classes")))
     return {
-        **loop.health()._asdict(),
+        **health._asdict(),
+        "notices": [notice._asdict() for notice in found],
         "events": lifetime["events"],
         "labelled": lifetime["labelled"],
         "rejected": sum(n for key, n in lifetime.items() if key.startswith("rejected/")),
         "evicted": lifetime["late/evicted"],
+        "late_labels": {name: lifetime[f"late/{name}"] for name in status.label_outcomes},
+        "requests": traffic["requests"],
+        "failed_requests": traffic["failed_requests"],
         "last_event_age_seconds": time.monotonic() - status.last_event_at,
-        "gauges": gauges,
-        "classes": [
-            {"name": name, "labelled": lifetime[f"class_labelled/{name}"]}
-            for name in map(class_name, status.labels)
-        ],
+        "gauges": status.summed_gauges(),
+        "classes": _classes(status, weights),
         "all": lifetime_quality(lifetime, status.ranking)._asdict(),
+        "recent": status.recent_quality and status.recent_quality._asdict(),
         "window": status.recent["labelled"],
         "history": _history(status),
-        "threshold": predictor and predictor.threshold,
+        "threshold": threshold,
+        "confidences": [],
+        "min_confidence": None,
+        "compared": None,
         "thresholds": [row._asdict() for row in threshold_table(status.ranking)],
-        "fields": [field._asdict() for field in status.fields],
-        "weights": sorted(weights, key=lambda of: -abs(of["weight"]))[:WEIGHTS],
+        "fields": [field._asdict() | {"trouble": trouble_of(field)} for field in status.fields],
+        "weights": [w._asdict() for w in sorted(weights, key=lambda w: -abs(w.weight))[:WEIGHTS]],
         "can_explain": predictor is not None and predictor.can_explain,
+        "has_inbox": with_inbox(loop) is not None,
     }
+
+
+def _weights(predictor: Predictor | None) -> list[Weight]:
+    if predictor is None or not predictor.can_explain:
+        return []
+    return throttled(predictor.model, "weights", lambda: predictor.strongest_weights(WEIGHTS))
+
+
+def _classes(status: Status, weights: list[Weight]) -> list[dict[str, Any]]:
+    """In the model's order, in which the positive class of two is the second."""
+    counts = status.lifetime
+    speak_for: dict[str, list[str]] = {}
+    for weight in weights:
+        if weight.weight > 0:
+            speak_for.setdefault(weight.towards, []).append(weight.meaning)
+    classes = []
+    for label in status.labels:
+        name = class_name(label)
+        labelled, correct = counts[f"class_labelled/{name}"], counts[f"class_correct/{name}"]
+        classes.append(
+            {
+                "name": name,
+                "label": label,
+                "labelled": labelled,
+                "share": share(labelled, counts["labelled"]),
+                "taken_for": [],
+                "precision": share(correct, counts[f"class_predicted/{name}"]),
+                "recall": share(correct, labelled),
+                "features": speak_for.get(name, [])[:WEIGHTS_OF_A_CLASS],
+            }
+        )
+    return classes
 
 
 def _history(status: Status) -> list[dict[str, Any]]:

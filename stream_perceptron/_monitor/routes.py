@@ -2,11 +2,13 @@
 
 import hmac
 import importlib.resources
+import ipaddress
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
@@ -18,20 +20,28 @@ from stream_perceptron._predictor import Predictor
 from stream_perceptron._text import plain
 
 from . import page
+from .inbox import InboxRefusal, LoopWithInbox, with_inbox
+from .openapi import describe_routes
 from .overview import overview
-from .server import MAX_BODY, RECEIVED_AT
-from .status import Watchable, Watched
-from .traffic import Traffic
+from .server import MAX_BODY, RECEIVED_AT, Queue
+from .status import Watchable
+from .watched import Watched
 
 log = logging.getLogger("stream_perceptron")
 
 MAX_EVENTS = 1000
+MAX_REVIEW = 500
 EXPECTED_BODY = "the body is a JSON object or a list of them"
 # The page may run only its own script, and talk only to this server.
 PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
+NO_SNIFFING = ("X-Content-Type-Options", "nosniff")
+
+PAGE, SCRAPES, PROBES, PREDICTIONS = map(Queue, ("page", "scrapes", "probes", "predictions"))
+# These requests wait for the disk. Those that wait at the same time share one sync.
+INBOX = Queue("inbox", threads=32)
 
 Header = tuple[str, str]
 Document = dict[str, Any]
@@ -45,14 +55,15 @@ class Answer(NamedTuple):
 
 class Route(NamedTuple):
     method: str
-    queue: str  # a request waits only for others in its queue
+    queue: Queue
     answer: Callable[["Routes", WSGIEnvironment], Answer]
-    is_private: bool = False  # the route shows the model or the data, and so needs the token
+    is_private: bool = False  # the route shows or changes the model or the data
 
 
 def _json(content: Any, status: int = 200, *headers: Header) -> Answer:
     body = msgspec.json.encode(content, enc_hook=plain) + b"\n"
-    return Answer(body, [("Content-Type", "application/json"), *headers], status)
+    usual = [("Content-Type", "application/json"), ("Cache-Control", "no-store"), NO_SNIFFING]
+    return Answer(body, [*usual, *headers], status)
 
 
 class _Refusal(Exception):
@@ -62,16 +73,11 @@ class _Refusal(Exception):
 
 class Routes:
     def __init__(
-        self,
-        watched: Watched,
-        registry: CollectorRegistry,
-        traffic: Traffic,
-        token: str | None,
-        is_local: bool,
+        self, watched: Watched, registry: CollectorRegistry, token: str | None, is_local: bool
     ) -> None:
-        self.watched, self.traffic, self.token, self.is_local = watched, traffic, token, is_local
+        self.watched, self.token, self.is_local = watched, token, is_local
         self.metrics_app = make_wsgi_app(registry)
-        traffic.expect("/predict", 200, 400, 500)
+        watched.traffic.expect("/predict", 200, 400, 500)
 
     def __call__(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path = request["PATH_INFO"]
@@ -83,7 +89,7 @@ class Routes:
             log.exception("%s failed: %r", path, error)
             answer = _json({"error": "the request failed, and the log says why"}, 500)
         seconds = time.monotonic() - request[RECEIVED_AT]
-        self.traffic.count(path if path in ROUTES else "other", answer.status, seconds)
+        self.watched.traffic.count(path if path in ROUTES else "other", answer.status, seconds)
         start(f"{answer.status} {HTTPStatus(answer.status).phrase}", list(answer.headers))
         return [] if request["REQUEST_METHOD"] == "HEAD" else [answer.body]
 
@@ -93,17 +99,37 @@ class Routes:
         if request["REQUEST_METHOD"].replace("HEAD", "GET") != route.method:
             raise _Refusal(405, f"use {route.method}", ("Allow", route.method))
         if route.is_private:
-            self.authorize(path, request.get("HTTP_AUTHORIZATION", ""))
+            self.authorize(path, route, request)
         return route.answer(self, request)
 
-    def authorize(self, path: str, header: str) -> None:
+    def authorize(self, path: str, route: Route, request: WSGIEnvironment) -> None:
+        needs_token = f"{path} needs STREAM_PERCEPTRON_TOKEN to be set"
         if self.token:
-            scheme, _, given = header.partition(" ")
+            scheme, _, given = request.get("HTTP_AUTHORIZATION", "").partition(" ")
             matches = hmac.compare_digest(given.strip().encode("latin-1"), self.token.encode())
             if scheme.lower() != "bearer" or not matches:
                 raise _Refusal(401, "a bearer token is needed", ("WWW-Authenticate", "Bearer"))
         elif not self.is_local:
-            raise _Refusal(403, f"beyond loopback, {path} needs STREAM_PERCEPTRON_TOKEN to be set")
+            raise _Refusal(403, f"beyond loopback, {needs_token}")
+        elif with_inbox(self.loop()) is not None:
+            if _is_from_another_site(request):
+                raise _Refusal(403, f"another site's page may not use {path}")
+            # Browsers send Origin with every POST, so a program may ask by any host name.
+            is_programs_question = route.queue is PREDICTIONS and "HTTP_ORIGIN" not in request
+            if not (is_programs_question or _is_addressed_directly(request)):
+                raise _Refusal(403, f"under a host name other than localhost, {needs_token}")
+
+    def loop(self) -> Watchable:
+        if (loop := self.watched.loop) is None:
+            raise _Refusal(503, "there is no model yet")
+        return loop
+
+    def predictor(self) -> Predictor:
+        if (predictor := self.loop().predictor()) is None:
+            raise _Refusal(503, "there is no model yet")
+        return predictor
+
+    # Watching
 
     def metrics(self, request: WSGIEnvironment) -> Answer:
         headers: list[Header] = []
@@ -121,16 +147,25 @@ class Routes:
             raise _Refusal(503, "the source is not reachable")
         return _json({"status": "ok"})
 
+    def readiness_to_predict(self, request: WSGIEnvironment) -> Answer:
+        self.predictor()
+        return _json({"status": "ok"})
+
+    def status(self, request: WSGIEnvironment) -> Answer:
+        return _json(overview(self.watched, self.loop()))
+
+    def openapi(self, request: WSGIEnvironment) -> Answer:
+        return _json(describe_routes())
+
+    # Asking
+
     def predict(self, request: WSGIEnvironment) -> Answer:
         return self.answer_events(Predictor.predict, request)
 
     def explain(self, request: WSGIEnvironment) -> Answer:
-        if (predictor := self.loop().predictor()) is not None and not predictor.can_explain:
+        if not self.predictor().can_explain:
             raise _Refusal(501, "only a Perceptron or an AutoPerceptron can explain itself")
         return self.answer_events(Predictor.explain, request)
-
-    def status(self, request: WSGIEnvironment) -> Answer:
-        return _json(overview(self.loop()), 200, ("Cache-Control", "no-store"))
 
     def answer_events(
         self, question: Callable[[Predictor, list[Document]], list[Any]], request: WSGIEnvironment
@@ -140,18 +175,50 @@ class Routes:
             events = [decode_json(record) for record in records]
         except BadEvent as error:
             raise _Refusal(400, f"{EXPECTED_BODY}: {error}") from None
-        if (predictor := self.loop().predictor()) is None:
-            raise _Refusal(503, "there is no model yet")
         try:
-            answers = question(predictor, events)
+            answers = question(self.predictor(), events)
         except BadEvent as error:
             raise _Refusal(400, str(error)) from None
         return _json(answers if is_list else answers[0])
 
-    def loop(self) -> Watchable:
-        if (loop := self.watched.loop) is None:
-            raise _Refusal(503, "there is no model yet")
+    # Teaching
+
+    def events(self, request: WSGIEnvironment) -> Answer:
+        return _post(self.loop_with_inbox().inbox.post_events, request)
+
+    def labels(self, request: WSGIEnvironment) -> Answer:
+        return _post(self.loop_with_inbox().inbox.post_labels, request)
+
+    def review(self, request: WSGIEnvironment) -> Answer:
+        loop = self.loop_with_inbox()
+        limit = parse_qs(request["QUERY_STRING"]).get("limit", [str(MAX_REVIEW)])[0]
+        if not (limit.isdecimal() and len(limit) < 10 and 1 <= int(limit) <= MAX_REVIEW):
+            raise _Refusal(400, f"limit is a whole number from 1 to {MAX_REVIEW}")
+        return _json(self.predictor().least_sure(loop.review(MAX_REVIEW), int(limit)))
+
+    def loop_with_inbox(self) -> LoopWithInbox:
+        if (loop := with_inbox(self.loop())) is None:
+            raise _Refusal(404, "only `learn --inbox` has this route")
         return loop
+
+
+def _is_from_another_site(request: WSGIEnvironment) -> bool:
+    """A browser sets these two headers itself, and no form or script can change them."""
+    if request.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin"):
+        return True
+    own_origin = f"http://{request.get('HTTP_HOST')}"
+    return bool(request.get("HTTP_ORIGIN", own_origin) != own_origin)
+
+
+def _is_addressed_directly(request: WSGIEnvironment) -> bool:
+    """By "localhost" or an IP address. Any other name may be a site's own, pointed at 127.0.0.1."""
+    try:
+        host = urlsplit(f"//{request.get('HTTP_HOST', 'localhost')}").hostname
+        if host != "localhost":
+            ipaddress.ip_address(host or "")
+    except ValueError:
+        return False
+    return True
 
 
 def _records(request: WSGIEnvironment) -> tuple[list[bytes], bool]:
@@ -159,6 +226,8 @@ def _records(request: WSGIEnvironment) -> tuple[list[bytes], bool]:
     body = request["wsgi.input"].read(MAX_BODY + 1)
     if len(body) > MAX_BODY:
         raise _Refusal(413, "the body is larger than 1 MiB")
+    if not body.strip():
+        raise _Refusal(400, f"{EXPECTED_BODY}, and this one is empty")
     try:
         items = split_json_list(body)
     except BadEvent as error:
@@ -170,31 +239,51 @@ def _records(request: WSGIEnvironment) -> tuple[list[bytes], bool]:
     return items, True
 
 
+def _post(
+    take: Callable[[list[bytes]], list[Document | BadEvent]], request: WSGIEnvironment
+) -> Answer:
+    """In a list, a bad item is answered with its error and the others are taken."""
+    records, is_list = _records(request)
+    try:
+        results = take(records) if records else []
+    except InboxRefusal as refusal:
+        status = 429 if refusal.is_busy else 503
+        raise _Refusal(status, str(refusal), ("Retry-After", "1")) from None
+    answers = [{"error": str(one)} if isinstance(one, BadEvent) else one for one in results]
+    if is_list:
+        return _json(answers)
+    return _json(answers[0], 400 if isinstance(results[0], BadEvent) else 200)
+
+
 def _static(name: str, kind: str) -> Route:
     headers = [
         ("Content-Type", f"{kind}; charset=utf-8"),
         ("Content-Security-Policy", PAGE_POLICY),
-        ("X-Content-Type-Options", "nosniff"),
+        NO_SNIFFING,
     ]
     file = importlib.resources.files(page) / name
-    return Route("GET", "page", lambda *_: Answer(file.read_bytes(), headers))
+    return Route("GET", PAGE, lambda *_: Answer(file.read_bytes(), headers))
 
 
 ROUTES = {
     "/": _static("index.html", "text/html"),
     "/page.css": _static("page.css", "text/css"),
-    "/page.js": _static("page.js", "text/javascript"),
-    "/chart.js": _static("chart.js", "text/javascript"),
-    "/status": Route("GET", "page", Routes.status, is_private=True),
-    "/metrics": Route("GET", "scrapes", Routes.metrics),
-    "/healthz": Route("GET", "probes", Routes.health),
-    "/readyz": Route("GET", "probes", Routes.readiness),
-    "/predict": Route("POST", "predictions", Routes.predict, is_private=True),
-    "/explain": Route("POST", "predictions", Routes.explain, is_private=True),
+    **{f"/{name}": _static(name, "text/javascript") for name in page.SCRIPTS},
+    "/status": Route("GET", PAGE, Routes.status, is_private=True),
+    "/openapi.json": Route("GET", PAGE, Routes.openapi),
+    "/metrics": Route("GET", SCRAPES, Routes.metrics),
+    "/healthz": Route("GET", PROBES, Routes.health),
+    "/readyz": Route("GET", PROBES, Routes.readiness),
+    "/readyz/predict": Route("GET", PROBES, Routes.readiness_to_predict),
+    "/predict": Route("POST", PREDICTIONS, Routes.predict, is_private=True),
+    "/explain": Route("POST", PREDICTIONS, Routes.explain, is_private=True),
+    "/events": Route("POST", INBOX, Routes.events, is_private=True),
+    "/labels": Route("POST", INBOX, Routes.labels, is_private=True),
+    "/review": Route("GET", PAGE, Routes.review, is_private=True),
 }
 
 
-def queue_of(path: str) -> str:
+def queue_of(path: str) -> Queue:
     # waitress drops extra leading slashes before the application sees a path.
     route = ROUTES.get("/" + path.lstrip("/"))
-    return "probes" if route is None else route.queue
+    return PROBES if route is None else route.queue

@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 from wsgiref.types import WSGIApplication
 
 import msgspec
@@ -84,21 +84,28 @@ class _Channel(HTTPChannel):
         super().__init__(server, *arguments, **options)
 
 
-class _Queues:
-    """One thread for each queue. More threads would only take turns at the GIL and the model."""
+class Queue(NamedTuple):
+    """A request waits only for other requests in its queue."""
 
-    def __init__(self, queue_of: Callable[[str], str]) -> None:
+    name: str
+    threads: int = 1  # unless requests block, more would only take turns at the GIL and the model
+
+
+class _Queues:
+    """Stands in for waitress's one dispatcher. A queue's threads start at its first request."""
+
+    def __init__(self, queue_of: Callable[[str], Queue]) -> None:
         self.queue_of = queue_of
-        self.queues: dict[str, ThreadedTaskDispatcher] = {}
+        self.queues: dict[Queue, ThreadedTaskDispatcher] = {}
         self.lock = threading.Lock()
 
     def add_task(self, channel: Any) -> None:
-        name = self.queue_of(channel.requests[0].path)
+        queue = self.queue_of(channel.requests[0].path)
         with self.lock:
-            if name not in self.queues:
-                self.queues[name] = ThreadedTaskDispatcher()
-                self.queues[name].set_thread_count(1)
-        self.queues[name].add_task(channel)
+            if queue not in self.queues:
+                self.queues[queue] = ThreadedTaskDispatcher()
+                self.queues[queue].set_thread_count(queue.threads)
+        self.queues[queue].add_task(channel)
 
     def shutdown(self) -> None:
         for queue in list(self.queues.values()):
@@ -122,10 +129,10 @@ def listen(address: str) -> socket.socket:
 
 
 class Server:
-    """Serves in the background. A request waits only for other requests in its path's queue."""
+    """Serves the application in the background."""
 
     def __init__(
-        self, app: WSGIApplication, listener: socket.socket, queue_of: Callable[[str], str]
+        self, app: WSGIApplication, listener: socket.socket, queue_of: Callable[[str], Queue]
     ) -> None:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._channels: dict[int, Any] = {}

@@ -1,12 +1,19 @@
 """What a monitor sees of a loop. A status is a copy, so a monitor cannot change the loop."""
 
 import bisect
-import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
-from stream_perceptron._core.scoring import FieldHealth, Moment, Quality, Ranking, Trainer
+from stream_perceptron._core.scoring import (
+    FieldHealth,
+    Moment,
+    Quality,
+    Ranking,
+    Trainer,
+    class_name,
+)
+from stream_perceptron._errors import LABEL_OUTCOMES
 from stream_perceptron._model import AutoPerceptron, LinearModel
 from stream_perceptron._predictor import Predictor
 
@@ -49,7 +56,7 @@ class Status:
     last_event_at: float  # by the monotonic clock
     gauges: list[Gauge] = field(default_factory=list)
     latencies: Latencies = Latencies()
-    joins_labels: bool = False
+    label_outcomes: tuple[str, ...] = ()  # what can become of a late label, if labels are joined
     pass_number: int | None = None  # if there are several passes
     share_read: float | None = None  # of this pass, if its length is known
 
@@ -59,6 +66,24 @@ class Status:
     recent_quality: Quality | None = None
     moments: list[Moment] = field(default_factory=list)
     fields: list[FieldHealth] = field(default_factory=list)
+
+    joins_labels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.joins_labels:
+            object.__setattr__(self, "label_outcomes", LABEL_OUTCOMES)
+
+    def summed_gauges(self) -> Counter[str]:
+        """Each gauge summed over its labels, such as the lag over its partitions."""
+        sums: Counter[str] = Counter()
+        for name, _, value in self.gauges:
+            sums.update({name: value})
+        return sums
+
+    def labelled_by_class(self) -> Counter[str]:
+        """Over all time, in the model's order of classes."""
+        names = map(class_name, self.labels)
+        return Counter({name: self.lifetime[f"class_labelled/{name}"] for name in names})
 
 
 def status_of(trainer: Trainer, last_event_at: float, with_model: bool) -> Status:
@@ -117,26 +142,3 @@ class Watchable(Protocol):
         """Takes no lock, so that a probe is answered while the loop is busy."""
 
     def predictor(self) -> Predictor | None: ...
-
-
-class Watched:
-    """The loop that a monitor watches now, and the summed counts of the loops before that one."""
-
-    def __init__(self) -> None:
-        # One tuple, so that a scrape never sees the new loop beside the old sum.
-        self._state: tuple[Watchable | None, Counter[str]] = None, Counter()
-        self.switching = threading.RLock()
-
-    @property
-    def loop(self) -> Watchable | None:
-        return self._state[0]
-
-    def loop_and_earlier_counts(self) -> tuple[Watchable | None, Counter[str]]:
-        return self._state
-
-    def switch_to(self, loop: Watchable) -> None:
-        with self.switching:
-            previous, earlier = self._state
-            if previous is not None:
-                earlier = earlier + previous.status(with_model=False).own
-            self._state = loop, earlier

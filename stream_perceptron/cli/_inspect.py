@@ -23,7 +23,8 @@ from stream_perceptron.connectors._places import read_checkpoint
 from stream_perceptron.connectors._sinks.sink import ENCODER, for_terminal
 
 from . import _running, _terminal
-from ._options.declaring import Command, Options, flag, given, option
+from ._options.config import as_config
+from ._options.declaring import Command, Options, flag, given, option, spelled
 from ._options.input import transform_from, transform_option
 from ._options.kafka import kafka_config, kafka_from
 from ._options.outputs import saved_state
@@ -39,6 +40,7 @@ Shown = tuple[dict[str, Any], str]  # what --json writes, and the same as text
 @option("--top", "Weights to show for a class. Default: 10.", type=click.IntRange(0), metavar="N")
 @option("--event", "Instead, show what drives the prediction for this event.", metavar="JSON")
 @flag("--thresholds", "Instead, show precision, recall and the share flagged, by threshold.")
+@flag("--as-config", "Instead, print the settings as a file for --config.")
 @flag("--json", "Write one JSON object.")
 @transform_option
 @kafka_config
@@ -46,10 +48,16 @@ def inspect(**raw: Any) -> None:
     """Show a state's settings, counters, classes and strongest weights."""
     with _running.one_line_errors():
         options = given(raw)
-        if "event" in options and options.get("thresholds"):
-            raise click.UsageError("give --event or --thresholds, not both")
+        views = [name for name in ("event", "thresholds", "as_config") if options.get(name)]
+        if "as_config" in views and options.get("json"):
+            views.append("json")
+        if len(views) > 1:
+            raise click.UsageError(f"give {spelled(views[0])} or {spelled(views[1])}, not both")
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
         model = restore_model(checkpoint.model, checkpoint.name)
+        if options.get("as_config"):
+            click.echo(as_config(checkpoint, model))
+            return
         if "event" in options:
             facts, text = _event(checkpoint, model, options)
         elif options.get("thresholds"):

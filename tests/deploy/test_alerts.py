@@ -36,6 +36,10 @@ PRESENT, USUAL, SHIFT = (
     f'field_{name}{{field="age"}}' for name in ("present_ratio", "usual_present_ratio", "shift")
 )
 EVICTED = 'late_labels_total{outcome="evicted"}'
+JOINED, UNMATCHED, DUPLICATE = (
+    f'late_labels_total{{outcome="{outcome}"}}' for outcome in ("joined", "unmatched", "duplicate")
+)
+JOINING = {JOINED: "0+600x30", UNMATCHED: "0+6x30", DUPLICATE: "0+6x30", "waiting_labels": "90x30"}
 ANSWERED, REFUSED, FAILED = (
     f'requests_total{{route="/predict",status="{status}"}}' for status in (200, 400, 500)
 )
@@ -110,6 +114,21 @@ SCENARIOS = {
     "labels start a little late": ([trainer(labels_missing="1x2 0x27")], []),
     "waiting events are evicted": ([trainer({EVICTED: "0x9 0+5x20"})], ["LosingLabels"]),
     "no waiting event is evicted": ([trainer({EVICTED: "0x30"})], []),
+    "a few labels are lost": ([trainer(JOINING)], []),
+    "labels come too late": ([trainer(JOINING | {UNMATCHED: "0+200x30"})], ["LabelsUnmatched"]),
+    "labels come twice": ([trainer(JOINING | {DUPLICATE: "0+600x30"})], ["LabelsUnmatched"]),
+    "labels stop matching, and wait for weeks": (
+        [trainer(JOINING | {JOINED: "0+600x9 5400x20"}, waiting_labels="90x9 90+600x20")],
+        ["LabelsUnmatched"],
+    ),
+    "one label a minute is lost, of few": (
+        [trainer(JOINING | {JOINED: "0+1x30", UNMATCHED: "0+1x30", DUPLICATE: "0x30"})],
+        [],
+    ),
+    "the inbox's disk is full": (
+        [trainer({'requests_total{route="/events",status="503"}': "0+90x30"})],
+        ["RequestsFailing"],
+    ),
     "the memory is full": ([trainer(FULL)], ["MemoryFull"]),
     "what is new does not fit": (
         [trainer(FULL, memory_bytes="60x30", memory_short_events="0+9x30")],

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from river import naive_bayes
 
-from stream_perceptron import AutoPerceptron, Monitor, Perceptron, load, save
+from stream_perceptron import AutoPerceptron, Perceptron, load, save
 from stream_perceptron.cli import main
 from stream_perceptron.cli._terminal import describe
 from stream_perceptron.connectors import feed, open_source
@@ -16,12 +16,6 @@ from tests.service.events import learned, lines, write
 
 EVENT = {"amount": 5000, "risk": 2.5, "country": "XX"}
 THREE_CLASSES = [({name: 1}, name.upper()) for name in "abc" * 20]
-
-
-@pytest.fixture
-def monitor():
-    with Monitor() as monitor:
-        yield monitor
 
 
 @pytest.fixture

@@ -40,12 +40,6 @@ def exchange(port, request):
 
 
 @pytest.fixture
-def monitor():
-    with Monitor() as monitor:
-        yield monitor
-
-
-@pytest.fixture
 def model(monitor):
     feed(model := AutoPerceptron(), SAMPLES, monitor=monitor)
     return model

@@ -1,63 +1,30 @@
 """The status page, in a real browser."""
 
 import json
+import random
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from stream_perceptron import AutoPerceptron, Budget, Monitor, Perceptron
+from stream_perceptron import AutoPerceptron, Budget, Perceptron
 from stream_perceptron.connectors import feed, open_source
 from tests.monitor.streams import payments
 from tests.service.events import write
 from tests.support.cli import Service
-from tests.support.programs import require
 
-# Chromium is to talk to nothing but the page.
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 MARKUP = "<img src=x onerror=alert(1)>"
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = require("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens the page. It must raise no error, open no dialog and ask nothing of another server."""
-    faults, contexts = [], []
-
-    def visit(port, **options):
-        contexts.append(browser.new_context(**options))
-        page, home = contexts[-1].new_page(), f"http://127.0.0.1:{port}/"
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        page.on("request", lambda asked: asked.url.startswith(home) or faults.append(asked.url))
-        page.goto(home)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
+def try_event(page, text):
+    page.get_by_label("Try an event").fill(text)
+    page.get_by_role("button", name="Explain").click()
+    return page.locator("#answer")
 
 
-@pytest.fixture
-def monitor():
-    with Monitor() as monitor:
-        yield monitor
+def tile(page, title):
+    return page.locator(".tile", has=page.locator("span", has_text=re.compile(f"^{title}")))
 
 
 @pytest.fixture
@@ -86,8 +53,10 @@ def test_the_page_shows_the_run(visit, monitor, report):
     assert page.locator("#auc path.model").get_attribute("d").count("L") > 50
     flagged = page.locator("#fields td:has(.pill)").all_text_contents()
     assert sorted(flagged) == ["ageshifted", "countryvanished"]
-    expect(page.locator("#thresholds tr.current td").first).to_have_text("0.2")
+    expect(page.locator("#thresholds tr.current td").first).to_have_text("0.2in force")
     expect(page.locator("#weights")).to_contain_text("risk")
+    expect(page.locator("#state")).to_have_text("Needs attention")
+    expect(page.locator("#notices p")).to_contain_text(["no longer have country", "age (median"])
 
 
 def test_an_event_is_explained_and_a_bad_one_is_told_why_not(visit, monitor, report):
@@ -99,9 +68,16 @@ def test_an_event_is_explained_and_a_bad_one_is_told_why_not(visit, monitor, rep
     page.get_by_role("button", name="Explain").click()
     expect(answer.locator(".notice")).to_contain_text("Amount")
     expect(answer.locator("tr", has_text="risk").first).to_contain_text("4.5")
-    page.get_by_label("Try an event").fill("{")
-    page.get_by_role("button", name="Explain").click()
-    expect(answer).to_contain_text("the body is a JSON object")
+    expect(answer).to_contain_text("The threshold is 0.2.")
+    for text, says in [
+        ("{", "not valid JSON"),
+        (" ", "Type an event first"),
+        ("[]", "The list is empty"),
+        ('{"amount": 1e200}', "beyond"),
+    ]:
+        expect(try_event(page, text).locator(".notice")).to_contain_text(says)
+    try_event(page, '[{"risk": -3}, {"risk": 9, "amount": NaN}]')
+    expect(answer.locator("p strong")).to_have_text(["false", "true"])
 
 
 def test_it_fits_a_phone_and_follows_the_dark(visit, monitor, report):
@@ -146,4 +122,49 @@ def test_it_follows_a_live_trainer_and_says_when_that_is_gone(visit):
         expect(page.locator("#state")).to_have_text("Running")
         trainer.send(payments(300, share=0.2))
         expect(page.locator("#totals")).to_contain_text("300 events")
-    expect(page.locator("#trouble")).to_have_text("The server does not answer.")
+        expect(page.locator("#notices")).to_be_empty()
+    expect(page.locator("#trouble")).to_contain_text("does not answer. The figures below are from")
+    expect(page.locator("#state")).to_have_text("No answer")
+    expect(page.locator("#totals")).to_be_empty()
+    expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
+
+
+def test_the_recent_figure_comes_first_and_each_is_named(visit, monitor):
+    for number in range(20_570):
+        monitor.update("ok", "ok" if number < 20_000 else "fraud")
+    error = tile(visit(monitor.serve(0)), "Error").locator("> *")
+    expect(error).to_contain_text(["57.00%", "in the last 1,000", "all time 2.77%"])
+
+
+LONG_NAMES = [f"customer.billing_address_verification.check_number_{n}" for n in range(20)]
+
+
+@pytest.fixture
+def wide_event(monitor):
+    rng = random.Random(0)
+    events = [{name: rng.gauss(5000, 2000) for name in LONG_NAMES} for _ in range(1500)]
+    samples = [
+        (x, "accepted_at_once" if sum(x.values()) > 1e5 else "sent_for_review") for x in events
+    ]
+    feed(AutoPerceptron(linear=True), samples, monitor=monitor)
+    return json.dumps(dict.fromkeys(LONG_NAMES, 6000))
+
+
+def test_the_effects_of_a_wide_event_add_up_to_the_total(visit, monitor, wide_event):
+    rows = try_event(visit(monitor.serve(0)), wide_event).locator("tbody tr")
+    expect(rows).to_contain_text(["the other 5", "bias", "total"])
+    *effects, total = map(float, rows.locator("td:last-child").all_text_contents())
+    assert sum(effects) == pytest.approx(total, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "screen", [PHONE, {"viewport": {"width": 1280, "height": 800}}], ids=["phone", "desk"]
+)
+def test_long_names_are_shown_whole(visit, monitor, wide_event, screen):
+    page = visit(monitor.serve(0), **screen)
+    expect(try_event(page, wide_event)).to_contain_text("total")
+    assert page.locator("#fields .name").all_text_contents() == LONG_NAMES
+    is_cut = (
+        "all => all.filter(one => one.scrollWidth > one.clientWidth + 1).map(one => one.outerHTML)"
+    )
+    assert page.locator("html, .card, .scroll, th, td").evaluate_all(is_cut) == []

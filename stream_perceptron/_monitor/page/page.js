@@ -1,61 +1,16 @@
-// Everything from the server goes into the page as text, never as markup.
+// The status page: asks /status every few seconds, and shows each part of the answer.
 
 import { lineChart } from "./chart.js";
+import { $, ask, bar, count, decimals, duration, element, figure, muted, name, percent, signedBars, table } from "./parts.js";
+import { showReview } from "./review.js";
+import { showTry } from "./try.js";
 
 const REFRESH_MS = 3000;
-const SHIFTED = 0.5; // as in the alert rules, and so is `hasVanished`
-const SHOWN_EFFECTS = 15;
+// The notices that name the state in the header. Any other makes it "Needs attention".
+const STATES = { Stuck: "Stuck", SourceUnreachable: "Source unreachable", BudgetSpent: "Frozen", NotFollowing: "Stale", Stalled: "Stalled" };
 
-const $ = (selector) => document.querySelector(selector);
 let latest = null;
-
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children);
-  return node;
-}
-
-// Formats
-
-const orDash = (format) => (value) => (value === null || value === undefined ? "–" : format(value));
-const count = orDash((value) => value.toLocaleString("en"));
-const figure = orDash((value) => value.toLocaleString("en", { maximumSignificantDigits: 4 }));
-const decimals = (places) => orDash((value) => value.toFixed(places));
-const percent = (places) => orDash((value) => `${(100 * value).toFixed(places)}%`);
-const signed = (value) => value.toLocaleString("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3, signDisplay: "exceptZero" });
-
-function duration(seconds) {
-  if (seconds < 90) return `${Math.round(seconds)} s`;
-  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
-}
-
-// Parts
-
-function name(text) {
-  return Object.assign(element("span", "name", text), { title: text });
-}
-
-function table(headings, rows) {
-  const row = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", ...[cell].flat())));
-  const body = element("tbody", "", ...rows.map((cells) => row("td", cells)));
-  return element("table", "", element("thead", "", row("th", headings)), body);
-}
-
-function bar(style, from, width) {
-  const fill = element("i");
-  Object.assign(fill.style, { left: `${100 * from}%`, width: `${100 * width}%` });
-  return element("span", `bar ${style}`, fill);
-}
-
-// Gives a function from a value to its bar, on a scale that all the values fit.
-function signedBars(values) {
-  const largest = Math.max(...values.map(Math.abs), Number.MIN_VALUE);
-  return (value) => {
-    const width = Math.abs(value) / largest / 2;
-    return value < 0 ? bar("signed against", 0.5 - width, width) : bar("signed for", 0.5, width);
-  };
-}
+let latestAt = null;
 
 function card(id, isShown, caption, content) {
   $(`#${id}`).hidden = !isShown;
@@ -65,71 +20,89 @@ function card(id, isShown, caption, content) {
   holder.replaceChildren(...[content(holder.clientWidth)].flat());
 }
 
-// Sections
+const isReplica = ({ gauges }) => "following" in gauges;
+const rate = (value) => [percent(1)(value), bar("model", 0, value ?? 0)];
 
-const hasVanished = (field) => field.usually_present >= 0.2 && field.present < field.usually_present / 10;
-
-function showState(status) {
-  const { gauges } = status;
-  let state = ["Running", "good"];
-  if (!status.alive) state = ["Stuck", "bad"];
-  else if (!status.ready) state = ["Source unreachable", "bad"];
-  else if (gauges.frozen) state = ["Frozen", "bad"];
-  else if (gauges.following === 0) state = ["Stale", "bad"];
-  else if ("following" in gauges) state = ["Serving", "good"];
-  setState(...state);
-  const totals = [`model version ${count(gauges.model_version)}`];
-  if (status.events) {
-    totals.push(`${count(status.events)} events`, `last one ${duration(status.last_event_age_seconds)} ago`);
-  }
-  if (status.rejected) totals.push(`${count(status.rejected)} rejected`);
-  $("#totals").textContent = totals.join(" · ");
+function marked(shown, index) {
+  const row = shown.tBodies[0].rows[index];
+  row?.classList.add("current");
+  row?.cells[0].append(element("span", "pill for", "in force"));
+  return shown;
 }
 
 function setState(text, style) {
   Object.assign($("#state"), { textContent: text, className: `pill ${style}` });
 }
 
-function showNotices({ gauges, evicted }) {
-  const notices = [
-    [gauges.frozen, "The mistake budget is spent: the model still answers, and has stopped learning."],
-    [gauges.labels_missing, "No label has been found yet. Check --label, and --unwrap if events come in an envelope."],
-    [gauges.following === 0, "The state cannot be read, so the answers come from an older model."],
-    [gauges.memory_short_events, `${count(gauges.memory_short_events)} events were learned only in part, at --max-memory.`],
-    [evicted, `${count(evicted)} events stopped waiting for their label early, at --max-waiting.`],
-  ];
-  const shown = notices.filter(([applies]) => applies);
-  $("#notices").replaceChildren(...shown.map(([, text]) => element("p", "notice", text)));
+// A line would otherwise break between an option's dashes and its name.
+const withOptionsAsCode = (text) => text.split(/(--[a-z-]{1,20})/).map((part, index) => (index % 2 ? element("code", "", part) : part));
+
+function showState(status) {
+  const { gauges, notices } = status;
+  if (notices.length) setState(notices.map((one) => STATES[one.name]).find(Boolean) ?? "Needs attention", "bad");
+  else setState(isReplica(status) ? "Serving" : "Running", "good");
+  const totals = [`model version ${count(gauges.model_version)}`];
+  if (status.events) totals.push(`${count(status.events)} events`, `last one ${duration(status.last_event_age_seconds)} ago`);
+  if (status.rejected) totals.push(`${count(status.rejected)} rejected`);
+  $("#totals").textContent = totals.join(" · ");
+  $("#notices").replaceChildren(...notices.map((one) => element("p", "notice", ...withOptionsAsCode(one.message))));
 }
 
-function showTiles({ all, classes, gauges, labelled }) {
+// A tile is its title, its value and its notes.
+
+function qualityTiles({ all, recent, classes, labelled, window: size }) {
+  if (!labelled) return [];
+  const tile = (title, key, format, baseline, about = "") => {
+    if (recent[key] === null) return [title, format(all[key]), `${about}over all time`, baseline(all)];
+    return [title, format(recent[key]), `${about}in the last ${count(size)}`, baseline(recent), `all time ${format(all[key])}`];
+  };
   const tiles = [];
-  const add = (title, value, note, style = "") =>
-    tiles.push(element("div", "tile", element("span", "muted", title), element("strong", style, value), element("small", "", note)));
   if (all.auc !== null) {
-    add("AUC", decimals(3)(all.auc), "by chance 0.500");
-    add("Average precision", decimals(3)(all.average_precision), `by chance ${decimals(3)(classes[1].labelled / labelled)}`);
+    const positive = classes[1];
+    tiles.push(tile("AUC", "auc", decimals(3), () => "by chance 0.500"));
+    tiles.push(tile("Average precision", "average_precision", decimals(3), () => `by chance ${decimals(3)(positive.share)}`, `of ${positive.name}, `));
   }
-  if (all.log_loss !== null) add("Log loss", decimals(3)(all.log_loss), `class shares ${decimals(3)(all.baseline_log_loss)}`);
-  if (labelled) add("Error", percent(2)(all.error_rate), `majority ${percent(2)(all.majority)}`);
-  else add("Classes", count(classes.length), "nothing is scored here yet");
-  if ("features" in gauges && !labelled) add("Features", count(gauges.features), "with a name");
-  if ("budget_limit" in gauges) {
-    const isLow = gauges.budget_left < gauges.budget_limit / 10;
-    add("Budget left", count(gauges.budget_left), `of ${count(gauges.budget_limit)} mistakes`, isLow ? "bad" : "");
+  if (all.log_loss !== null) tiles.push(tile("Log loss", "log_loss", decimals(3), (of) => `class shares ${decimals(3)(of.baseline_log_loss)}`));
+  return [...tiles, tile("Error", "error_rate", percent(2), (of) => `majority ${percent(2)(of.majority)}`)];
+}
+
+function replicaTiles({ gauges, classes, threshold }) {
+  const tiles = [
+    ["Model age", duration(gauges.model_age_seconds), "since its state was saved"],
+    ["Model version", count(gauges.model_version), "labelled events learned"],
+  ];
+  if (classes.length === 2) tiles.push(["Threshold", `${threshold ?? 0.5}`, `for ${classes[1].name}${threshold === null ? ", by default" : ""}`]);
+  else tiles.push(["Classes", count(classes.length), `${count(gauges.features)} features`]);
+  return tiles;
+}
+
+function trainerTiles({ gauges, classes, labelled, late_labels: late }) {
+  const tiles = labelled ? [] : [["Classes", count(classes.length), "no label has been scored yet"]];
+  if ("budget_limit" in gauges) tiles.push(["Budget left", count(gauges.budget_left), `of ${count(gauges.budget_limit)} mistakes`]);
+  if ("consumer_lag" in gauges) tiles.push(["Lag", count(gauges.consumer_lag), "records not yet taken"]);
+  if ("assigned_partitions" in gauges) {
+    tiles.push(["Partitions", count(gauges.assigned_partitions), gauges.mixer ? "of this worker, which mixes the group's models" : "of this worker in its group"]);
   }
-  if ("consumer_lag" in gauges) add("Lag", count(gauges.consumer_lag), "records not yet taken");
-  if ("waiting_events" in gauges) add("Waiting", count(gauges.waiting_events), "events, for a label");
+  if ("waiting_events" in gauges) tiles.push(["Waiting", count(gauges.waiting_events), "events, for a label", `${count(late.joined)} labels joined`]);
+  if ("corrected" in late) tiles.push(["Corrected", count(late.corrected), "by a later label", "assumed" in late ? `${count(late.assumed)} labels assumed` : ""]);
+  if ("blocked" in late) tiles.push(["Blocked", count(late.blocked), "events, of unknown outcome"]);
+  if ("entities" in gauges) tiles.push(["Entities", count(gauges.entities), "with a remembered past"]);
   if ("checkpoint_age_seconds" in gauges) {
-    const { checkpoint_age_seconds: age, checkpoint_interval_seconds: interval } = gauges;
-    add("Checkpoint age", duration(age), `one every ${duration(interval)}`, age > 3 * interval + 60 ? "bad" : "");
+    tiles.push(["Checkpoint age", duration(gauges.checkpoint_age_seconds), `one every ${duration(gauges.checkpoint_interval_seconds)}`]);
   }
-  $("#tiles").replaceChildren(...tiles);
+  return tiles;
+}
+
+function showTiles(status) {
+  const tiles = [...qualityTiles(status), ...(isReplica(status) ? replicaTiles(status) : trainerTiles(status))];
+  if (isReplica(status) || status.requests) tiles.push(["Requests", count(status.requests), `${count(status.failed_requests)} failed`]);
+  const tile = ([title, value, ...notes]) => element("div", "tile", muted(title), element("strong", "", value), ...notes.map((note) => element("small", "", note)));
+  $("#tiles").replaceChildren(...tiles.map(tile));
 }
 
 function showCharts({ history, window: size, all }) {
   const since = history.length ? new Date(1000 * history[0].time) : null;
-  const when = since?.toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit" });
+  const when = since?.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
   const caption = `In a moving window of ${count(size)} labels, since ${when}.`;
   const chart = (lines, span, format, exact) => (width) => [
     lineChart({ points: history, lines, width, span, format }),
@@ -151,121 +124,92 @@ function showCharts({ history, window: size, all }) {
   card("auc", hasAuc, caption, chart(aucs, [0.45, 1], decimals(1), decimals(3)));
 }
 
+function showCompared({ all, compared }) {
+  const measures = [
+    ["Error", "error_rate", percent(2)],
+    ["Log loss", "log_loss", decimals(3)],
+    ["AUC", "auc", decimals(3)],
+    ["Average precision", "average_precision", decimals(3)],
+  ];
+  const rows = () => measures.filter(([, key]) => compared[key] !== null).map(([title, key, format]) => [title, format(all[key]), format(compared[key])]);
+  card("compared", Boolean(compared), null, () => table(["All time", "This model", "Compared model"], rows()));
+}
+
+function showClasses({ classes, labelled }) {
+  const worse = (one) => Math.min(one.precision ?? 1, one.recall ?? 1);
+  const rows = classes.toSorted((one, other) => worse(one) - worse(other)).map((one) => {
+    const confused = one.taken_for.map((other) => `${other.name} (${count(other.count)})`).join(", ");
+    const notes = [confused && `Taken for: ${confused}`, one.features.length && `Speaks for it: ${one.features.join(", ")}`];
+    const title = [name(one.name), ...notes.filter(Boolean).map((note) => element("small", "muted", name(note)))];
+    return [title, count(one.labelled), rate(one.precision), rate(one.recall)];
+  });
+  card("classes", classes.length > 2 && labelled > 0, null, () => table(["Class", "Labels", "Precision", "Recall"], rows));
+}
+
 function showFields({ fields }) {
-  const trouble = (field) => (hasVanished(field) ? "vanished" : field.shift > SHIFTED ? "shifted" : "");
-  const ordered = [...fields.filter(trouble), ...fields.filter((field) => !trouble(field))];
+  const ordered = [...fields.filter((field) => field.trouble), ...fields.filter((field) => !field.trouble)];
+  const withUsual = (format, now, usual) => [format(now), usual === null ? "" : element("small", "muted", `usually ${format(usual)}`)];
   const rows = ordered.map((field) => [
-    [name(field.name), trouble(field) && element("span", "pill bad", trouble(field))],
-    percent(0)(field.present),
-    element("span", "muted", percent(0)(field.usually_present)),
-    figure(field.median),
-    element("span", "muted", figure(field.usual_median)),
-    [decimals(2)(field.shift), bar(field.shift > SHIFTED ? "bad" : "model", 0, field.shift ?? 0)],
+    [name(field.name), field.trouble ? element("span", "pill bad", field.trouble) : ""],
+    withUsual(percent(0), field.present, field.usually_present),
+    withUsual(figure, field.median, field.usual_median),
+    [decimals(2)(field.shift), bar(field.trouble === "shifted" ? "bad" : "model", 0, field.shift ?? 0)],
   ]);
-  card("fields", rows.length > 0, null, () => table(["Field", "Present", "usually", "Median", "usually", "Shift"], rows));
+  card("fields", rows.length > 0, null, () => table(["Field", "Present", "Median", "Shift"], rows));
 }
 
 function showThresholds({ thresholds, threshold, classes }) {
-  const rate = (value) => [percent(1)(value), bar("model", 0, value)];
   const rows = thresholds.map((row) => [`${row.threshold}`, percent(2)(row.flagged), rate(row.precision), rate(row.recall)]);
+  const inForce = thresholds.findIndex((row) => row.threshold === (threshold ?? 0.5));
   const caption = `Flagging as ${classes[1]?.name} from each probability up, over all served predictions.`;
-  card("thresholds", rows.length > 0, caption, () => {
-    const shown = table(["Threshold", "Flagged", "Precision", "Recall"], rows);
-    shown.tBodies[0].rows[thresholds.findIndex((row) => row.threshold === threshold)]?.classList.add("current");
-    return shown;
-  });
+  card("thresholds", rows.length > 0, caption, () => marked(table(["Threshold", "Flagged", "Precision", "Recall"], rows), inForce));
+}
+
+function showConfidence({ confidences, min_confidence: minimum, classes }) {
+  const rows = confidences.map((row) => [`${row.min_confidence}`, rate(row.answered), rate(row.accuracy)]);
+  const inForce = confidences.findIndex((row) => row.min_confidence === minimum);
+  const isShown = rows.length > 0 && (classes.length > 2 || minimum !== null);
+  card("confidence", isShown, null, () => marked(table(["Minimum", "Answered", "Accuracy"], rows), inForce));
 }
 
 function showWeights({ weights, classes }) {
-  const barOf = signedBars(weights.map((of) => of.weight));
+  const withBar = signedBars(weights.map((one) => one.weight));
   const hasMany = classes.length > 2;
-  const rows = weights.map((of) => [name(of.name), hasMany ? name(of.towards) : "", [signed(of.weight), barOf(of.weight)]]);
-  let caption = `A positive weight speaks for ${hasMany ? "its class" : weights[0]?.towards}.`;
-  if (weights.some((of) => /^@[0-7]:/.test(of.name))) caption += " @0 to @7 are ranges of a number, from low to high.";
+  const rows = weights.map((one) => [name(one.meaning), hasMany ? name(one.towards) : "", withBar(one.weight)]);
+  const caption = `A positive weight speaks for ${hasMany ? "its class" : weights[0]?.towards}.`;
   card("weights", rows.length > 0, caption, () => table(["Feature", hasMany ? "Class" : "", "Weight"], rows));
 }
 
-function suggestEvent({ fields, can_explain: canExplain }) {
-  $("#try").hidden = !canExplain;
-  if (fields.length && !$("#event").defaultValue) {
-    const pairs = fields.slice(0, 20).map((field) => `${JSON.stringify(field.name)}: ${field.median ?? '""'}`);
-    $("#event").defaultValue = `{${pairs.join(", ")}}`; // what was typed, if anything, stays
-  }
-}
+// The charts come last, since their width depends on which other cards are shown.
+const SECTIONS = [showState, showReview, showTiles, showCompared, showClasses, showConfidence, showFields, showThresholds, showWeights, showTry, showCharts];
 
-function explanation(answer) {
-  if (answer.prediction === null) return [element("p", "", "The model has not learned a label yet.")];
-  const chance = answer.probabilities[`${answer.prediction}`];
-  const verdict = element("p", "", "Predicts ", element("strong", "", `${answer.prediction}`));
-  if (chance !== undefined) verdict.append(`, with a probability of ${percent(1)(chance)}.`);
-  const unseen = answer.unseen_fields.join(", ");
-  const shown = answer.contributions.slice(0, SHOWN_EFFECTS);
-  const barOf = signedBars([answer.bias, ...shown.map((of) => of.effect)]);
-  const effect = (value) => [signed(value), barOf(value)];
-  const rows = shown.map((of) => [name(of.field), name(JSON.stringify(of.value)), effect(of.effect)]);
-  rows.push([element("span", "muted", "bias"), "", effect(answer.bias)]);
-  return [
-    verdict,
-    unseen && element("p", "notice", `The model has never seen, and so leaves out: ${unseen}`),
-    element("div", "scroll", table(["Field", "Value", ["Effect towards ", name(`${answer.towards}`)]], rows)),
-  ];
-}
-
-function show(status) {
-  $("main").hidden = false;
-  for (const section of [showState, showNotices, showTiles, showFields, showThresholds, showWeights, suggestEvent, showCharts]) {
-    section(status);
-  }
-}
-
-// Talking to the server
-
-async function ask(route, body) {
-  const token = sessionStorage.getItem("token");
-  // A header holds bytes, and the server compares them with the token's UTF-8.
-  const bytes = String.fromCharCode(...new TextEncoder().encode(token ?? ""));
-  const response = await fetch(route, {
-    method: body === undefined ? "GET" : "POST",
-    headers: token ? { Authorization: `Bearer ${bytes}` } : {},
-    signal: AbortSignal.timeout(30000),
-    body,
-  });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
+function showTrouble(error) {
+  const needsToken = error.status === 401;
+  let message = latest ? `${error.message} The figures below are from ${latestAt.toLocaleString()}.` : error.message;
+  if (needsToken) message = sessionStorage.getItem("token") ? "That token is not the right one." : "";
+  setState(needsToken || error.status === 403 ? "Locked" : "No answer", "bad");
+  $("#totals").textContent = "";
+  Object.assign($("#trouble"), { textContent: message, hidden: !message });
+  $("#sign-in").hidden = !needsToken;
+  $("main").classList.add("stale");
 }
 
 async function refresh() {
-  let trouble = "";
-  let needsToken = false;
   try {
     latest = await ask("status");
   } catch (error) {
-    needsToken = error.status === 401;
-    if (needsToken) trouble = sessionStorage.getItem("token") ? "That token is not the right one." : "";
-    else trouble = error.status ? `The server says: ${error.message}.` : "The server does not answer.";
-    setState(error.status === 401 || error.status === 403 ? "Locked" : "No answer", "bad");
+    return showTrouble(error);
   }
-  Object.assign($("#trouble"), { textContent: trouble, hidden: !trouble });
-  $("#sign-in").hidden = !needsToken;
-  $("main").classList.toggle("stale", needsToken || trouble !== "");
-  if (!needsToken && !trouble) show(latest);
+  latestAt = new Date();
+  $("#trouble").hidden = $("#sign-in").hidden = true;
+  Object.assign($("main"), { hidden: false, className: "" });
+  for (const show of SECTIONS) show(latest);
 }
 
 $("#sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.setItem("token", $("#token").value.trim());
   refresh();
-});
-
-$("#try form").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  try {
-    const answers = [await ask("explain", $("#event").value)].flat();
-    $("#answer").replaceChildren(...answers.slice(0, 1).flatMap(explanation));
-  } catch (error) {
-    $("#answer").replaceChildren(element("p", "notice", error.message));
-  }
 });
 
 addEventListener("resize", () => latest && showCharts(latest));
