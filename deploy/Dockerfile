@@ -4,6 +4,8 @@ FROM python:3.13-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 RUN pip install --no-cache-dir uv
 ENV UV_PROJECT_ENVIRONMENT=/opt/venv UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy
+# The image's user cannot write bytecode, and would compile the imports at every start.
+ENV UV_COMPILE_BYTECODE=1
 WORKDIR /src
 # The dependencies get a layer of their own, which a change to the code leaves cached.
 COPY pyproject.toml uv.lock ./
