@@ -12,7 +12,8 @@ from ._events.event import Extractor
 from ._model import LinearModel, internals
 
 MAX_UNSEEN = 100  # fields named in one answer
-MAX_REASONS = 4  # for a class of an event under review
+MAX_WORDS = 20  # of one text, in an explanation
+CLASSES_WITH_REASONS, MAX_REASONS = 3, 4  # for an event under review
 
 Document = dict[str, Any]
 Answer = dict[str, Any]
@@ -61,17 +62,20 @@ class Predictor:
             # A change of settings may have made a waiting event unreadable.
             with self._lock, contextlib.suppress(BadEvent):
                 answers.append({"id": id_, "event": x} | self._prediction(x))
-        chosen = heapq.nsmallest(most, answers, key=_lead)
+        chosen = heapq.nsmallest(most, answers, key=_margin)
         for answer in chosen:
             with self._lock:
-                answer["reasons"] = {}
+                names = _likeliest(answer)[:CLASSES_WITH_REASONS]
+                answer["reasons"] = {name: self._reasons(answer["event"], name) for name in names}
         return chosen
 
     def strongest_weights(self, top: int) -> list[Weight]:
+        """With many classes only the positive ones, since most features speak against most."""
         with self._lock:
+            by_class = strongest_weights(self.model, top, positive_only=len(self.model.labels) > 2)
             return [
                 Weight(name, name, towards, weight)
-                for towards, weights in strongest_weights(self.model, top).items()
+                for towards, weights in by_class.items()
                 for name, weight in weights.items()
                 if weight
             ]
@@ -101,29 +105,67 @@ class Predictor:
         return answer
 
     def _explanation(self, x: Any) -> Answer:
-        model, answer = self._trainer.model, self._prediction(x)
-        labels = model._labels()
-        effects = internals.effects_by_field(model, x)
+        answer, labels = self._prediction(x), self.model._labels()
+        if len(labels) == 2:
+            index = 1
+        elif answer["prediction"] is None:  # the model abstains
+            index = self._index_of(_likeliest(answer)[0])
+        else:
+            index = labels.index(answer["prediction"])
+        effects = internals.effects_by_field(self.model, x, towards=index)
         return answer | {
-            "towards": labels[1] if len(labels) == 2 else answer["prediction"],
-            "score": sum(contribution.effect for contribution in effects),
-            "bias": sum(effect for field, _, effect in effects if field is None),
-            "contributions": [effect._asdict() for effect in effects if effect.field is not None],
+            "towards": labels[index],
+            "score": sum(one.effect for one in effects),
+            "bias": sum(one.effect for one in effects if one.field is None),
+            "contributions": [_as_json(one) for one in effects if one.field is not None],
         }
 
+    def _reasons(self, x: Any, name: str) -> list[str]:
+        """The words and the fields of the event that speak most for the class."""
+        index, has_two_classes = self._index_of(name), len(self.model._labels()) == 2
+        # With two classes there is one score, and a negative effect speaks for the first class.
+        sign = -1 if has_two_classes and index == 0 else 1
+        effects: dict[str, float] = {}
+        for one in internals.effects_by_field(self.model, x, towards=index):
+            if one.words:
+                effects.update((word, sign * effect) for word, effect in one.words)
+            elif one.field is not None:
+                effects[f"{one.field}: {one.value!s:.40}"] = sign * one.effect
+        strongest = heapq.nlargest(MAX_REASONS, effects, key=effects.__getitem__)
+        return [reason for reason in strongest if effects[reason] > 0]
 
-def _lead(answer: Answer) -> float:
-    """By how much the likeliest class leads the next."""
-    first, second, *_ = *heapq.nlargest(2, answer["probabilities"].values()), 0, 0
+    def _index_of(self, name: str) -> int:
+        return self._trainer.tally.class_names().index(name)
+
+
+def _as_json(contribution: internals.Contribution) -> dict[str, Any]:
+    field, value, effect, words = contribution
+    shown = {"field": field, "value": value, "effect": effect}
+    if words:
+        shown["words"] = [{"word": word, "effect": of_word} for word, of_word in words[:MAX_WORDS]]
+    return shown
+
+
+def _likeliest(answer: Answer) -> list[str]:
+    """The names of the classes, the likeliest first."""
+    probabilities = answer["probabilities"]
+    return sorted(probabilities, key=probabilities.get, reverse=True)
+
+
+def _margin(answer: Answer) -> float:
+    """By how much the likeliest class leads the next. A class that is not listed counts as 0."""
+    first, second = heapq.nlargest(2, [*answer["probabilities"].values(), 0, 0])
     return float(first - second)
 
 
-def strongest_weights(model: LinearModel, top: int) -> dict[str, dict[str, float]]:
+def strongest_weights(
+    model: LinearModel, top: int, positive_only: bool = False
+) -> dict[str, dict[str, float]]:
     """Weights by feature for each class. Of two classes, only the positive one has weights."""
     labels = model._labels()
     if len(labels) == 2:
         labels = ["the positive side" if labels[1] is None else labels[1]]
     return {
         class_name(label): {str(name): weight for name, weight in weights.items()}
-        for label, weights in zip(labels, model._strongest(top), strict=True)
+        for label, weights in zip(labels, model._strongest(top, positive_only), strict=True)
     }

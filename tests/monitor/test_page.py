@@ -98,7 +98,7 @@ def test_names_labels_and_values_stay_text(visit, monitor, classes):
     page = visit(monitor.serve(0))
     page.get_by_label("Try an event").fill(json.dumps(samples[0][0] | {f"new {MARKUP}": 1}))
     page.get_by_role("button", name="Explain").click()
-    for section in ("#fields", "#weights", "#answer strong", "#answer .notice", "#answer table"):
+    for section in ("#fields", "#weights", "#answer p strong", "#answer .notice", "#answer table"):
         expect(page.locator(section)).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
 
