@@ -15,6 +15,7 @@ from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._events.times import to_ranges
 from stream_perceptron._monitor.monitor import Monitor, watched_by
+from stream_perceptron._state.companions import all_files
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron._text import option
@@ -133,6 +134,7 @@ def feed(
     sinks: dict[str, Sink] = {}
     places = {"state": state, "predictions": predictions, "dead_letters": dead_letters}
     own_files = [place for place in places.values() if place is not None]
+    own_files += [*given.own_files, *(all_files(Path(state)) if state else ())]
     plan = plan_for(model, own_files, learns=learn, joins_labels=late is not None)
 
     with contextlib.ExitStack() as resources:
@@ -155,13 +157,18 @@ def feed(
         resources.callback(store.close)
         unsent: dict[str, bytes] = {}
         if (checkpoint := store.load()) is not None:
-            if isinstance(store, FileStore):
-                unsent = checkpoint.unsent
-                checkpoint = resuming.back_to_a_whole_line(checkpoint, events, labels, plan)
-                checkpoint = resuming.resume(checkpoint, model, inputs, budget, late, window)
-            run.restore(checkpoint)
+            plan = replace(plan, is_legacy=checkpoint.model.is_legacy)
             if skip is None and learn:
                 skipped = checkpoint.input.skip or []
+            if isinstance(store, FileStore):
+                unsent, saved = checkpoint.unsent, checkpoint
+                checkpoint = resuming.back_to_a_whole_line(saved, events, labels, plan)
+                checkpoint = resuming.resume(checkpoint, model, inputs, budget, late, window)
+                wanted = msgspec.structs.replace(inputs, skip=skipped or None)
+                if resuming.has_new_settings(saved, checkpoint, wanted):
+                    store.save_before_the_next_event()
+                del saved
+            run.restore(checkpoint)
             del checkpoint  # a whole copy of the model
         if skipped:
             run.skip(skipped)

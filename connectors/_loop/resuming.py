@@ -11,10 +11,17 @@ from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
+from stream_perceptron._model import AutoPerceptron
 from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, unpack_checkpoint
 from stream_perceptron._state.envelope import refusing_damage
-from stream_perceptron._state.input import FOR_ANY_SOURCE, FOR_THE_SAME_SOURCE, InputSettings
+from stream_perceptron._state.input import (
+    CHANGEABLE,
+    FOR_ANY_SOURCE,
+    FOR_THE_SAME_SOURCE,
+    InputSettings,
+)
 from stream_perceptron._state.model import dump_model, restore_model
+from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import adopt_settings, check_same
 from stream_perceptron._state.tally import labelled_events
 from stream_perceptron._text import option
@@ -63,23 +70,54 @@ def check_fields(checkpoint: Checkpoint, fields: Fields, source: object) -> None
 def back_to_a_whole_line(
     checkpoint: Checkpoint, events: Source, labels: Source | None, plan: Plan
 ) -> Checkpoint:
-    """The checkpoint from before a file's last line, if that file has changed since."""
+    """The checkpoint from before a file's last line, if that line has changed since.
+
+    Going back undoes all that came after the line, so it is done only if this run's sources can
+    give all of that again. Otherwise the line's own source makes the best of it.
+    """
     saved = checkpoint.run
     if saved is None or saved.before_last_line is None:
         return checkpoint
-    of_labels = {
-        stream.removeprefix(LABELS): position
-        for stream, position in saved.positions.items()
-        if stream.startswith(LABELS)
+    sources = {"": (events, plan)}
+    if labels is not None:
+        sources[LABELS] = labels, replace(plan, needs_label=True)
+    if not any(
+        source.must_take_again(_without_prefix(saved.positions, prefix), its_plan)
+        for prefix, (source, its_plan) in sources.items()
+    ):
+        return checkpoint
+    earlier = unpack_checkpoint(saved.before_last_line, checkpoint.name)
+    if earlier.run is None:
+        return checkpoint
+    for stream, position in saved.positions.items():
+        prefix = LABELS if stream.startswith(LABELS) else ""
+        if position == earlier.run.positions.get(stream):
+            continue
+        if prefix not in sources:
+            return checkpoint
+        source, its_plan = sources[prefix]
+        if not source.can_give_again(stream.removeprefix(prefix), position, its_plan):
+            return checkpoint
+    # The budget may have been raised meanwhile.
+    return replace(earlier, run=msgspec.structs.replace(earlier.run, budget=saved.budget))
+
+
+def _without_prefix(positions: Positions, prefix: str) -> Positions:
+    return {
+        stream.removeprefix(prefix): position
+        for stream, position in positions.items()
+        if stream.startswith(prefix)
     }
-    has_changed = events.must_take_again(saved.positions, plan)
-    if labels is not None and not has_changed:
-        has_changed = labels.must_take_again(of_labels, replace(plan, needs_label=True))
-    if has_changed:
-        earlier = unpack_checkpoint(saved.before_last_line, checkpoint.name)
-        if earlier.run is not None:  # the budget may have been raised meanwhile
-            return replace(earlier, run=msgspec.structs.replace(earlier.run, budget=saved.budget))
-    return checkpoint
+
+
+def has_new_settings(saved: Checkpoint, resumed: Checkpoint, inputs: InputSettings) -> bool:
+    """Whether the run was told something that the next one would otherwise not inherit."""
+
+    def settings(checkpoint: Checkpoint, given: InputSettings) -> list[Any]:
+        known = given.as_dict() | (asdict(checkpoint.run.budget) if checkpoint.run else {})
+        return [checkpoint.model.settings, *map(known.get, (*LIMITS, *CHANGEABLE))]
+
+    return resumed.run is not None and settings(saved, saved.input) != settings(resumed, inputs)
 
 
 def resume(
@@ -104,6 +142,12 @@ def resume(
         with refusing_damage(name):
             trainer.tally.restore(saved.tally)
     changes = adopt_settings(spare, model, name)
+    if isinstance(spare, AutoPerceptron) and spare._is_outdated():
+        log.info(
+            "%s keeps the members that an earlier release gave it, and a new state would get "
+            "better ones: docs/guides/try-a-setting-in-shadow.md compares the two on live events",
+            name,
+        )
     if saved is not None:
         check_fields(checkpoint, inputs.fields, inputs.source)
         if _is_same_source(checkpoint.input, inputs.source):

@@ -17,9 +17,15 @@ from stream_perceptron._events.times import TimeRange
 from stream_perceptron._events.transform import Transform
 from stream_perceptron._monitor.status import Gauge, Status, status_of
 from stream_perceptron._predictor import Predictor
-from stream_perceptron._state.checkpoint import Checkpoint, SavedRun, Totals, pack_checkpoint
+from stream_perceptron._state.checkpoint import (
+    Checkpoint,
+    SavedRun,
+    Totals,
+    WallTimes,
+    pack_checkpoint,
+)
 from stream_perceptron._state.input import InputSettings
-from stream_perceptron._state.model import blank_model, dump_model, overwrite_model
+from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
 from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records
@@ -61,6 +67,7 @@ class Run:
         self._last_line = LastLine()
         self._inherited: Counter[str] = Counter()  # the tally at the start of this process
         self._last_event_at = time.monotonic()
+        self._last_record_time: float | None = None  # the same by the wall clock, to be saved
         self._set_budget(budget)
         self._mark_as_saved()
 
@@ -140,7 +147,7 @@ class Run:
             self._has_moved = True
             self._records_taken += at - batch.start
         if at > batch.start:
-            self._last_event_at = time.monotonic()
+            self._last_event_at, self._last_record_time = time.monotonic(), time.time()
         return at
 
     def prepare_to_take_again(self) -> None:
@@ -235,7 +242,15 @@ class Run:
             waiting=None if self._joiner is None else self._joiner.dump(),
             before_last_line=before_last_line,
         )
-        return Checkpoint(model=dump_model(self._trainer.model), input=self._inputs, run=saved)
+        return Checkpoint(
+            model=self._dump_model(),
+            input=self._inputs,
+            run=saved,
+            times=WallTimes(self._last_record_time),
+        )
+
+    def _dump_model(self) -> SavedModel:
+        return dump_model(self._trainer.model)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """Takes on the checkpoint's model, and its run if it has one."""
@@ -243,6 +258,8 @@ class Run:
             self._restore_model(checkpoint)
             if checkpoint.run is not None:
                 self._restore_run(checkpoint.run)
+            if checkpoint.times is not None:
+                self._restore_times(checkpoint.times)
 
     def _restore_model(self, checkpoint: Checkpoint) -> None:
         model = self._trainer.model
@@ -264,6 +281,11 @@ class Run:
             self._joiner.restore([saved.waiting])
         self._mark_as_saved()
         self._has_moved = True  # the budget, or the reason for stopping, may be new
+
+    def _restore_times(self, times: WallTimes) -> None:
+        self._last_record_time = times.last_record
+        if times.last_record is not None:
+            self._last_event_at = time.monotonic() - max(time.time() - times.last_record, 0)
 
     # For watchers
 

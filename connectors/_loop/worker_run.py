@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from stream_perceptron._core.scoring import Ranking, sum_rankings
 from stream_perceptron._state.checkpoint import Checkpoint, GroupState, Totals
+from stream_perceptron._state.model import SavedModel, dump_model
 
 from .bookmarks import Bookmarks
 from .report import lifetime_ranking
@@ -44,6 +45,9 @@ class WorkerRun(Run):
     def _checkpoint(self, stopped: str | None, before_last_line: bytes | None) -> Checkpoint:
         new = sum_rankings([self._tally.packed_ranking()], minus=self._ranking_when_saved)
         return replace(super()._checkpoint(stopped, before_last_line), new_ranking=new)
+
+    def _dump_model(self) -> SavedModel:
+        return dump_model(self._trainer.model, with_local=False)
 
     def _mark_as_saved(self) -> None:
         super()._mark_as_saved()

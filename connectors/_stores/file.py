@@ -5,7 +5,6 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from stream_perceptron._errors import StateError
 from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.checkpoint import Checkpoint, pack_checkpoint
+from stream_perceptron._state.companions import INBOX, WAITING, Needs, beside, needs_of
 from stream_perceptron._state.file import WriterLock, read_file, write_atomically
 from stream_perceptron._state.versions import Versions
 
@@ -41,7 +41,11 @@ class FileStore(Store):
         self.writing: Future[None] | None = None
         self.tried_at = self.safe_at = time.monotonic()
         self.is_new = self.is_outdated = not path.exists()
-        self.failures = 0
+        self.failures, self.is_failing = 0, False
+        self.is_urgent = False  # the next checkpoint is due at once, and the loop waits for it
+        # What the state and its versions need of the files beside them. None while unknown.
+        self.needs: list[Needs] | None = None
+        self.needs_by_version: dict[Path, list[Needs]] = {}
         # By the wall clock, so that restarts do not put the next version off.
         kept = self.versions.oldest_first()
         self.kept_at = kept[-1].saved_at.timestamp() if kept else 0.0
@@ -57,7 +61,7 @@ class FileStore(Store):
     def is_due(self, progress: Progress) -> bool:
         if not self._last_write_has_ended(wait=progress.is_final):
             return False
-        if progress.is_final:
+        if progress.is_final or self.is_urgent:
             return True
         now, was_new, self.is_new = time.monotonic(), self.is_new, False
         # Offsets taken at the start, such as the latest, would be different after a crash.
@@ -70,8 +74,11 @@ class FileStore(Store):
         if progress.has_changed or self.is_outdated:
             return True
         self.safe_at = now
-        self._in_background(self._keep_version_if_due)
+        self.writing = self.writer.submit(self._keep_version_if_due)
         return False
+
+    def save_before_the_next_event(self) -> None:
+        self.is_urgent, self.is_new = True, False
 
     def _last_write_has_ended(self, wait: bool) -> bool:
         if self.writing is None:
@@ -79,7 +86,7 @@ class FileStore(Store):
         if not (wait or self.writing.done()):
             return False
         error, self.writing = self.writing.exception(), None
-        self.is_outdated = error is not None
+        self.is_outdated = self.is_failing = error is not None
         if error is not None:
             log.error("%s; the last good checkpoint stands", error)
             self.failures += 1
@@ -93,32 +100,39 @@ class FileStore(Store):
             )
 
     def stage(self, checkpoint: Checkpoint, new_counts: Counter[str]) -> None:
-        self.staged = pack_checkpoint(checkpoint)
+        self.staged, self.needs = pack_checkpoint(checkpoint), None
 
     def commit(self, is_final: bool) -> None:
         # However slow a snapshot is, learning gets its interval before the next.
         self.tried_at = time.monotonic()
-        if not is_final:
-            self._in_background(self._write, self._keep_version_if_due)
-        elif self.lock.is_lost():
+        is_urgent, self.is_urgent = self.is_urgent, False
+        if is_final and self.lock.is_lost():
             self._write_aside()
+        elif is_final or is_urgent:
+            self._write(is_final)
         else:
-            self._write()
-            if self.keeping is not None:
-                self._keep_version()
+            self.writing = self.writer.submit(self._write, is_final)
 
-    def _in_background(self, *steps: Callable[[], None]) -> None:
-        def take_steps() -> None:
-            for step in steps:
-                step()
-
-        self.writing = self.writer.submit(take_steps)
-
-    def _write(self) -> None:
+    def _write(self, is_final: bool) -> None:
         packed, self.staged, taken_at = self.staged, bytearray(), self.tried_at
         self._check_lock()
         write_atomically(self.path, packed)
         self.safe_at = taken_at
+        if is_final and self.keeping is not None:
+            self._keep_version()
+        else:
+            self._keep_version_if_due()
+        if any(beside(self.path, suffix).exists() for suffix in (WAITING, INBOX)):
+            with contextlib.suppress(OSError):  # nothing is trimmed while a version is unreadable
+                self.needs = needs_of(packed) + self._needs_of_versions()
+
+    def _needs_of_versions(self) -> list[Needs]:
+        known, self.needs_by_version = self.needs_by_version, {}
+        for _, _, path in self.versions.oldest_first():
+            # A version that is damaged or gone can never be rolled back to, and needs nothing.
+            with contextlib.suppress(ValueError, FileNotFoundError):
+                self.needs_by_version[path] = known.get(path) or needs_of(path.read_bytes())
+        return [needs for several in self.needs_by_version.values() for needs in several]
 
     def _write_aside(self) -> None:
         """The state may be another trainer's by now, but our work need not be lost."""
@@ -148,6 +162,7 @@ class FileStore(Store):
         return [
             ("checkpoint_age_seconds", {}, time.monotonic() - self.safe_at),
             ("checkpoint_interval_seconds", {}, self.every),
+            ("checkpoint_failing", {}, self.is_failing),
         ]
 
     def close(self) -> None:

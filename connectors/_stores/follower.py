@@ -67,6 +67,7 @@ class Follower(Store):
         self.transform = transform  # the name of the one that this process applies
         self.version, self.looked_at = reader.version(), time.monotonic()
         self.is_stale, self.failures = False, 0
+        self.saved_at: float | None = None  # of the state that was last given
 
     def load(self) -> Checkpoint:
         checkpoint = self.reader.read()
@@ -82,6 +83,7 @@ class Follower(Store):
             internals.change_settings(model, self.own_settings or {})
         except ValueError as error:
             raise StateError(f"{name}: {error}") from None
+        self.saved_at = checkpoint.saved_at
         return Checkpoint(name=name, model=dump_model(model), input=checkpoint.input)
 
     def poll(self, progress: Progress) -> Checkpoint | None:
@@ -105,7 +107,10 @@ class Follower(Store):
         return Counter(follow_failures=self.failures)
 
     def gauges(self) -> list[Gauge]:
-        return [("following", {}, not self.is_stale)]
+        gauges: list[Gauge] = [("following", {}, not self.is_stale)]
+        if self.saved_at is not None:
+            gauges.append(("model_age_seconds", {}, max(time.time() - self.saved_at, 0)))
+        return gauges
 
     def close(self) -> None:
         self.reader.close()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -34,6 +34,13 @@ class SavedRun(msgspec.Struct, frozen=True, kw_only=True):
     before_last_line: bytes | None = None
 
 
+class WallTimes(msgspec.Struct, frozen=True):
+    """For the monitor. Kept apart from the run, which a replay makes again bit for bit."""
+
+    last_record: float | None = None  # seconds since 1970
+    moments: list[Any] = []  # the points of the status page's charts
+
+
 @dataclass(frozen=True)
 class Assignment:
     """Where a worker goes on from. It replaces whatever the worker has not committed."""
@@ -59,6 +66,7 @@ class GroupState:
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
     name: str = "the state"  # where it came from, for messages
+    saved_at: float | None = None  # seconds since 1970, if its place knows
     model: SavedModel
     input: InputSettings = field(default_factory=InputSettings)
     run: SavedRun | None = None
@@ -66,6 +74,7 @@ class Checkpoint:
     new_ranking: PackedRanking = field(default_factory=dict)  # a worker's, since its last snapshot
     # By output, the JSON lines that it did not take before the exit. The next run writes them.
     unsent: dict[str, bytes] = field(default_factory=dict)
+    times: WallTimes | None = None
 
 
 class _FileBody(msgspec.Struct, omit_defaults=True):
@@ -73,11 +82,12 @@ class _FileBody(msgspec.Struct, omit_defaults=True):
     input: InputSettings = InputSettings()
     run: SavedRun | None = None
     unsent: dict[str, bytes] = {}
+    times: WallTimes | None = None
 
 
 def pack_checkpoint(checkpoint: Checkpoint) -> bytearray:
-    body = _FileBody(checkpoint.model, checkpoint.input, checkpoint.run, checkpoint.unsent)
-    return envelope.pack(body)
+    parts = {part: getattr(checkpoint, part) for part in _FileBody.__struct_fields__}
+    return envelope.pack(_FileBody(**parts))
 
 
 def unpack_checkpoint(packed: bytes | bytearray, name: str) -> Checkpoint:
@@ -85,6 +95,4 @@ def unpack_checkpoint(packed: bytes | bytearray, name: str) -> Checkpoint:
     if body.run is not None:
         with envelope.refusing_damage(name):
             check_positions(body.run.positions)
-    return Checkpoint(
-        name=name, model=body.model, input=body.input, run=body.run, unsent=body.unsent
-    )
+    return Checkpoint(name=name, **msgspec.structs.asdict(body))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,7 @@ from stream_perceptron._disk import sync
 from stream_perceptron._errors import StateError
 
 from .checkpoint import Checkpoint, unpack_checkpoint
+from .companions import DRAFT, LOCK, beside
 from .envelope import MAGIC
 
 StatePath = str | os.PathLike[str]
@@ -24,9 +26,10 @@ def read_file(path: StatePath) -> Checkpoint:
             is_ours = file.read(len(MAGIC)) == MAGIC
             file.seek(0)
             packed = file.read() if is_ours else b""
+            saved_at = os.fstat(file.fileno()).st_mtime
     except OSError as error:
         raise StateError(f"cannot read the state {path}: {error.strerror}") from None
-    return unpack_checkpoint(packed, str(path))
+    return replace(unpack_checkpoint(packed, str(path)), saved_at=saved_at)
 
 
 class WriterLock:
@@ -39,7 +42,7 @@ class WriterLock:
             raise StateError(f"cannot write the state {path}: its folder does not exist")
         if path.exists() and not path.is_file():  # a rename would replace a device or a pipe
             raise StateError(f"cannot write the state {path}: it is not a regular file")
-        self._path = f"{path.resolve()}.lock"
+        self._path = beside(path, LOCK)
         self._lock = filelock.FileLock(self._path, blocking=False, thread_local=False)
         try:
             self._lock.acquire()
@@ -71,7 +74,7 @@ def write_atomically(path: Path, packed: bytes | bytearray, like: Path | None = 
     The file keeps its permissions, or takes those of `like`.
     """
     target = path.resolve()
-    draft, like = target.with_name(target.name + ".tmp"), like or target
+    draft, like = beside(target, DRAFT), like or target
     try:
         with draft.open("wb") as file:
             if like.exists():

@@ -17,17 +17,25 @@ log = logging.getLogger("stream_perceptron")
 class SavedModel(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
     learned: dict[str, Any]  # each part of the model checks its own share as it loads
-    subclass: str | None = None  # its name, if it was one with methods of its own
+    subclass: str | None = None  # the name of its class, if that had methods of its own
+
+    @property
+    def is_legacy(self) -> bool:
+        """Whether the model reads values and files as the releases before format 3 did."""
+        return bool(self.learned["features"].get("is_legacy", True))
 
 
-def dump_model(model: LinearModel) -> SavedModel:
-    """The result shares the model's memory, so pack it before the model takes another event."""
+def dump_model(model: LinearModel, with_local: bool = True) -> SavedModel:
+    """The result shares the model's memory, so pack it before the model takes another event.
+
+    Without `with_local` it lacks what a group's workers keep to themselves, such as recent events.
+    """
     settings = dump_settings(model)
     for label in model.labels:
         # MessagePack would write a tuple or a date, and give back something else.
         if type(label.item() if hasattr(label, "item") else label) not in (str, int, float, bool):
             raise StateError(f"cannot save the label {label!r}: use text, numbers or booleans")
-    learned = model._dump()
+    learned = model._dump(with_local)
     # A larger key is still the same feature, and is only shown as text.
     features = learned["features"]
     features["integer_keys"] = [key for key in features["integer_keys"] if -(2**63) <= key < 2**64]

@@ -26,7 +26,6 @@ class _FilePosition(TypedDict):
     torn: NotRequired[_Torn]
     before: NotRequired[Count]  # among several files: the records numbered before its first
     stamp: NotRequired[list[int]]  # among several files, once read to its end: size and times
-    start: NotRequired[list[int]]  # a count of first records and their checksum: finds a moved file
     of_values: NotRequired[bool]  # in Parquet: the checksum is of the values, not of their JSON
 
 

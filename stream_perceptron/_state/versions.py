@@ -1,16 +1,18 @@
 """Earlier versions of a state file, in a folder beside it."""
 
 import datetime
-import filecmp
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stream_perceptron._errors import StateError
 
+from . import envelope
+from .companions import VERSIONS, beside
 from .file import write_atomically
 
 NAME = re.compile(r"(\d+)-(\d{8}T\d{6}\.\d{6}Z)\.state")
+MOST_IDLE_GROWTH = 2**16  # bytes by which a run with no input can change a state's size
 
 
 class KeptVersion(NamedTuple):
@@ -24,7 +26,7 @@ class Versions:
 
     def __init__(self, state: Path) -> None:
         self.state = state.resolve()
-        self.folder = self.state.with_name(self.state.name + ".versions")
+        self.folder = beside(state, VERSIONS)
 
     def oldest_first(self) -> list[KeptVersion]:
         versions = []
@@ -35,11 +37,11 @@ class Versions:
         return sorted(versions)
 
     def keep_present(self) -> KeptVersion:
-        """Copies the state, unless the newest version is just the same."""
+        """Copies the state, unless the newest version has learned just the same."""
         versions = self.oldest_first()
         try:
             # Otherwise a trainer that keeps restarting would push out every good version.
-            if versions and filecmp.cmp(self.state, versions[-1].path, shallow=False):
+            if versions and _have_same_work(self.state, versions[-1].path):
                 return versions[-1]
             number = versions[-1].number + 1 if versions else 1
             saved_at = datetime.datetime.fromtimestamp(self.state.stat().st_mtime, datetime.UTC)
@@ -63,3 +65,23 @@ class Versions:
         replaced = self.keep_present() if self.state.exists() else None
         write_atomically(self.state, version.path.read_bytes(), like=version.path)
         return replaced
+
+
+def _have_same_work(one: Path, other: Path) -> bool:
+    if abs(one.stat().st_size - other.stat().st_size) > MOST_IDLE_GROWTH:
+        return False
+    try:
+        return _work_in(one) == _work_in(other)
+    except StateError:  # a damaged file is like no other
+        return False
+
+
+def _work_in(path: Path) -> bytearray:
+    """A state, less what changes in a run with no input: the clocks, and why the run ended."""
+    body = envelope.unpack(path.read_bytes(), str(path), dict[str, Any])
+    body.pop("times", None)
+    if run := body.get("run"):
+        run["stopped"] = None
+        if run.get("waiting"):
+            run["waiting"]["clock"] = None
+    return envelope.pack(body)

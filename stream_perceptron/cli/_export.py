@@ -10,10 +10,17 @@ from stream_perceptron._state.file import WriterLock, read_file, write_atomicall
 from stream_perceptron._state.model import dump_model, restore_model
 from stream_perceptron.connectors._places import read_checkpoint
 
-from . import _running
+from . import _log, _running
 from ._options.declaring import Command, given
 from ._options.kafka import kafka_config, kafka_from
 from ._options.outputs import saved_state
+
+# What people hope for when they give these extensions.
+OTHER_FORMATS = {
+    **{".onnx": "ONNX", ".pmml": "PMML", ".xml": "XML", ".json": "JSON", ".csv": "CSV"},
+    **{".pkl": "a pickle", ".pickle": "a pickle", ".joblib": "a pickle", ".txt": "text"},
+    **{".pt": "PyTorch", ".h5": "HDF5", ".npz": "NumPy", ".safetensors": "safetensors"},
+}
 
 
 @click.command(cls=Command)
@@ -21,7 +28,10 @@ from ._options.outputs import saved_state
 @saved_state
 @kafka_config
 def export(file: Path, **raw: Any) -> None:
-    """Save a state's model, such as a group's, to a new state FILE."""
+    """Save a state's model, such as a group's, to a new state FILE.
+
+    FILE is in stream-perceptron's own format, for `load`, `serve` and `--start-from`.
+    """
     with _running.one_line_errors():
         options = given(raw)
         checkpoint = read_checkpoint(options["state"], kafka_from(options))
@@ -31,3 +41,9 @@ def export(file: Path, **raw: Any) -> None:
                 raise click.UsageError(f"{file} holds a trainer's run, which this would replace")
             exported = Checkpoint(model=dump_model(model), input=checkpoint.input)
             write_atomically(file, pack_checkpoint(exported))
+        if (other := OTHER_FORMATS.get(file.suffix.lower())) is not None:
+            _log.log.warning(
+                "%s is a stream-perceptron state, not %s, which export cannot write. `load`, "
+                "`predict` and `serve` read it, and `inspect --json` gives the weights as JSON",
+                *(file, other),
+            )

@@ -16,7 +16,7 @@ from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop.report import saved_report
 from stream_perceptron.connectors._sinks.sink import ENCODER
 
-from . import _running, _terminal
+from . import _log, _running, _terminal
 from ._options.declaring import Command, flag, option
 
 state_file = option(
@@ -31,18 +31,17 @@ LARGEST_NUMBER = 10**9  # of a version; a larger one is a time in seconds since 
 def history(state: str, json: bool | None) -> None:
     """List the versions that --keep has kept of a state, oldest first."""
     with _running.one_line_errors():
-        _terminal.set_up_logging(quiet=False)
         versions = _versions_of(state).oldest_first()
         if not versions:
             read_file(state)
-            _terminal.log.info("%s has no versions: `learn --keep N` keeps them", state)
+            _log.log.info("%s has no versions: `learn --keep N` keeps them", state)
         elif not json:
             click.echo(_row("version", "saved at", "events", "error", "model version"))
         for version in versions:
             try:
                 facts = _facts(version)
             except StateError as error:  # damaged, or just dropped by the trainer
-                _terminal.log.warning("leaving out version %d: %s", version.number, error)
+                _log.log.warning("leaving out version %d: %s", version.number, error)
                 continue
             click.echo(ENCODER.encode(facts) if json else _readable(facts))
 
@@ -69,7 +68,7 @@ def rollback(state: str, to: str) -> None:
         told = f"{state} is now version {chosen.number}, of {facts['events']:,} events."
         if replaced is not None:
             told += f" To undo this, roll back to version {replaced.number}."
-        _terminal.say(printable(told))
+        _log.say(printable(told))
 
 
 def _versions_of(state: str) -> Versions:

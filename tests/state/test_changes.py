@@ -98,3 +98,21 @@ def test_serve_keeps_its_threshold_and_follows_a_state_with_other_settings(state
         state.write_bytes(b"junk")
         server.wait_for("follow_failures_total", 1)
         assert (server.metric("following"), answer()) == (0, "c")
+
+
+def test_a_new_range_and_threshold_are_saved_before_the_first_event(state):
+    records = only(events(200), "t", "a", "b", "y")
+    learn("--label", "y", "--time", "t", "--state", state, stdin=jsonl(records[:100]))
+    new = ["--skip", f"{records[100]['t']}..{records[149]['t']}", "--threshold", 0.9]
+    with Service("learn", "--state", state, *new, "--checkpoint-every", "1h") as trainer:
+        trainer.send(records[100:110])
+        trainer.wait_for("events_total", 10)
+    summary = learn("--state", state, stdin=jsonl(records[100:]))
+    assert (summary["labelled"], summary["skipped"], load(state).threshold) == (150, 50, 0.9)
+
+
+@pytest.mark.parametrize(("name", "is_told"), [("m.onnx", 1), ("m.JSON", 1), ("m.state", 0)])
+def test_export_says_what_it_writes_when_the_name_promises_another_format(name, is_told, state):
+    save(Perceptron(), state)
+    done = run("export", state.with_name(name), "--state", state)
+    assert (done.returncode, done.stderr.count("is a stream-perceptron state, not")) == (0, is_told)

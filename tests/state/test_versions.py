@@ -9,7 +9,7 @@ import pytest
 from stream_perceptron import Perceptron, StateError
 from stream_perceptron._state import file, versions
 from stream_perceptron.connectors import feed, open_source
-from tests.service.events import append, plain, saved_events, write
+from tests.service.events import StopAfter, append, late, plain, saved_events, write
 from tests.support.cli import Service, jsonl, learn, run
 from tests.support.programs import wait_until
 
@@ -177,3 +177,12 @@ def test_a_save_waits_for_a_reader_that_blocks_the_rename_as_on_windows(state, m
     monkeypatch.setattr(file, "WAIT_FOR_READERS", 0.05)
     with pytest.raises(StateError, match="Access is denied"):
         file.write_atomically(state, b"newer")
+
+
+@pytest.mark.parametrize("time_field", [None, "t"])
+def test_restarts_with_waiting_events_and_no_input_make_no_version(time_field, state):
+    source = write(state.with_name("events.jsonl"), late(50, 1)[0])
+    for stop in (None, None, StopAfter(1), None):
+        opened = open_source(source, label="y", id="id", time=time_field)
+        feed(Perceptron(), opened, state=state, keep=3, stop=stop)
+    assert [version.number for version in versions.Versions(state).oldest_first()] == [1]
