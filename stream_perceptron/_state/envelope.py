@@ -19,6 +19,11 @@ MAGIC = b"STREAMPERCEPTRON"
 HEADER = struct.Struct("<16sIIQ")  # magic, version, CRC-32C of the body, size of the body
 
 
+def checksum_of(encoded: bytes | memoryview, version: int = FORMAT_VERSION) -> int:
+    """From format 3 on it starts from the version, so that a flipped bit there is noticed too."""
+    return crc32c(encoded, version if version >= 3 else 0)
+
+
 def pack(body: object) -> bytearray:
     packed = bytearray(HEADER.size)
     try:
@@ -26,7 +31,7 @@ def pack(body: object) -> bytearray:
     except (TypeError, OverflowError, UnicodeError) as error:
         raise StateError(f"cannot save the state: {error}") from None
     with memoryview(packed)[HEADER.size :] as encoded:
-        header = HEADER.pack(MAGIC, FORMAT_VERSION, crc32c(encoded), len(encoded))
+        header = HEADER.pack(MAGIC, FORMAT_VERSION, checksum_of(encoded), len(encoded))
     packed[: HEADER.size] = header
     return packed
 
@@ -41,7 +46,7 @@ def unpack(packed: bytes | bytearray, name: str, kind: type[Body]) -> Body:
             f"{name} has format {version}, newer than this release's {FORMAT_VERSION}: upgrade"
         )
     encoded = memoryview(packed)[HEADER.size :]
-    if version < 1 or size != len(encoded) or checksum != crc32c(encoded):
+    if version < 1 or size != len(encoded) or checksum != checksum_of(encoded, version):
         raise StateError(f"{name} is damaged: its checksum does not match")
     with refusing_damage(name):
         body = msgspec.msgpack.decode(encoded, type=dict[str, Any])

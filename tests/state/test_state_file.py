@@ -90,7 +90,7 @@ def test_any_flipped_bit_or_lost_tail_is_refused(trained):
     ("damage", "message"),
     [
         (lambda whole: whole[:-9], "is damaged"),
-        (lambda whole: whole[:16] + b"\x03" + whole[17:], "newer than this release's 2: upgrade"),
+        (lambda whole: whole[:16] + b"\x04" + whole[17:], "newer than this release's 3: upgrade"),
         (lambda whole: b"a,b,y\n1,2,ham\n", "is not a stream-perceptron state"),
         (lambda whole: b"", "is not a stream-perceptron state"),
     ],

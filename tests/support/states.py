@@ -1,9 +1,8 @@
 """A state file as plain maps and lists, for tests that look into one or tamper with it."""
 
 import msgspec
-from crc32c import crc32c
 
-from stream_perceptron._state.envelope import HEADER, MAGIC
+from stream_perceptron._state.envelope import HEADER, MAGIC, checksum_of
 from stream_perceptron._state.migrations import FORMAT_VERSION
 
 
@@ -18,4 +17,5 @@ def read_body(path):
 def write_body(path, body, version=FORMAT_VERSION):
     """Takes the body encoded or not, and gives it a good checksum."""
     encoded = body if isinstance(body, bytes) else msgspec.msgpack.encode(body)
-    path.write_bytes(HEADER.pack(MAGIC, version, crc32c(encoded), len(encoded)) + encoded)
+    header = HEADER.pack(MAGIC, version, checksum_of(encoded, version), len(encoded))
+    path.write_bytes(header + encoded)
