@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,8 @@ def run(model: Any, source: Input, options: Options, **arguments: Any) -> Report
 
     `feed` gets the options that it has a parameter for, unless `arguments` has them too.
     """
+    if "summary" in options:
+        source = replace(source, own_files=(options["summary"],))
     with surroundings(options) as (monitor, stop):
         with _progress(monitor, source, options):
             arguments = arguments_of(feed, options) | arguments
