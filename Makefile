@@ -4,6 +4,9 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 ACTIONLINT := $(or $(shell command -v actionlint),$(wildcard .tools/bin/actionlint))
 
+# The tests start hundreds of processes, and each would compile all its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 # --inexact, so that one target does not uninstall the dependency group of another.
 SYNC = "$(UV)" sync --inexact
 RUN = "$(UV)" run --no-sync
@@ -18,7 +21,7 @@ COMPILED_MODULES = $(subst /,.,$(basename $(STUBS)))
 .PHONY: install demo test test-slow lint bench stack fuzz clean
 
 install: $(OWN_UV)
-	$(SYNC) --all-extras
+	$(SYNC) --all-extras --compile-bytecode
 
 demo: $(OWN_UV)
 	$(SYNC)

@@ -17,7 +17,7 @@ def imports():
     """(importer, imported) for every absolute import, since only those leave their folder."""
     for folder, package in (("stream_perceptron", ""), ("connectors", "stream_perceptron.")):
         for path in (ROOT / folder).rglob("*.p[yx]*"):
-            if path.suffix in (".py", ".pyx", ".pxd"):
+            if path.suffix in (".py", ".pyx", ".pxd", ".pxi"):
                 importer = package + ".".join(path.relative_to(ROOT).with_suffix("").parts)
                 for module, name in IMPORT.findall(path.read_text("utf-8")):
                     yield importer, f"{module}.{name}"
@@ -27,7 +27,7 @@ def imports():
 def test_no_module_imports_one_of_a_higher_layer(contract):
     (container,) = contract["containers"]
     depths = {
-        f"{container}.{name}": depth
+        f"{container}.{name.strip('()')}": depth
         for depth, layer in enumerate(contract["layers"])
         for name in layer.split(" | ")
     }
