@@ -70,6 +70,6 @@ def with_release(study: Study) -> None:
         return
     rows = []
     for dataset in study.datasets(*STREAMS, *CLASSIC, *UNTUNED):
-        released, ours = study.rivals.released(dataset).error, study.ours(dataset).error
+        released, ours = study.rivals.released(dataset).error(), study.ours(dataset).error
         rows.append([dataset.name, *(f"{v:.2f}" for v in (released, ours, ours / released))])
     print_table("Beside the release: error, in percent", ["set", "released", "ours", "ratio"], rows)

@@ -1,54 +1,18 @@
-"""Streams that trouble a linear model: late labels, pairs, codes, a rare class and a flip."""
+"""Streams that trouble a linear model: pairs, codes, a rare class and a flip."""
 
-import json
 import statistics
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stream_perceptron import AutoPerceptron
-from stream_perceptron.connectors import LateLabels, feed, open_source
 
-from ..datasets import Dataset, Sample, shuffled
-from .rivals import settings_for
-from .scores import Samples, Score, mean_and_deviation, mistakes, percent, score, summarise
+from ..datasets import Sample, shuffled
+from .scores import Samples, mean_and_deviation, mistakes, percent, score
 from .study import Study
 from .tables import print_table
 
 CLICKS = 60_000
-
-
-def records_with_late_labels(samples: Samples, delay: int) -> Iterator[dict[str, Any]]:
-    for i, (x, _) in enumerate(samples):
-        yield x | {"event_id": i}
-        if i >= delay:
-            yield {"event_id": i - delay, "y": str(samples[i - delay][1])}
-
-
-def score_served(dataset: Dataset, delay: int) -> Score:
-    """Through the real loop, which joins each label to its event by an id."""
-    model = AutoPerceptron(**settings_for(dataset))
-    with tempfile.TemporaryDirectory() as folder:
-        events, predictions = Path(folder, "events.jsonl"), Path(folder, "predictions.jsonl")
-        records = records_with_late_labels(dataset.samples, delay)
-        events.write_text("".join(json.dumps(record) + "\n" for record in records))
-        source = open_source(events, label="y", id="event_id")
-        feed(model, source, late_labels=LateLabels(), predictions=predictions)
-        lines = predictions.read_text().splitlines()
-    answers = [json.loads(line)["probabilities"] for line in lines]
-    return summarise(answers, [str(y) for _, y in dataset.samples])
-
-
-def late_labels(study: Study) -> None:
-    rows = []
-    for name, delay in (("elec", 336), ("occupancy", 100), ("outdoor", 100)):
-        for dataset in study.datasets(name):
-            served = score_served(dataset, delay)
-            rows.append([name, str(delay), f"{served.error:.2f}", f"{served.log_loss:.3f}"])
-    print_table("Late labels", ["set", "events late", "error, %", "log loss"], rows)
 
 
 def clicks(idle_fields: int) -> list[Sample]:

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import comparisons, costs, hard_cases, published
+from . import beside_boosting, comparisons, costs, hard_cases, published
 from .rivals import Rivals
 from .study import Study
 
 PARTS: dict[str, Callable[[Study], None]] = {
+    "boosting": beside_boosting.on_shuffled_sets,
+    "late": beside_boosting.with_late_labels,
+    "others": beside_boosting.on_other_sets,
+    "long": beside_boosting.on_a_long_stream,
     "peers": comparisons.with_all_peers,
     "linear": comparisons.with_linear_peers,
     "untuned": comparisons.on_untuned_sets,
     "released": comparisons.with_release,
-    "late": hard_cases.late_labels,
     "pairs": hard_cases.pairs,
     "codes": hard_cases.codes,
     "rare": hard_cases.rare_class,

@@ -9,6 +9,7 @@ import math
 import pickle
 import statistics
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -24,30 +25,55 @@ class Score(NamedTuple):
     auc: float  # NaN unless there are two classes
 
 
-def score(model: Any, samples: Samples, delay: int = 0) -> Score:
+class Record(NamedTuple):
+    """How a model did on each event."""
+
+    wrong: list[bool]  # no answer is a mistake
+    losses: list[float]  # NaN where the answer does not name the true class at all
+    cpu: float  # seconds, in all
+
+    def error(self, first: int = 0) -> float:
+        return percent(self.wrong[first:])
+
+    def log_loss(self, first: int = 0) -> float:
+        return float(np.nanmean(self.losses[first:]))
+
+
+def answer(model: Any, samples: Samples, delay: int = 0) -> list[dict[Any, float]]:
     """Each label arrives `delay` events after its event was predicted."""
     answers = []
     for i, (x, _) in enumerate(samples):
         answers.append(model.predict_proba_one(x))
         if i >= delay:
             model.learn_one(*samples[i - delay])
-    return summarise(answers, [y for _, y in samples])
+    return answers
+
+
+def mark(answers: Sequence[dict[Any, float]], labels: Sequence[Any], cpu: float = 0) -> Record:
+    pairs = list(zip(answers, labels, strict=True))
+    wrong = [not p or max(p, key=p.__getitem__) != y for p, y in pairs]
+    losses = [-math.log(max(p[y], LEAST_PROBABILITY)) if y in p else math.nan for p, y in pairs]
+    return Record(wrong, losses, cpu)
+
+
+def record(model: Any, samples: Samples, delay: int = 0) -> Record:
+    started = time.process_time()
+    answers = answer(model, samples, delay)
+    return mark(answers, [y for _, y in samples], time.process_time() - started)
+
+
+def score(model: Any, samples: Samples, delay: int = 0) -> Score:
+    return summarise(answer(model, samples, delay), [y for _, y in samples])
 
 
 def summarise(answers: Sequence[dict[Any, float]], labels: Sequence[Any]) -> Score:
-    """No answer is a mistake. Log loss counts the answers that name the true class at all."""
-    mistakes, losses = 0, []
-    for answer, y in zip(answers, labels, strict=True):
-        if not answer or max(answer, key=answer.__getitem__) != y:
-            mistakes += 1
-        if y in answer:
-            losses.append(-math.log(max(answer[y], LEAST_PROBABILITY)))
     area = math.nan
     if len(set(labels)) == 2:
         positive = max(labels)
-        chances = [answer.get(positive, 0.0) if answer else 0.5 for answer in answers]
+        chances = [p.get(positive, 0.0) if p else 0.5 for p in answers]
         area = auc(chances, [y == positive for y in labels])
-    return Score(100 * mistakes / len(labels), statistics.fmean(losses), area)
+    marked = mark(answers, labels)
+    return Score(marked.error(), marked.log_loss(), area)
 
 
 def auc(chances: Sequence[float], is_positive: Sequence[bool]) -> float:
@@ -79,4 +105,4 @@ if __name__ == "__main__":
     from stream_perceptron import AutoPerceptron
 
     settings, stream, lateness = pickle.load(sys.stdin.buffer)
-    print(json.dumps(score(AutoPerceptron(**settings), stream, lateness)))
+    print(json.dumps(record(AutoPerceptron(**settings), stream, lateness)))
