@@ -29,7 +29,7 @@ demo: $(OWN_UV)
 
 # The broker's tests are the longest and often wait, so they go first, on three workers.
 test: $(OWN_UV)
-	$(SYNC) --all-extras --group test
+	$(SYNC) --all-extras --group test --group encoder
 	$(RUN) pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-slow: $(OWN_UV)

@@ -1,10 +1,13 @@
-"""Holds the compiled modules, which import-linter cannot see, to the layers in pyproject.toml."""
+"""What may import what. import-linter cannot see the compiled modules, nor what a run loads."""
 
+import os
 import re
 import tomllib
 from pathlib import Path
 
 import pytest
+
+from tests.support.cli import run
 
 ROOT = Path(__file__).parents[1]
 CONTRACTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"][
@@ -38,3 +41,12 @@ def test_no_module_imports_one_of_a_higher_layer(contract):
     pairs = [pair for pair in imports() if None not in map(depth_of, pair)]
     assert len(pairs) > 20
     assert [(a, b) for a, b in pairs if depth_of(b) < depth_of(a)] == []
+
+
+def test_a_plain_run_imports_no_heavy_library():
+    """Each would add a tenth of a second or more to every start."""
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = run("learn", "--label", "y", "--rule", "auto", stdin='{"a": 1, "y": 1}', env=environment)
+    imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
+    assert (done.returncode, "click" in imported) == (0, True)
+    assert imported & {"numpy", "scipy", "pandas", "pyarrow", "kafka", "matplotlib"} == set()
