@@ -27,10 +27,20 @@ class Weight(NamedTuple):
 
 
 class Predictor:
-    """Learns nothing and counts nothing. The loop holds `lock` while the model changes."""
+    """Learns nothing and counts nothing. The loop holds `lock` while the model changes.
 
-    def __init__(self, trainer: Trainer, extractor: Extractor, lock: "threading.RLock") -> None:
+    `refusal` is the reason why this process cannot answer events rightly, if there is one.
+    """
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        extractor: Extractor,
+        lock: "threading.RLock",
+        refusal: str | None = None,
+    ) -> None:
         self._trainer, self._extractor, self._lock = trainer, extractor, lock
+        self._refusal = refusal
 
     @property
     def model(self) -> Any:
@@ -81,6 +91,8 @@ class Predictor:
             ]
 
     def _answer(self, documents: list[Document], answer: Callable[[Any], Answer]) -> list[Answer]:
+        if self._refusal is not None:
+            raise BadEvent(self._refusal)
         answers = []
         # One lock for the whole list, so that one model answers all of it.
         with self._lock:

@@ -16,18 +16,18 @@ class Drift:
     def __init__(self) -> None:
         self.detector = _adwin()
         self.lock = threading.Lock()
-        self.followed: object = None
-        self.labelled = self.drifts = 0
+        self.loop: object = None
+        self.scored = self.drifts = 0
 
     def catch_up(self, loop: object, status: Status) -> int:
         with self.lock:
-            if loop is not self.followed:
-                self.followed, self.labelled = loop, 0
-            unseen = status.scored - self.labelled
-            if unseen <= 0:
+            if loop is not self.loop:
+                self.loop, self.scored = loop, 0
+            new_labels = status.scored - self.scored
+            if new_labels <= 0:
                 return self.drifts
-            self.labelled = status.scored
-            for mistake in status.latest_mistakes[-unseen:]:
+            self.scored = status.scored
+            for mistake in status.latest_mistakes[-new_labels:]:
                 before = self.detector.estimation
                 self.detector.update(mistake)
                 # A fall in the error is no drift: the model is learning.

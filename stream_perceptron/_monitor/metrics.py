@@ -34,6 +34,8 @@ def registry_for(watched: Watched, empty_loop: Watchable) -> CollectorRegistry:
 
 
 class _Metrics(Collector):
+    """Reads the watched loop's status at each scrape."""
+
     def __init__(self, watched: Watched, empty_loop: Watchable) -> None:
         self.watched, self.empty_loop = watched, empty_loop
         self.version = version()
@@ -41,9 +43,9 @@ class _Metrics(Collector):
         self.named_classes: set[str] = set()
 
     def collect(self) -> Iterator[Metric]:
-        loop, earlier = self.watched.loop_and_earlier_counts()
+        loop, earlier_counts = self.watched.loop_and_earlier_counts()
         status = (loop or self.empty_loop).status(with_model=True)
-        samples = list(self.counters(status, earlier + status.own))
+        samples = list(self.counters(status, earlier_counts + status.own))
         # While a state loads, lifetime figures of zero would look like its loss.
         if loop is not None:
             samples += _gauges(status)
@@ -56,9 +58,8 @@ class _Metrics(Collector):
         for name, labels, value in samples:
             if name not in families:
                 kind = "counter" if name.endswith("_total") else "gauge"
-                families[name] = Metric(
-                    PREFIX + name.removesuffix("_total"), HELP.get(name, name), kind
-                )
+                meaning = HELP.get(name, name)
+                families[name] = Metric(PREFIX + name.removesuffix("_total"), meaning, kind)
             families[name].add_sample(PREFIX + name, labels, float(value))
         yield from families.values()
         yield _histogram("batch_seconds", [], {(): status.latencies})
@@ -87,15 +88,16 @@ class _Metrics(Collector):
     def class_counters(self, status: Status, counts: Counter[str]) -> Iterator[Gauge]:
         by_class: dict[str, Counter[str]] = {}
         # A known class starts at zero, or rate() would miss its first events.
-        known = {f"class_labelled/{class_name(label)}": 0 for label in status.labels}
-        for key, count in (known | counts).items():
+        zeros = {f"class_labelled/{class_name(label)}": 0 for label in status.labels}
+        for key, count in (zeros | counts).items():
             kind, _, name = key.partition("/")
             if kind.startswith("class_"):
                 if len(self.named_classes) < MAX_CLASSES:
                     self.named_classes.add(name)
-                shown = name if name in self.named_classes else OTHER_CLASSES
-                shown = shown.encode(errors="backslashreplace").decode()  # escapes lone surrogates
-                by_class.setdefault(shown, Counter())[kind] += count
+                series_name = name if name in self.named_classes else OTHER_CLASSES
+                # A lone surrogate cannot be written as UTF-8.
+                series_name = series_name.encode(errors="backslashreplace").decode()
+                by_class.setdefault(series_name, Counter())[kind] += count
         for name, of_class in by_class.items():
             for kind in ("class_labelled", "class_predicted", "class_correct"):
                 yield f"{kind}_total", {"class": name}, of_class[kind]

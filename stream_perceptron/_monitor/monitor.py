@@ -54,7 +54,7 @@ class Monitor:
         self, y_true: Any, y_pred: Any, probabilities: Mapping[Any, float] | None = None
     ) -> None:
         """Scores one prediction of yours."""
-        with self._watched.switching:  # so that two threads do not each start a tally
+        with self._watched.lock:  # so that two threads do not each start a tally
             loop = self._watched.loop
             if not isinstance(loop, UserLoop) or loop.has_model:
                 loop = UserLoop(None, self.window)

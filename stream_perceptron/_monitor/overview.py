@@ -18,7 +18,7 @@ WEIGHTS_OF_A_CLASS = 4
 
 def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
     status, health, predictor = loop.status(with_model=True), loop.health(), loop.predictor()
-    lifetime, traffic = status.lifetime, watched.traffic.work()
+    lifetime, traffic = status.lifetime, watched.traffic.totals()
     settings = predictor.settings() if predictor else {}
     threshold = settings.get("threshold")
     weights = _weights(predictor)

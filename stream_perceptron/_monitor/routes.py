@@ -62,16 +62,24 @@ class Route(NamedTuple):
 
 def _json(content: Any, status: int = 200, *headers: Header) -> Answer:
     body = msgspec.json.encode(content, enc_hook=plain) + b"\n"
-    usual = [("Content-Type", "application/json"), ("Cache-Control", "no-store"), NO_SNIFFING]
-    return Answer(body, [*usual, *headers], status)
+    json_headers = [
+        ("Content-Type", "application/json"),
+        ("Cache-Control", "no-store"),
+        NO_SNIFFING,
+    ]
+    return Answer(body, [*json_headers, *headers], status)
 
 
 class _Refusal(Exception):
+    """Ends a request with an error status."""
+
     def __init__(self, status: int, message: str, *headers: Header) -> None:
         self.answer = _json({"error": message}, status, *headers)
 
 
 class Routes:
+    """The application. `is_local` says that the port is on loopback."""
+
     def __init__(
         self, watched: Watched, registry: CollectorRegistry, token: str | None, is_local: bool
     ) -> None:
@@ -105,8 +113,8 @@ class Routes:
     def authorize(self, path: str, route: Route, request: WSGIEnvironment) -> None:
         needs_token = f"{path} needs STREAM_PERCEPTRON_TOKEN to be set"
         if self.token:
-            scheme, _, given = request.get("HTTP_AUTHORIZATION", "").partition(" ")
-            matches = hmac.compare_digest(given.strip().encode("latin-1"), self.token.encode())
+            scheme, _, token = request.get("HTTP_AUTHORIZATION", "").partition(" ")
+            matches = hmac.compare_digest(token.strip().encode("latin-1"), self.token.encode())
             if scheme.lower() != "bearer" or not matches:
                 raise _Refusal(401, "a bearer token is needed", ("WWW-Authenticate", "Bearer"))
         elif not self.is_local:
@@ -134,7 +142,7 @@ class Routes:
     def metrics(self, request: WSGIEnvironment) -> Answer:
         headers: list[Header] = []
         scrape = request | {"REQUEST_METHOD": "GET"}
-        body = b"".join(self.metrics_app(scrape, lambda _, given: headers.extend(given)))
+        body = b"".join(self.metrics_app(scrape, lambda _, more: headers.extend(more)))
         return Answer(body, headers)
 
     def health(self, request: WSGIEnvironment) -> Answer:

@@ -34,7 +34,7 @@ class Traffic:
         with self._lock:
             return dict(self._requests), dict(self._latencies)
 
-    def work(self) -> Counter[str]:
+    def totals(self) -> Counter[str]:
         """The requests that bring events or labels, and how many of those the server failed."""
         counts: Counter[str] = Counter()
         for (route, status), count in self.so_far()[0].items():
@@ -51,27 +51,29 @@ class _Sample(NamedTuple):
 
 
 class Watched:
+    """Holds the loop that a monitor watches. One loop may replace another at any time."""
+
     def __init__(self) -> None:
         self.traffic = Traffic()
-        self.switching = threading.RLock()
+        self.lock = threading.RLock()
         # One tuple, so that a scrape never sees the new loop beside the old sum.
-        self._state: tuple[Watchable | None, Counter[str]] = None, Counter()
+        self._loop_and_counts: tuple[Watchable | None, Counter[str]] = None, Counter()
         self._samples: deque[_Sample] = deque(maxlen=int(LONGEST_SPAN / SAMPLE_EVERY) + 1)
 
     @property
     def loop(self) -> Watchable | None:
-        return self._state[0]
+        return self._loop_and_counts[0]
 
     def loop_and_earlier_counts(self) -> tuple[Watchable | None, Counter[str]]:
         """The loop, and the summed counts of the loops that were watched before."""
-        return self._state
+        return self._loop_and_counts
 
     def switch_to(self, loop: Watchable) -> None:
-        with self.switching:
-            previous, earlier = self._state
+        with self.lock:
+            previous, counts = self._loop_and_counts
             if previous is not None:
-                earlier = earlier + previous.status(with_model=False).own
-            self._state = loop, earlier
+                counts = counts + previous.status(with_model=False).own
+            self._loop_and_counts = loop, counts
             self._samples.clear()
             self.take_sample()
 
@@ -81,7 +83,7 @@ class Watched:
             self.take_sample()
 
     def take_sample(self) -> None:
-        with self.switching:
+        with self.lock:
             if self.loop is not None:
                 counts = self.counts_in(self.loop.status(with_model=False))
                 self._samples.append(_Sample(time.monotonic(), counts))
@@ -90,13 +92,13 @@ class Watched:
         """This process's counters, and its gauges, by name."""
         counts = Counter({k: n for k, n in status.own.items() if "class_" not in k})
         counts.update(status.summed_gauges())
-        counts.update(self.traffic.work())
+        counts.update(self.traffic.totals())
         counts["last_event_age_seconds"] = int(time.monotonic() - status.last_event_at)
         return counts
 
     def counts_before(self, seconds: float) -> Counter[str]:
         """The counts of that long ago, or the first ones if the loop is younger."""
-        with self.switching:
+        with self.lock:
             then = time.monotonic() - seconds
-            older = [sample for sample in self._samples if sample.time <= then]
-            return (older[-1] if older else self._samples[0]).counts
+            old_enough = [sample for sample in self._samples if sample.time <= then]
+            return (old_enough[-1] if old_enough else self._samples[0]).counts
