@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -145,7 +145,14 @@ def open_source(
         return topic_format(reading, source.name, plan.expected(fields))
 
     def new_decoder(format: Format, plan: Plan) -> Decoder:
-        return FormatDecoder(format, decoding, plan.needs_id, plan.needs_times)
+        planned = replace(
+            decoding,
+            needs_id=plan.needs_id,
+            needs_time=plan.needs_times,
+            topic=plan.topic,
+            is_legacy=plan.is_legacy,
+        )
+        return FormatDecoder(format, planned)
 
     source: Source
     if topics is not None:

@@ -1,5 +1,6 @@
 """From records to events: a format or a schema decodes each, and the extractor takes it apart."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,14 +10,17 @@ from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.transform import Transform
+from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Decoder, Events, Oversized, Records, Times
 
 from .format import Format
-from .keys import KeyFields, is_framed_key
-from .registry import Registry, is_framed
+from .keys import KeyFields
+from .registry import Registry, is_framed, with_header_ids
 from .text import LazyEvents, ScanAhead, Scanner, with_own_times
 
 Decode = Callable[[bytes], Mapping[str, Any] | None]
+
+BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # control characters, which text does not have
 
 
 @dataclass(frozen=True)
@@ -28,42 +32,64 @@ class Decoding:
     transform: Transform | None = None
     decode: Decode | None = None  # the user's own, in place of the format's
     registry: Registry | None = None  # only a topic has one
+    # The rest comes from the run's plan.
+    needs_id: bool = False
+    needs_time: bool = False
+    topic: str | None = None
+    is_legacy: bool = False
 
 
 class FormatDecoder(Decoder):
-    def __init__(
-        self, format: Format, decoding: Decoding, needs_id: bool = False, needs_time: bool = False
-    ) -> None:
+    """Decodes the records of one file or topic, by the quickest way that gives the same events."""
+
+    def __init__(self, format: Format, decoding: Decoding) -> None:
         fields, registry = decoding.fields, decoding.registry
         self._format, self._decoding = format, decoding
         # A join transforms a record itself, once it knows that it is an event and not a label.
-        transform = None if needs_id else decoding.transform
-        self._extractor = Extractor(fields, decoding.unwrap, transform, needs_id, needs_time)
+        transform = None if decoding.needs_id else decoding.transform
+        self._extractor = Extractor(
+            fields, decoding.unwrap, transform, decoding.needs_id, decoding.needs_time
+        )
         self._without_envelope = Extractor(Fields(), decoding.unwrap)
-        self._reads_times = needs_time and fields.time is not None
-        self._keys = None if registry is None else KeyFields(fields, registry)
-        self.needs_keys = self._keys is not None and self._keys.is_needed
-        self._registry = registry if decoding.decode is None else None  # for the values
-        has_schemas = self._registry is not None and self._registry.has_url
-        self._skips_tombstones = has_schemas or decoding.unwrap is not None
+        self._reads_times = decoding.needs_time and fields.time is not None
+        self._keys: KeyFields | None = None
+        self._value_schemas: Registry | None = None
+        if registry is not None:
+            topic, is_legacy = decoding.topic, decoding.is_legacy
+            keys = KeyFields(fields, registry.for_subject(f"{topic}-key", is_legacy))
+            self._keys = keys if keys.is_needed else None
+            if decoding.decode is None:
+                self._value_schemas = registry.for_subject(f"{topic}-value", is_legacy)
+        self._has_schemas = self._value_schemas is not None and self._value_schemas.has_url
+        self.needs_keys = self._keys is not None or self._has_schemas  # a header may name a schema
+        self._skips_tombstones = self._has_schemas or decoding.unwrap is not None
+        self._last_batch: tuple[Records, Records] | None = None
         self._scanner: Scanner | None = None
         self._ahead: ScanAhead | None = None
         is_flat = self._extractor.is_flat and not format.partition
-        if is_flat and decoding.decode is None and not self.needs_keys:
+        if is_flat and decoding.decode is None and self._keys is None:
             self._scanner = format.new_scanner(self._extractor)
             if (second := format.new_scanner(self._extractor)) is not None:
                 self._ahead = ScanAhead(second)
 
     def is_ready(self, records: Records) -> bool:
-        if (registry := self._decoding.registry) is None or not registry.has_url:
-            return True
-        framed = [] if self._registry is None else list(records.values)
-        if self._keys is not None and self._keys.reads_key:
-            framed += [key for key in records.keys or () if key and is_framed_key(key)]
-        return registry.fetch_schemas(framed)
+        records = self._with_schema_ids(records)
+        if self._keys is not None and not self._keys.fetch_schemas(records):
+            return False
+        schemas = self._value_schemas
+        return schemas is None or not schemas.has_url or schemas.fetch_schemas(records.values)
+
+    def _with_schema_ids(self, records: Records) -> Records:
+        """Remembers its last answer, since `document` asks again for each record of a batch."""
+        if not self._has_schemas:
+            return records
+        if self._last_batch is None or self._last_batch[0] is not records:
+            self._last_batch = records, with_header_ids(records)
+        return self._last_batch[1]
 
     def events(self, records: Records) -> Events:
-        beside = partial(self._keys.read, records) if self._keys and self.needs_keys else None
+        records = self._with_schema_ids(records)
+        beside = None if self._keys is None else partial(self._keys.read, records)
         values, ahead = records.values, self._ahead
         if ahead is not None:
             ahead.start(values)
@@ -77,6 +103,7 @@ class FormatDecoder(Decoder):
         return with_own_times(records.times or [None] * len(records.values), events)
 
     def document(self, records: Records, index: int) -> dict[str, Any] | None:
+        records = self._with_schema_ids(records)
         try:
             whole = self._decode(records.values[index])
             event = None if whole is None else self._without_envelope.extract(whole)
@@ -110,8 +137,8 @@ class FormatDecoder(Decoder):
             raise BadEvent("the record has no value (a tombstone)", "malformed")
         if type(record) is Oversized:
             raise BadEvent("the record is larger than 8 MiB", "limit")
-        if self._registry is not None and is_framed(record):
-            document = self._registry.decode(record)
+        if self._value_schemas is not None and is_framed(record):
+            document = self._value_schemas.decode(record)
             if document is None or type(document) is dict:
                 return document
             raise BadEvent(f"the record is {document!r:.40}, and has no fields", "malformed")
@@ -121,7 +148,16 @@ class FormatDecoder(Decoder):
         try:
             return self._format.document(record)
         except UnicodeDecodeError:
-            raise self._format.not_text() from None
+            error = self._format.not_text()
+        except BadEvent as rejection:
+            error = rejection
+        if self._value_schemas is not None and not self._has_schemas and BINARY.search(record):
+            error = BadEvent(
+                f"{error}; if it is Avro or Protobuf with its schema id in a header, give "
+                f"{option('schema_registry', 'URL')}",
+                error.reason,
+            )
+        raise error
 
 
 def _decode_with(decode: Decode, record: bytes) -> dict[str, Any] | None:

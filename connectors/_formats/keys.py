@@ -18,6 +18,8 @@ LONGEST = 2**16  # bytes
 
 
 class KeyFields:
+    """The fields that options name as @key, @key.PATH or @header.NAME."""
+
     def __init__(self, fields: Fields, registry: Registry) -> None:
         names = [name for name in fields.by_role().values() if is_beside_the_value(name)]
         self._registry = registry
@@ -31,7 +33,14 @@ class KeyFields:
         }
         # A key or a header is mostly text, so these are typed as the cells of CSV are.
         self._typed = [name for name in (fields.label, fields.weight) if name in names]
-        self.is_needed, self.reads_key = bool(names), bool(self._in_key)
+        self.is_needed = bool(names)
+
+    def fetch_schemas(self, records: Records) -> bool:
+        """Whether the registry has answered for these records' keys. If not, ask again."""
+        if not (self._in_key and self._registry.has_url):
+            return True
+        keys = [key for key in records.keys or () if key and self._is_framed(key)]
+        return self._registry.fetch_schemas(keys)
 
     def read(self, records: Records, index: int) -> dict[str, Any]:
         """Those that the record has, by name. Raises BadEvent."""
@@ -54,7 +63,7 @@ class KeyFields:
         return {wanted[name]: _plain(raw) for name, raw in headers if name in wanted and raw}
 
     def _decode_key(self, raw: bytes) -> Any:
-        if is_framed_key(raw) and (self._registry.has_url or len(raw) != 8):
+        if self._is_framed(raw):
             return self._registry.decode(raw)
         key: Any = _plain(raw)
         if raw.startswith((b"{", b'"')):
@@ -64,10 +73,11 @@ class KeyFields:
             return key["payload"]
         return key
 
-
-def is_framed_key(raw: bytes) -> bool:
-    """A small 64-bit number starts with a zero too, but no schema has the id 0."""
-    return is_framed(raw) and not (len(raw) == 8 and raw.startswith(bytes(5)))
+    def _is_framed(self, raw: bytes) -> bool:
+        """A key that is a 64-bit number or a UUID can start as a framed record does."""
+        if len(raw) == 8:  # no schema has the id 0
+            return is_framed(raw) and self._registry.has_url and not raw.startswith(bytes(5))
+        return is_framed(raw) and (raw[0] == 0 or self._registry.has_url)
 
 
 def _plain(raw: bytes) -> str | int:

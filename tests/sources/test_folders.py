@@ -1,6 +1,7 @@
 """Folders as logrotate, Spark and table formats leave them."""
 
 import gzip
+import json
 import random
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ from stream_perceptron import ConnectorError, Perceptron
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._sources.source import Plan
 from tests.service.events import append, learned, plain, write
-from tests.support.cli import jsonl
+from tests.support.cli import jsonl, run
 
 EVENTS = plain(900)
 
@@ -128,3 +129,13 @@ def test_the_label_of_csv_may_be_a_partition(tmp_path):
     folder = partitioned(tmp_path, ".csv", "kind=ham/city=Oslo", "kind=spam/city=Lima")
     assert feed(model, open_source(folder, label="kind")).classes == ["ham", "spam"]
     assert set(model.weights) == {"a", "y", "city=Oslo", "city=Lima"}
+
+
+@pytest.mark.parametrize("given", [[], ["--format", "jsonl"]])
+def test_the_summary_and_kept_versions_in_the_folder_are_not_read(given, tmp_path):
+    own = ["--state", tmp_path / "m.state", "--keep", "2", "--summary", tmp_path / "summary.json"]
+    for day in range(2):
+        write(tmp_path / f"day{day}.jsonl", EVENTS[day * 10 :][:10])
+        done = run("learn", tmp_path, "--label", "y", *own, *given)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["events"], summary["rejected"], "leaving out" in done.stderr) == (20, 0, False)
