@@ -1,32 +1,35 @@
-"""Looks at the first events and at the classes for signs of a mistaken command."""
+"""Shows the judge a run's first records, and checks that they have what the command names."""
 
 import difflib
-import logging
+import math
 import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from stream_perceptron._core.features import doubts
+from stream_perceptron._core.features.doubts import Doubt, Judge, Profile
+from stream_perceptron._core.features.values import is_within, spark_items
 from stream_perceptron._core.learning.model import class_key
 from stream_perceptron._core.scoring import is_missing_label
-from stream_perceptron._events import envelopes
-from stream_perceptron._events.event import Path
-from stream_perceptron._events.fields import HEADER, Fields, is_beside_the_value
+from stream_perceptron._errors import BadEvent
+from stream_perceptron._events import envelopes, times
+from stream_perceptron._events.event import Extractor, Path
+from stream_perceptron._events.fields import HEADER, Fields, is_beside_the_value, values_by_field
 from stream_perceptron._model import LinearModel, field_names
+from stream_perceptron._model.settings import ROLES, fields_with
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import EventBatch
 
-log = logging.getLogger("stream_perceptron")
-
-SAMPLE = 1000
-PATIENCE = 10  # seconds after which a slow stream's missing fields are named
+SAMPLE = 1000  # records
+PATIENCE = 10  # seconds after which a slow stream is judged by what has come
+LOOK_EVERY = 1.0  # seconds between looks at one later record, for fields with a new spelling
 MOST_FIELDS = 2000
 MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
-NUMBER = re.compile(r"\s*[+-]?\d*\.?\d+([eE][+-]?\d+)?\s*")
-MISSING = frozenset(["", "?", "na", "n/a", "nan", "null", "none", "-"])
 FIELD_END = re.compile(r"[=:.\[]")
+DOTS_FOR_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 ABSENT = object()
 
 
@@ -37,36 +40,36 @@ class Sample:
         """`wanted` has the option that names each field. Those in `paths` cannot be in a list."""
         self.wanted, self.paths = wanted, {name: Path(name) for name in paths}
         self.size = 0
-        self.first_at = 0.0
+        self.first_at = math.inf
         self.fields: dict[str, None] = {}  # in the order in which they came
         self.headers: dict[str, None] = {}
         self.envelope: tuple[str, str] | None = None
 
-    def take(self, batch: EventBatch) -> Iterator[dict[Any, Any]]:
-        """Notes and gives the documents for which there is room."""
+    def take(self, batch: EventBatch) -> Iterator[tuple[int, dict[Any, Any]]]:
+        """Notes the documents for which there is room, and gives each after its index."""
         for index in range(batch.start, batch.stop):
             if self.size == SAMPLE:
                 return
             if (document := batch.decoder.document(batch.records, index)) is None:
                 continue
             self.size += 1
-            self.first_at = self.first_at or time.monotonic()
+            self.first_at = min(self.first_at, time.monotonic())
             self.envelope = self.envelope or envelopes.recognise(document)
             if batch.records.headers is not None and len(self.headers) < MOST_FIELDS:
                 self.headers |= {HEADER + name: None for name, _ in batch.records.headers[index]}
-            for name, _ in _walk(document, "", 0):
+            for name, _ in _walk(document):
                 if name in self.paths and self.paths[name].find(document, ABSENT) is ABSENT:
                     continue
                 if name in self.wanted or len(self.fields) < MOST_FIELDS:
                     self.fields[name] = None
-            yield document
+            yield index, document
 
-    def missing(self, name: str, unwrap_option: str) -> str:
+    def missing(self, name: str) -> str:
         seen = [*self.fields, *self.headers]
         listed = ", ".join(f"{other!r:.60}" for other in seen[:40])
         if len(seen) > 40:
             listed += ", …"
-        hint = self.hint(name, seen, unwrap_option)
+        hint = self.hint(name, seen, "unwrap")
         return f"no field {name!r} in the first {self.size:,} events, only {listed}.{hint}"
 
     def hint(self, name: str, seen: list[str], unwrap_option: str) -> str:
@@ -85,93 +88,166 @@ class Audit:
     def __init__(self, model: Any, inputs: InputSettings, learns: bool) -> None:
         self.model, self.inputs, self.learns = model, inputs, learns
         self.is_ours = isinstance(model, LinearModel)
-        self.warns_of_third = self.is_ours and len(model.labels) <= 2
-        parts = {name: role for role, name in inputs.fields.by_role().items()}
+        self.judge: Judge = model._vectorizer.judge if self.is_ours else Judge()
+        self.judge.doubts.clear()  # those of an earlier run
         # The model's fields are those after the transform, which is not run a second time for this.
         self.sees_features = self.is_ours and inputs.transform is None
-        self.events = Sample((_model_roles(model) if self.sees_features else {}) | parts, [*parts])
+        self.parts = {name: role for role, name in inputs.fields.by_role().items()}
+        self.parts |= dict.fromkeys(inputs.entities or (), "entities")
+        self.conditions = values_by_field(inputs.where or ())
+        self.where = Extractor(Fields(), where=inputs.where)
+        named = dict.fromkeys(self.conditions, "where") | self.parts
+        self.events = Sample((_model_roles(model) if self.sees_features else {}) | named, [*named])
         self.labels = Sample({}, [])
-        self.unchecked = [
-            name for name, role in self.events.wanted.items() if role not in self._optional_roles()
-        ]
-        self.first_text: dict[str, str] = {}  # by field, if it came before any number
-        self.numeric: set[str] = set()
-        self.text_after_number: set[str] = set()
+        self.profiles: dict[str, Profile] = {}
         self.given_labels: Counter[Any] = Counter()
-        self.done = self.has_checked_labels = False
+        self.admitted = 0  # documents of the sample that meet the conditions
+        self.left_out: dict[str, dict[Any, None]] = {name: {} for name in self.conditions}
+        self._judged = 0  # the size of the sample when it was last judged
+        self._is_done = False
+        self._warns_of_third = self.is_ours and len(model.labels) <= 2
+        self._spellings: dict[str, str] = {}  # each field's name, by its `spelling_key`
+        self._looked_at: tuple[str, float] = ("", 0.0)  # the file, and when
+        self._has_decimal_points = False
 
-    def _optional_roles(self) -> tuple[str, ...]:
-        """Those whose field this source need not have."""
-        if not self.learns:
-            return "label", "weight", "time", "ignore"
-        return ("label",) if self.inputs.label_timeout is not None else ()
+    @property
+    def doubts(self) -> list[str]:
+        return [doubt.message for doubt in self.judge.doubts.values()]
+
+    def _doubt(self, name: str, field: str | None, message: str, fix: str | None = None) -> None:
+        self.judge.raise_doubt(Doubt(name, field, message, fix))
+
+    # Taking the sample
 
     def examine(self, batch: EventBatch) -> None:
+        """Call it before the batch is learned."""
+        if self.is_ours:
+            self.model._vectorizer.judge = self.judge
         if batch.holds_labels:
             if not self.labels.size and next(self.labels.take(batch), None) is not None:
                 self._check_label_source()
-            return
-        if self.done:
-            return
-        for document in self.events.take(batch):
-            self._note_values(document)
-        if self.events.size == SAMPLE:
-            self.conclude()
+        elif self._is_done:
+            self._look_again(batch)
+        else:
+            self.judge.awaits_sample = self.sees_features and self.learns and not self._judged
+            for index, document in self.events.take(batch):
+                self._note(batch, index, document)
+            if self.events.size == SAMPLE:
+                self.conclude()
+            elif not self._judged:
+                self.tick()
 
-    def _note_values(self, document: dict[Any, Any]) -> None:
-        for name, value in _walk(document, "", 0):
-            if name == self.inputs.label:
-                if type(value) in (str, int, float, bool) and not is_missing_label(value):
-                    self.given_labels[value] += 1
-            elif name not in self.events.fields:
+    def _note(self, batch: EventBatch, index: int, document: dict[Any, Any]) -> None:
+        if not self.where.admits(document):
+            for name, seen in self.left_out.items():
+                if len(seen) < 10:
+                    seen[repr(Path(name).find(document, None))[:40]] = None
+            return
+        self.admitted += 1
+        if self.inputs.label is not None:
+            label = Path(self.inputs.label).find(document, None)
+            if type(label) in (str, int, float, bool) and not is_missing_label(label):
+                self.given_labels[label] += 1
+        self._check_spellings(document)
+        if self.learns:
+            self.note_values(document, only_parts=not self.sees_features)
+            self._note_cells(batch, index, document)
+
+    def note_values(self, document: Mapping[Any, Any], only_parts: bool = False) -> None:
+        for path, value in _leaves(document):
+            if path not in self.profiles:
+                if len(self.profiles) >= MOST_FIELDS or (only_parts and path not in self.parts):
+                    continue
+                self.profiles[path] = self.judge.new_profile(path)
+                for name, role in self.parts.items():
+                    if is_within(path, name):
+                        self.profiles[path].role = role
+            self.judge.note(self.profiles[path], value)
+
+    def _note_cells(self, batch: EventBatch, index: int, document: dict[Any, Any]) -> None:
+        """What a file says of a field beyond its value: its declared type, and its spelling."""
+        for name, kind in batch.decoder.declared().items():
+            if name in self.profiles and self.profiles[name].role is None:
+                self.profiles[name].is_declared = kind in ("category", "time")
+        for name, cell in batch.decoder.written(batch.records, index).items():
+            if (field := self.profiles.get(name)) is None:
                 continue
-            elif type(value) in (int, float):
-                self.numeric.add(name)
-            elif type(value) is str and value.strip().lower() not in MISSING:
-                if name in self.numeric:
-                    self.text_after_number.add(name)
-                else:
-                    self.first_text.setdefault(name, value[:200])
+            field.is_csv = True
+            if type(document.get(name)) in (int, float):
+                field.cells.append(cell := cell.strip())
+                self._has_decimal_points |= "." in cell and not DOTS_FOR_THOUSANDS.fullmatch(cell)
+                field.may_have_dots_for_thousands = batch.decoder.delimiter == ";"
+
+    def _look_again(self, batch: EventBatch) -> None:
+        file, now = batch.records.file, time.monotonic()
+        if batch.start == batch.stop or not self.sees_features:
+            return
+        if file != self._looked_at[0] or now > self._looked_at[1] + LOOK_EVERY:
+            self._looked_at = file, now
+            self._check_spellings(batch.decoder.document(batch.records, batch.start) or {})
+
+    # Judging
 
     def tick(self) -> None:
         """Called while the source is idle."""
-        if self.events.size and time.monotonic() - self.events.first_at > PATIENCE:
-            self._check_expected()
+        if not self._is_done and time.monotonic() - self.events.first_at > PATIENCE:
+            self._judge_the_sample()
 
     def conclude(self) -> None:
-        if self.done or not self.events.size:
-            return
-        self.done = True
-        self._check_expected()
-        if not self.sees_features:
-            return
-        roles = self.events.wanted
-        plain = [
-            name
-            for name in self.events.fields
-            if not any(name == parent or name.startswith(f"{parent}.") for parent in roles)
-        ]
-        for name in plain:
-            self._check_text_before_numbers(name)
-        if not self.learns:
-            _check_known_fields(self.model, plain)
+        if not self._is_done and self.events.size:
+            self._is_done = True
+            self._judge_the_sample()
+            if self.sees_features and not self.learns:
+                self._check_known_fields()
 
-    def _check_expected(self) -> None:
-        """Says each thing once, and so is also right for a stream that is too slow to conclude."""
-        events, has_advised = self.events, False
-        for name in self.unchecked:
-            if name not in events.fields:
-                log.warning("%s: %s", option(events.wanted[name]), events.missing(name, "unwrap"))
-                has_advised = True
-        self.unchecked = []
-        if self.has_checked_labels:
+    def finish(self, labels: list[Any]) -> None:
+        """At the end of a run, with the model's classes."""
+        self.conclude()
+        name = self.inputs.label
+        is_alone = len(labels) == 1 and self.given_labels.total() >= 20
+        if self.learns and is_alone and name is not None and self.inputs.label_timeout is None:
+            message = (
+                f"the label {name!r:.60} has only been {labels[0]!r:.40}, so there is nothing to "
+                f"tell apart, and the error says nothing: check {option('label')}"
+            )
+            self.judge.raise_doubt(Doubt("one_class", name, message, option("label")), "label")
+
+    def _judge_the_sample(self) -> None:
+        """The judge says each thing once, so a slow stream can be judged as its sample grows."""
+        if self._judged == self.events.size:
             return
-        self.has_checked_labels = True
+        self._judged, self.judge.awaits_sample = self.events.size, False
+        has_all_fields = self._check_named_fields()
         if not self.learns:
-            if self.is_ours:
-                _check_known_labels(self.model, self.given_labels)
-        elif not self._check_joined_label() and not has_advised:
-            self._check_envelope()
+            self._check_known_labels()
+            return
+        if not self._check_joined_label() and has_all_fields and self._check_envelope():
+            return  # the envelope's own fields would each draw a doubt
+        self._check_conditions()
+        self._check_time()
+        if self.inputs.label is not None:
+            is_awaited = self.inputs.label_timeout is not None
+            unlabelled = 0 if is_awaited else self.admitted - self.given_labels.total()
+            self.judge.weigh_labels(self.inputs.label, self.given_labels, unlabelled)
+        for field in self.profiles.values():
+            field.may_have_dots_for_thousands &= not self._has_decimal_points
+            field.may_have_dots_for_thousands &= not self.inputs.decimal_comma
+            self.judge.weigh(field)
+
+    def _check_named_fields(self) -> bool:
+        """Whether the sample has every field that an option names."""
+        optional = ["label"] if self.inputs.label_timeout is not None else []
+        if not self.learns:
+            optional = ["label", "weight", "time", "ignore", "compare"]
+        missing = {
+            name: role
+            for name, role in self.events.wanted.items()
+            if role not in optional and name not in self.events.fields
+        }
+        for name, role in missing.items():
+            message = f"{option(role)}: {self.events.missing(name)}"
+            self._doubt("no_such_field", name, message, option(role))
+        return not missing
 
     def _check_joined_label(self) -> bool:
         """Whether it warned. Late labels may not have come yet, but a default would hide a typo."""
@@ -182,102 +258,196 @@ class Audit:
         has_source = self.labels.size or inputs.label_field or inputs.label_value is not None
         if has_source:
             return False
-        message = events.missing(label, "unwrap")
+        message = events.missing(label)
         if inputs.default_label is not None:
             message += f" Until labels come, every event is learned as {inputs.default_label!r}."
         elif not message.endswith("?") and events.envelope is None:
             return False
-        log.warning("%s: %s", option("label"), message)
+        self._doubt("no_such_field", label, f"{option('label')}: {message}", option("label"))
         return True
 
-    def _check_envelope(self) -> None:
-        if self.events.envelope is not None and self.inputs.transform is None:
-            kind, path = self.events.envelope
-            whole = f"{self.inputs.unwrap}.{path}" if self.inputs.unwrap else path
-            log.warning(
-                "the records are in a %s envelope, whose own fields are taken as features: try %s",
-                *(kind, option("unwrap", whole)),
+    def _check_envelope(self) -> bool:
+        """Whether it warned."""
+        if self.events.envelope is None or self.inputs.transform is not None:
+            return False
+        kind, path = self.events.envelope
+        fix = option("unwrap", f"{self.inputs.unwrap}.{path}" if self.inputs.unwrap else path)
+        seen = f"the records are in a {kind} envelope, whose own fields are taken as features"
+        self._doubt("envelope", None, f"{seen}: try {fix}", fix)
+        return True
+
+    def _check_conditions(self) -> None:
+        if self.admitted or not self.left_out.keys() <= self.events.fields.keys():
+            return
+        seen = "; ".join(f"{name!r} is {', '.join(had)}" for name, had in self.left_out.items())
+        message = f"{option('where')} skips all of the first {self.events.size:,} records: {seen}"
+        self._doubt("where", None, message, option("where"))
+
+    def _check_time(self) -> None:
+        name = self.inputs.time
+        if name not in self.profiles or times.patterns_of(self._datetimes()).get(name):
+            return
+        field = self.profiles[name]
+        first = next(iter([*field.numbers, *field.texts]), None)
+        if (date := times.compact_date(first)) is not None:
+            digits = str(first).removesuffix(".0")
+            fix = option("datetime", f"{name}={times.COMPACT[len(digits)]}")
+            unit = "s" if len(digits) == 8 else "ms"
+            message = (
+                f"{name!r:.60} is {digits}, which is read as {date}: if it counts from 1970, say "
+                f"{option('datetime', f'{name}={unit}')}; if the date is right, say {fix}"
             )
+            self._doubt("compact_date", name, message, fix)
+
+    def _datetimes(self) -> times.Datetimes:
+        return getattr(self.model, "datetime", None) if self.is_ours else None
+
+    def _check_spellings(self, document: dict[Any, Any]) -> None:
+        """Of two names that differ only in spelling, each gets weights of its own."""
+        if not (self.sees_features and self.learns) or len(self._spellings) >= MOST_FIELDS:
+            return
+        names = dict.fromkeys(name for name, _ in _walk(document))
+        for name in names:
+            key = doubts.spelling_key(name).replace("_", "").replace(" ", "").replace("-", "")
+            if key not in self._spellings:
+                self._spellings[key] = self._as_learned(name)
+            first = self._spellings[key]
+            if first in names or len(name) == 1:  # x and X are plainly meant to be two
+                continue
+            if self.judge.new_profile(name).role != "ignore":
+                message = (
+                    f"the fields {doubts.shown(first, name)} are learned apart: if they are one, "
+                    f"rename one in the source or in a {option('transform')}"
+                )
+                self._doubt("name_spelling", name, message, option("transform"))
+
+    def _as_learned(self, name: str) -> str:
+        """The name in the case in which an earlier run learned it."""
+        if not self.model.n_updates or self.model._facts()["named"] > MOST_LISTED:
+            return name
+        spellings = name, name.lower(), name.upper(), name.title()
+        return next(filter(self.model._vectorizer.has_field, spellings), name)
 
     def _check_label_source(self) -> None:
         """By its first record, since labels can be too rare to wait for a sample."""
-        inputs = self.inputs
+        inputs, seen = self.inputs, list(self.labels.fields)
         own = Fields(inputs.label_field or inputs.label, inputs.label_id or inputs.id)
         for role, name in own.by_role().items():
-            if name not in self.labels.fields and (role == "id" or inputs.label_value is None):
+            if name not in seen and (role == "id" or inputs.label_value is None):
                 flag = option("label_field" if role == "label" else "label_id")
-                hint = self.labels.hint(name, list(self.labels.fields), "label_unwrap")
+                hint = self.labels.hint(name, seen, "label_unwrap")
                 if role == "label" and not hint:
                     hint = f" If being there is the label, give {option('label_value')}."
-                log.warning(
-                    "the label source has no field %r, only %.300r: its own name goes in %s.%s",
-                    *(name, list(self.labels.fields), flag, hint),
+                message = (
+                    f"the label source has no field {name!r}, only {seen!r:.300}: "
+                    f"its own name goes in {flag}.{hint}"
                 )
-
-    def _check_text_before_numbers(self, name: str) -> None:
-        """The model itself warns of text that follows a number."""
-        text = self.first_text.get(name)
-        if text is None or name not in self.numeric or name in self.text_after_number:
-            return
-        if not NUMBER.fullmatch(text):
-            log.warning(
-                "%.60r holds numbers, but also text such as %.40r, taken as a category", name, text
-            )
-
-    def why_no_labels(self, records: int) -> str:
-        label = self.inputs.label
-        if self.events.size and label is not None and label not in self.events.fields:
-            return self.events.missing(label, "unwrap")
-        return f"all {records:,} records were rejected or have no label"
+                self._doubt("label_source", name, message, flag)
 
     def check_classes(self, labels: list[Any]) -> None:
-        if self.warns_of_third and len(labels) > 2:
-            self.warns_of_third = False
-            log.warning(
+        if self._warns_of_third and len(labels) > 2:
+            self._warns_of_third = False
+            doubts.log.warning(
                 "a third label, %.60r, makes the model multi-class; %s rejects other labels",
                 *(labels[2], option("classes")),
             )
 
+    def _check_known_labels(self) -> None:
+        if not self.is_ours:
+            return
+        known = set(map(class_key, self.model.labels))
+        unknown = [y for y, _ in self.given_labels.most_common() if class_key(y) not in known]
+        if unknown:
+            message = (
+                f"the model does not know the labels {unknown!r:.300}, so they count as mistakes; "
+                f"its classes are {self.model.labels!r:.300}"
+            )
+            self._doubt("unknown_labels", self.inputs.label, message)
+
+    def _check_known_fields(self) -> None:
+        """Fields under other names than in training would silently count for nothing."""
+        has_field = self.model._vectorizer.has_field
+        fields = [
+            name
+            for name in self.events.fields
+            if not any(is_within(name, named) for named in self.events.wanted)
+        ]
+        unknown = [name for name in fields if not has_field(name)]
+        spellings = [
+            each for name in unknown for each in (name.lower(), name.upper(), name.title())
+        ]
+        if not (any(map(has_field, spellings)) or 2 * len(unknown) > len(fields)):
+            return
+        message = f"the model has learned nothing from {unknown!r:.300}"
+        if self.model._facts()["named"] <= MOST_LISTED:
+            names = {FIELD_END.split(str(name), 1)[0] for name in self.model._names()}
+            message += (
+                f"; its fields are {sorted(name for name in names if name[:1] != '@')!r:.300}"
+            )
+        self._doubt("unknown_fields", None, message)
+
+    def why_nothing_learned(self, records: int, counts: Mapping[str, int]) -> str:
+        """`counts` are those of this process."""
+        self.conclude()
+        label, inputs = self.inputs.label, self.inputs
+        if in_range := counts.get("skipped/in_range"):
+            return f"{in_range:,} of {records:,} events lie in the times of {option('skip')}"
+        if (unmatched := counts.get("late/unmatched")) and counts.get("late/expired"):
+            return (
+                f"{unmatched:,} labels found no waiting event: they came later than "
+                f"{option('label_timeout')}, {inputs.label_timeout:g} s, or their ids differ"
+            )
+        if unmatched:
+            return f"none of the {unmatched:,} labels has the id of an event"
+        if self.events.size and label is not None and label not in self.events.fields:
+            return self.events.missing(label)
+        return f"all {records:,} records were rejected or have no label"
+
+    warns_of_third = True  # until the loop has moved
+
+    def why_no_labels(self, records: int) -> str:  # until the loop has moved
+        return self.why_nothing_learned(records, {})
+
 
 def _model_roles(model: LinearModel) -> dict[Any, str]:
     """By field, the option of the model that names it."""
-    roles = {name: "cross" for names in model.cross or () for name in names}
-    for role in ("text", "categorical", "numeric", "ignore"):
-        roles |= dict.fromkeys(field_names(getattr(model, role)), role)
+    roles = {name: "cross" for names in model.cross or () for name in field_names(names)}
+    for role in ROLES:
+        roles |= dict.fromkeys(fields_with(role, model._settings()), role)
     return roles
 
 
-def _check_known_labels(model: LinearModel, given: Counter[Any]) -> None:
-    known = set(map(class_key, model.labels))
-    unknown = [label for label, _ in given.most_common() if class_key(label) not in known]
-    if unknown:
-        log.warning(
-            "the model does not know the labels %.300r, so they count as mistakes; "
-            "its classes are %.300r",
-            *(unknown, model.labels),
-        )
-
-
-def _check_known_fields(model: LinearModel, fields: list[str]) -> None:
-    """Fields under other names than in training would silently count for nothing."""
-    unknown = [name for name in fields if not model._vectorizer.has_field(name)]
-    is_miscased = any(
-        model._vectorizer.has_field(spelling)
-        for name in unknown
-        for spelling in (name.lower(), name.upper(), name.title())
-    )
-    if not (is_miscased or 2 * len(unknown) > len(fields)):
-        return
-    known = ""
-    if model._facts()["named"] <= MOST_LISTED:
-        names = {FIELD_END.split(str(name), 1)[0] for name in model._names()}
-        known = f"; its fields are {sorted(name for name in names if name[:1] != '@')!r:.300}"
-    log.warning("the model has learned nothing from %.300r%s", unknown, known)
-
-
-def _walk(event: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _walk(event: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Every field with its path, those that hold others included."""
     for key, value in event.items():
         yield f"{prefix}{key}", value
         for inner in value[:10] if type(value) is list else [value]:
             if type(inner) is dict and depth < 32:
                 yield from _walk(inner, f"{prefix}{key}.", depth + 1)
+
+
+def _leaves(event: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """Each number, text or list of numbers, by the path of the features that it gives."""
+    within: tuple[str, ...] = ()  # a Spark vector, whose parts are no fields
+    for path, value in _walk(event):
+        if path.startswith(within):
+            continue
+        if type(value) is dict and (numbers := _spark_numbers(value)) is not None:
+            within, value = (f"{path}.",), numbers
+        if type(value).__name__ == "ndarray" and value.ndim == 1:  # from a transform
+            value = value.tolist()
+        if type(value) is not list:
+            if type(value) in (str, int, bool) or (type(value) is float and value == value):
+                yield path, value
+        elif value and type(value[0]) in (int, float):
+            yield path, [item for item in value[:5000] if type(item) in (int, float)]
+        else:
+            yield from ((path, item) for item in value[:10] if type(item) is str)
+
+
+def _spark_numbers(value: dict[Any, Any]) -> list[Any] | None:
+    try:
+        items = spark_items(value, "")
+    except BadEvent:
+        return None
+    return None if items is None else [number for _, number in items]

@@ -5,6 +5,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 @cython.final
 cdef class Event:
     cdef readonly object features, label, weight, id, time
+    cdef readonly object compared  # another model's answer
+    cdef readonly bint is_update  # whether the record changes a row that came before
 
 
 cdef class EventSequence:

@@ -1,15 +1,14 @@
-# Takes the label, id, weight and time out of a decoded record. Nothing else does.
+# Picks the records that are events, and takes out their label, id, weight and time.
 
 cimport cython
 from cpython.dict cimport PyDict_DelItem, PyDict_GetItem
 from cpython.ref cimport PyObject
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._text import option
 
-from .envelopes import ConnectDecimals, is_connect
-from .fields import VALUE
-from .times import to_seconds
+from .envelopes import Envelope
+from .fields import VALUE, is_beside_the_value, values_by_field
+from .times import compact_date, not_a_time, since_1970, to_seconds
 
 cdef object ABSENT = object()
 
@@ -73,6 +72,51 @@ cdef class Locator:
         self.in_event = Path(name)
         self.in_value = Path(name.removeprefix(VALUE)) if name.startswith(VALUE) else None
 
+    cdef object find(self, dict features, dict document, dict beside):
+        """The field's value, which stays where it is, or None."""
+        value = self.in_event.find(features, ABSENT)
+        if value is not ABSENT:
+            return value
+        if self.in_value is not None:
+            return self.in_value.find(document, None)
+        return None if beside is None else beside.get(self.in_event.name)
+
+
+@cython.final
+cdef class Condition:
+    """One field of `--where`. A record may have a wanted value as text, number or boolean."""
+
+    cdef Locator field
+    cdef set wanted
+
+    def __cinit__(self, str name not None, set texts not None):
+        self.field, self.wanted = Locator(name), set(texts)
+        for text in texts:
+            if text.lower() in ("true", "false"):
+                self.wanted |= {text.lower() == "true", text.lower()}
+            elif not text:
+                self.wanted.add(None)
+            elif text.removeprefix("-").replace(".", "", 1).isdecimal():
+                self.wanted.add(float(text) if "." in text else int(text))
+
+    cdef bint is_met(self, dict features, dict document, dict beside) except -1:
+        value = self.field.find(features, document, beside)
+        if type(value) is str:
+            return (<str>value).strip() in self.wanted
+        return (value is None or isinstance(value, (int, float))) and value in self.wanted
+
+
+cdef inline bint meets(list conditions, dict features, dict document, dict beside) except -1:
+    cdef Condition condition
+    for condition in conditions:
+        if not condition.is_met(features, document, beside):
+            return False
+    return True
+
+
+cdef bint is_outside(str name) except -1:
+    return name.startswith(VALUE) or is_beside_the_value(name)
+
 
 cdef inline object take(Locator field, dict features, dict document, dict beside):
     if field is None:
@@ -90,37 +134,56 @@ cdef class Extractor:
     """A document is a decoded record. The methods use it up: what is left are the features.
 
     `unwrap` is the path of the event in the document. With a `?` at its end, a document that
-    lacks the path is itself the event.
+    lacks the path is itself the event. `where` has conditions, as "FIELD=A,B", and `patterns` the
+    patterns of `--datetime`, by field. An entity's field outside the event is moved into it.
     """
 
-    cdef object fields, transform, decimals
-    cdef Locator label, id, weight, time
-    cdef Path envelope
-    cdef bint needs_id, needs_time, needs_envelope
-    cdef readonly bint is_flat  # whether all the work is to take out top-level fields by name
+    cdef object fields, transform, envelope
+    cdef Locator label, id, weight, time, compare
+    cdef list outer_conditions, inner_conditions  # checked before the envelope is opened, and after
+    cdef list entities  # those of them that lie outside the event
+    cdef str time_pattern
+    cdef bint has_met_a_count  # a time since 1970, after which no number is taken for a date
+    cdef bint needs_id, needs_time
+    cdef bint may_have_envelope  # if not, only Debezium's marks in a flat record need `envelope`
+    cdef readonly tuple names  # of every field that is looked for
+    cdef readonly tuple part_names  # of the label, the weight, the id and the time, or None
+    cdef readonly bint is_flat  # whether all the work is to take out `part_names`, at the top level
     cdef readonly bint checks_parts  # whether `finish` has work to do on a flat event
 
     def __cinit__(self, fields, unwrap=None, transform=None, bint needs_id=False,
-                  bint needs_time=False):
-        names = fields.by_role()
-        places = {role: Locator(name) for role, name in names.items()}
+                  bint needs_time=False, where=None, patterns=None, entities=(),
+                  bint is_legacy=False):
+        places = {role: Locator(name) for role, name in fields.by_role().items()}
         self.label, self.id = places.get("label"), places.get("id")
         self.weight, self.time = places.get("weight"), places.get("time")
+        self.compare = places.get("compare")
+        wanted = values_by_field(where or ())
+        self.outer_conditions, self.inner_conditions = [], []
+        for name, texts in wanted.items():
+            is_outer = unwrap is None or is_outside(name)
+            conditions = self.outer_conditions if is_outer else self.inner_conditions
+            conditions.append(Condition(name, texts))
+        outside = [name for name in entities or () if is_outside(name)]
+        self.entities = [Locator(name) for name in outside]
+        self.names = tuple(dict.fromkeys([*fields.by_role().values(), *wanted, *outside]))
+        self.part_names = fields.label, fields.weight, fields.id, fields.time
         self.fields, self.transform = fields, transform
+        self.time_pattern = (patterns or {}).get(fields.time)
         self.needs_id, self.needs_time = needs_id, needs_time
-        if unwrap is not None:
-            self.envelope = Path(unwrap.removesuffix("?"))
-            self.needs_envelope = not unwrap.endswith("?")
-        has_paths = any(["." in name or name.startswith("@") for name in names.values()])
-        self.decimals = ConnectDecimals() if has_paths or unwrap is not None else None
+        self.envelope = Envelope(unwrap, old_reading=is_legacy)
+        has_paths = any(["." in name or name.startswith("@") for name in self.names])
+        self.may_have_envelope = has_paths or unwrap is not None
         self.checks_parts = needs_id or fields.id is not None or fields.time is not None
-        self.is_flat = self.decimals is None and transform is None
+        needs_dict = transform is not None or self.compare is not None or bool(wanted)
+        self.is_flat = not (self.may_have_envelope or needs_dict)
 
     def split(self, dict document not None):
         """The event of a question, which may come with or without its envelope."""
-        cdef Event event = self.take_apart(document, None, False)
+        cdef Event event = self.take_apart(document, None, is_question=True)
         if event is None:
-            raise BadEvent(f"there is no event: {self.envelope.name!r} is null")
+            cause = f"{self.envelope.name!r} is null" if self.envelope.name else "it is a deletion"
+            raise BadEvent(f"there is no event: {cause}")
         if self.transform is not None:
             event.features = self.transform.apply(event.features)
             if event.features is None:
@@ -132,17 +195,17 @@ cdef class Extractor:
 
         `beside` has what the record's key and headers hold, by the names of those fields.
         """
-        cdef Event event = self.take_apart(document, beside, self.needs_envelope)
-        return None if event is None else self.finish(event)
+        cdef Event event = self.take_apart(document, beside, is_question=False)
+        if event is None:
+            return None
+        if event.is_update and self.label is not None and self.id is None:
+            self.envelope.warn_of_updates()
+        return self.finish(event)
 
     cpdef Event finish(self, Event event):
         """The rest of `extract`, for an event whose parts are apart already."""
         if self.needs_time and event.time is not None:
-            try:
-                event.time = to_seconds(event.time)
-            except (ValueError, TypeError, OverflowError):
-                name = self.fields.time
-                raise BadEvent(f"{name!r} is {event.time!r:.40}, not a time") from None
+            event.time = self.seconds(event.time)
         # Only a join needs an id: without one, the record's number stands in.
         if event.id is not None or self.needs_id:
             if type(event.id) not in (str, int, float) or event.id == "":
@@ -153,25 +216,54 @@ cdef class Extractor:
                 return None
         return event
 
+    cpdef object seconds(self, object time):
+        """The time field's value in seconds since 1970. Raises BadEvent."""
+        cdef bint is_number = type(time) is int or type(time) is float
+        try:
+            if is_number and self.time_pattern is None and not self.has_met_a_count:
+                self.has_met_a_count = compact_date(time) is None
+            if is_number and self.has_met_a_count:
+                return since_1970(time)
+            return to_seconds(time, self.time_pattern)
+        except (ValueError, TypeError, OverflowError):
+            raise BadEvent(not_a_time(self.fields.time, time, self.time_pattern)) from None
+
+    cpdef dict features_of(self, dict document):
+        """A flat document without its label, weight, id and time."""
+        cdef Locator part
+        for part in (self.label, self.weight, self.id, self.time):
+            take(part, document, document, None)
+        return document
+
+    def admits(self, dict document not None):
+        """Whether `where` takes the record whose fields, from in and outside it, these are."""
+        return meets(self.outer_conditions + self.inner_conditions, document, document, None)
+
     def find_outside(self, dict document not None):
         """The fields that are found from the top of the document, by name. Changes nothing."""
         cdef Locator field
         found = {}
-        for field in (self.label, self.id, self.weight, self.time):
-            if field is not None and field.in_value is not None:
+        for field in map(Locator, self.names):
+            if field.in_value is not None:
                 value = field.in_value.find(document, ABSENT)
                 if value is not ABSENT:
                     found[field.in_event.name] = value
         return found
 
-    cdef Event take_apart(self, dict document, dict beside, bint needs_envelope):
+    cdef Event take_apart(self, dict document, dict beside, bint is_question):
+        cdef Locator entity
         cdef dict features = document
-        if self.decimals is not None and "schema" in document and is_connect(document):
-            self.decimals.restore(document)
-        if self.envelope is not None:
-            features = self.unwrapped(document, needs_envelope)
+        cdef bint is_update = False
+        if not (is_question or meets(self.outer_conditions, document, document, beside)):
+            return None
+        if self.may_have_envelope or "__deleted" in document or "__op" in document:
+            features, is_update = self.envelope.open(document, is_question)
             if features is None:
                 return None
+        if not (is_question or meets(self.inner_conditions, features, document, beside)):
+            return None
+        for entity in self.entities:
+            features[entity.in_event.name] = take(entity, features, document, beside)
         cdef Event event = new_event(
             features,
             take(self.label, features, document, beside),
@@ -179,16 +271,6 @@ cdef class Extractor:
         )
         event.id = take(self.id, features, document, beside)
         event.time = take(self.time, features, document, beside)
+        event.compared = take(self.compare, features, document, beside)
+        event.is_update = is_update
         return event
-
-    cdef dict unwrapped(self, dict document, bint needs_envelope):
-        inner = self.envelope.find(document, ABSENT)
-        if inner is None or type(inner) is dict:
-            return inner
-        if not needs_envelope:
-            return document
-        wanted = option("unwrap", self.envelope.name)
-        if inner is ABSENT:
-            found = f"{list(document)!r:.200}"
-            raise BadEvent(f"{wanted} finds nothing in a record of {found}", "malformed")
-        raise BadEvent(f"{wanted} finds {inner!r:.40}, not an object", "malformed")

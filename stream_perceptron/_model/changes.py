@@ -1,5 +1,6 @@
 """Which settings a model that has already learned can take on."""
 
+from collections.abc import Callable
 from typing import Any
 
 from stream_perceptron._core.learning.model import class_key, class_keys
@@ -7,16 +8,30 @@ from stream_perceptron._text import option
 
 from .settings import MUTABLE, Settings
 
+# Under another of these roles, a field's features would mean something else.
+FIXED_ONCE_SEEN = ("text", "categorical", "vector")
 
-def check_change(old: Settings, new: Settings, labels: list[Any]) -> None:
+
+def check_change(
+    old: Settings,
+    new: Settings,
+    labels: list[Any],
+    has_field: Callable[[str], bool] = lambda field: True,
+) -> None:
     """Raises ValueError, naming the setting. `labels` are the model's, by index."""
     differences = old.differences(new)
     for name in differences:
+        conflict = (
+            f"{option(name)} cannot change: {describe(new, name)} conflicts with the "
+            f"{describe(old, name)} that the model was made with"
+        )
         if name not in MUTABLE:
-            raise ValueError(
-                f"{option(name)} cannot change: {describe(new, name)} conflicts with the "
-                f"{describe(old, name)} that the model was made with"
-            )
+            raise ValueError(conflict)
+        if name == "vector" and not new.linear:
+            raise ValueError(f"{conflict}, since each vector has members of its own")
+        if name in FIXED_ONCE_SEEN:
+            for field in filter(has_field, sorted({*getattr(old, name)} ^ {*getattr(new, name)})):
+                raise ValueError(f"{conflict}, and it has learned from {field!r:.60}")
     if "classes" in differences and new.classes is not None:
         _check_classes(new.classes, labels)
     if "threshold" in differences and new.threshold is not None and len(labels) > 2:
@@ -34,7 +49,7 @@ def describe(settings: Settings, name: str) -> str:
 
 def _check_classes(wanted: tuple[Any, ...], labels: list[Any]) -> None:
     keys = class_keys(wanted)
-    for side, label in enumerate(labels):
+    for label in labels:
         if label is None:
             continue
         key = str(label).strip() if str(label).strip() in keys else class_key(label)
@@ -42,9 +57,4 @@ def _check_classes(wanted: tuple[Any, ...], labels: list[Any]) -> None:
             raise ValueError(
                 f"{option('classes')} conflicts with the model, which cannot lose its class "
                 f"{label!r:.60}"
-            )
-        if len(keys) == 2 and keys[side] != key:
-            raise ValueError(
-                f"{option('classes')} conflicts with the model, where {label!r:.60} is the "
-                f"{'positive' if side else 'negative'} class"
             )

@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 from stream_perceptron import rules
 from stream_perceptron._core.learning.model import Classes, class_keys
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._events.times import Datetimes, patterns_of
 from stream_perceptron._option import (
     COUNT,
     FIELDS,
@@ -30,6 +31,7 @@ DEFAULT_MAX_FEATURES = 2**20
 DEFAULT_MAX_MEMORY = 2**30
 LEAST_MEMORY = 2**20
 MOST_CROSSED = 8  # fields in one cross
+MOST_VECTORS = 3
 
 
 class Argument(Generic[T]):
@@ -127,6 +129,24 @@ def _sorted_fields(given: Fields) -> tuple[str, ...]:
     return tuple(sorted(set(field_names(given))))
 
 
+def _datetimes(given: Datetimes) -> tuple[str, ...]:
+    patterns = patterns_of(given)
+    if any("=" in field for field in patterns):
+        raise ValueError("datetime cannot name a field that has = in its name")
+    return tuple(sorted(f"{field}={one}" if one else field for field, one in patterns.items()))
+
+
+def _read_datetime(text: str) -> list[str]:
+    """A pattern may hold commas, so only fields without one can be listed."""
+    return [text] if "=" in text else read_names(text)
+
+
+def _vectors(given: Fields) -> tuple[str, ...]:
+    if len(fields := _sorted_fields(given)) > MOST_VECTORS:
+        raise ValueError(f"vector takes up to {MOST_VECTORS} fields, not {len(fields)}")
+    return fields
+
+
 def _crosses(given: Any) -> tuple[tuple[str, ...], ...]:
     crosses = set()
     for cross in given or ():
@@ -149,8 +169,9 @@ def _read_cross(text: str) -> list[tuple[str, ...]]:
     return [fields]
 
 
-def _role(help: str, may_change: bool = False) -> Argument[Fields]:
-    return Argument(_sorted_fields, Option(f"{help} Repeatable.", FIELDS, may_change=may_change))
+def _role(help: str, check: Callable[[Any], Any] = _sorted_fields) -> Argument[Fields]:
+    """`check_change` says for which fields a role may change."""
+    return Argument(check, Option(f"{help} Repeatable.", FIELDS, may_change=True), absent=())
 
 
 class SharedArguments:
@@ -165,8 +186,19 @@ class SharedArguments:
     )
     text = _role("A field to split into words.")
     categorical = _role("A field whose numbers are categories.")
-    numeric = _role("A field whose text, such as $1,200, is a number.", may_change=True)
-    ignore = _role("A field to leave out.", may_change=True)
+    numeric = _role("A field whose text, such as $1,200, is a number.")
+    datetime = Argument[Datetimes](
+        _datetimes,
+        Option(
+            "A field that holds times, with a strptime pattern or s, ms, us or ns if it needs one. "
+            "Repeatable.",
+            Form("FIELD[=PATTERN]", _read_datetime, repeats_with=";"),
+            may_change=True,
+        ),
+        absent=(),
+    )
+    vector = _role("A field whose list of numbers is one thing, such as an embedding.", _vectors)
+    ignore = _role("A field to leave out.")
     cross = Argument[Crosses](
         _crosses,
         Option(
@@ -224,8 +256,9 @@ ARGUMENTS: dict[str, Argument[Any]] = {
 OPTIONS = {name: argument.option for name, argument in ARGUMENTS.items() if argument.option}
 # What a model that has already learned can take on.
 MUTABLE = frozenset(name for name, option in OPTIONS.items() if option.may_change)
+MUTABLE -= {"datetime", "vector"}  # until the constructors have them
 # The arguments that name fields.
-ROLES = tuple(name for name, option in OPTIONS.items() if option.form is FIELDS)
+ROLES = ("text", "categorical", "numeric", "datetime", "vector", "ignore")
 
 
 class Settings(SimpleNamespace):
@@ -278,8 +311,13 @@ def check_ignored(settings: Settings) -> None:
 
 def overridden(arguments: Mapping[str, Any]) -> list[str]:
     """The ignored fields that have another role, to which they return if no longer ignored."""
-    roles = [field_names(arguments.get(role)) for role in ROLES if role != "ignore"]
+    roles = [fields_with(role, arguments) for role in ROLES if role != "ignore"]
     return [name for name in field_names(arguments.get("ignore")) if any(name in r for r in roles)]
+
+
+def fields_with(role: str, arguments: Mapping[str, Any]) -> list[str]:
+    given = arguments.get(role)
+    return list(patterns_of(given)) if role == "datetime" else field_names(given)
 
 
 def field_names(given: Fields) -> list[str]:
@@ -306,7 +344,9 @@ def _check_together(settings: Settings) -> None:
         raise ValueError("init_bias needs fit_bias=True")
     if settings.threshold is not None and len(settings.classes or ()) > 2:
         raise ValueError("threshold applies to two classes only")
-    read = [name for role in ROLES if role != "ignore" for name in getattr(settings, role)]
+    read = [
+        name for role in ROLES if role != "ignore" for name in fields_with(role, vars(settings))
+    ]
     if len(set(read)) < len(read):
         twice = next(name for name in read if read.count(name) > 1)
         raise ValueError(f"{twice!r} is in more than one of {', '.join(ROLES)}")

@@ -7,7 +7,7 @@ from typing import Any
 from stream_perceptron import rules
 from stream_perceptron._errors import StateError
 from stream_perceptron._model import AutoPerceptron, LinearModel, Perceptron, field_names, internals
-from stream_perceptron._model.settings import ROLES
+from stream_perceptron._model.settings import ARGUMENTS, ROLES
 
 KINDS: dict[str, type[LinearModel]] = {"perceptron": Perceptron, "auto": AutoPerceptron}
 RULES: dict[str, Any] = {
@@ -30,8 +30,8 @@ def dump_settings(model: LinearModel) -> dict[str, Any]:
         settings["rule"] = {"name": name, **dataclasses.asdict(rule)}
     if model.classes is not None:
         settings["classes"] = list(model.classes)
-    for role in ROLES:
-        settings[role] = sorted(set(field_names(settings[role]))) or None
+    for role in settings.keys() & ROLES:
+        settings[role] = list(ARGUMENTS[role].check(settings[role])) or None
     crosses = {tuple(sorted(field_names(cross))) for cross in model.cross or ()}
     settings["cross"] = [list(cross) for cross in sorted(crosses)] or None
     return settings

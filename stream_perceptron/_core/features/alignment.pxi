@@ -1,14 +1,15 @@
 # What merging needs of the features: rows matched by name, and the scaler's own arithmetic.
 
-from .scale cimport BAND_WIDTH, Statistics, refresh
+from .scale cimport BAND_WIDTH, YOUNG, Statistics, refresh
 from .vector cimport CATEGORY
-from .vocabulary cimport BANDS, is_vacant_name
+from .vocabulary cimport is_vacant_name
 
-import numpy as np
+from array import array
 
-cdef Statistics[1] sample
-STATISTICS = np.asarray(<Statistics[:1]>sample).dtype
-BAND_MIDDLES = (np.arange(BANDS) - (BANDS - 1) / 2.0) * BAND_WIDTH
+YOUNG_VALUES = YOUNG
+BAND_MIDDLES = [(band - (BANDS - 1) / 2.0) * BAND_WIDTH for band in range(BANDS)]
+cdef Statistics blank_statistics
+STATISTICS_COLUMNS = list(<dict>blank_statistics)
 
 
 cdef class Union:
@@ -37,7 +38,7 @@ cdef class Union:
         cdef Features own = vectorizer.features, united = self.united
         cdef Py_ssize_t row, size, budget = united.budget
         cdef const char* name
-        targets = np.empty(own.kept, np.int32)
+        targets = array("i", [NO_ROW]) * own.kept
         cdef int32_t[::1] rows = targets
         if is_first:
             united.budget = 2**60
@@ -76,15 +77,16 @@ cdef class Union:
         cdef Features own = vectorizer.features
         cdef Py_ssize_t row, size
         cdef const char* name
-        found = np.full(self.united.kept, NO_ROW, np.int32)
+        found = array("i", [NO_ROW]) * self.united.kept
         cdef int32_t[::1] rows = found
         for row in range(self.united.kept):
             name = self.united.vocabulary.name(row, &size)
             if not is_internal(name, size):
                 own.begin()
                 rows[row] = own.row(name, size, CATEGORY)
+                if rows[row] >= own.kept:
+                    rows[row] = NO_ROW
         own.begin()
-        found[found >= own.kept] = NO_ROW
         return found
 
     def dump(self):

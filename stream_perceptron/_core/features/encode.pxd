@@ -6,12 +6,12 @@ from stream_perceptron._core.table cimport Table
 from stream_perceptron._events.event cimport ScannedEvent
 
 from .text cimport Tokenizer
-from .vector cimport Kind
+from .vector cimport Embedding, Kind
 from .vocabulary cimport Features, Vocabulary
 
 
 cdef enum Role:
-    PLAIN, NUMERIC, TEXT, CATEGORICAL, IGNORED
+    PLAIN, NUMERIC, TEXT, CATEGORICAL, DATETIME, VECTOR, IGNORED
 
 
 cdef struct Field:
@@ -84,6 +84,16 @@ cdef struct Moment:
     int hour  # -1 for a date without a time
 
 
+@cython.final
+cdef class VectorField:
+    cdef str path
+    cdef Table numbers, unit
+    cdef Embedding embedding  # that of the event at hand
+    cdef int given_size, learned_size  # in the event at hand, and in the first one learned; or 0
+
+    cdef int read(self, object value) except -1
+
+
 cdef enum:
     MAX_DEPTH = 32
     LONGEST_PART = 128  # a longer key, category or token is cut, and ends in a hash of the whole
@@ -94,21 +104,29 @@ cdef class Encoder:
     cdef Features features
     cdef FieldCache fields
     cdef RowCache row_cache
-    cdef bint reads_times, forgets
+    cdef bint reads_times, forgets, is_legacy
+    cdef dict patterns  # of the `datetime=` fields, by the field's hash
+    cdef list vectors  # a VectorField for each `vector=` field
+    cdef bint spreads_vectors  # whether their components become entries
     cdef list last_keys  # of the last event, by position
     cdef Table last_fields
     cdef Tokenizer tokenizer
     cdef set integer_keys  # keys that came as an int, and are shown as one
     cdef list fresh_integer_keys  # those of the event at hand, until it is learned
-    cdef set warned
+    cdef list fresh_marks  # the event's categories that may yet prove to mean "missing"
+    cdef object judge
     cdef dict given  # while an event is described: (path, values) by the field's hash
     cdef char[(MAX_DEPTH + 4) * (LONGEST_PART + 24)] name
 
+    cdef int reset(self) except -1
     cdef int begin(self) except -1
     cdef int end(self) except -1
     cdef int add(self, Py_ssize_t size, Field* field, object value, int depth) except -1
     cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1
     cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1
+    cdef int add_at(self, Py_ssize_t size, Role role, Py_ssize_t position, object item,
+                    int depth) except -1
+    cdef int add_vector(self, Py_ssize_t size, Field* field, object value) except -1
     cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1
     cdef int add_code(self, Py_ssize_t size, Field* field, long long value) except -1
     cdef int add_string(self, Py_ssize_t size, Field* field, str value) except -1
@@ -119,6 +137,7 @@ cdef class Encoder:
     cdef int add_category(self, Py_ssize_t size, Field* field, const char* value,
                           Py_ssize_t length) except -1
     cdef int add_and_cache(self, Py_ssize_t size, Kind kind, uint32_t field, CacheKey key) except -1
+    cdef int add_datetime(self, Py_ssize_t size, Field* field, object value) except -1
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1
     cdef int add_part(self, Py_ssize_t size, Field* field, const char* part,
                       const char* value) except -1

@@ -2,31 +2,32 @@
 
 cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport isnan
+from libc.math cimport isinf, isnan
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy, strlen
 
 from .text cimport MOST_TOKENS, Token, is_space
-from .vector cimport CATEGORY, NUMBER, TOKEN, in_range
-from .vocabulary cimport NO_ROW, hash_name
+from .vector cimport CATEGORY, CROSS, NUMBER, TOKEN, in_range
+from .vocabulary cimport NO_ROW, hash_field, hash_name
 
-import logging
+import datetime
+import unicodedata
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._events import times
+from stream_perceptron._text import option
 
-from . import advice, values
+from . import values
 
 cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflows)  # an int cannot fail
 
 include "caches.pxi"
-include "moments.pxi"
+include "strings.pxi"
+include "embeddings.pxi"
 include "from_dict.pxi"
 include "from_scan.pxi"
 
-log = logging.getLogger("stream_perceptron")
-
-cdef Py_ssize_t MAX_WARNINGS = 100
 cdef tuple WEEKDAYS = (b"Mon", b"Tue", b"Wed", b"Thu", b"Fri", b"Sat", b"Sun")
 
 
@@ -39,22 +40,38 @@ cdef class Encoder:
 
     def __cinit__(self, Features features not None, settings):
         self.features, self.fields = features, FieldCache(features)
+        patterns = times.patterns_of(settings.datetime)
         for role, paths in (
             (NUMERIC, settings.numeric),
             (TEXT, settings.text),
             (CATEGORICAL, settings.categorical),
+            (DATETIME, patterns),
+            (VECTOR, settings.vector),
             (IGNORED, settings.ignore),  # last, so that it overrides the others
         ):
             for path in paths:
                 self.fields.declare(self.name, self.append_key(0, path), role)
         self.last_keys, self.last_fields, self.tokenizer = [], Table(sizeof(int32_t)), Tokenizer()
-        self.integer_keys, self.fresh_integer_keys, self.warned = set(), [], set()
+        self.integer_keys, self.fresh_integer_keys, self.fresh_marks = set(), [], []
         self.row_cache, self.forgets = RowCache(), settings.forget_after is not None
+        self.patterns = {hash_of(self.path_of(path)): patterns[path] for path in patterns}
+        self.vectors = [VectorField(path, hash_of(self.path_of(path))) for path in settings.vector]
+        self.spreads_vectors = settings.linear
 
-    cdef int begin(self) except -1:
+    cdef int reset(self) except -1:
+        """Drops all that is known of the last event."""
+        cdef VectorField vector
         self.features.begin()
         if self.fresh_integer_keys:
             self.fresh_integer_keys.clear()
+        if self.fresh_marks:
+            self.fresh_marks.clear()
+        for vector in self.vectors:
+            vector.embedding.size = vector.given_size = 0
+        return 0
+
+    cdef int begin(self) except -1:
+        self.reset()
         # Rare types and log handlers run Python code, which may call the model or switch threads.
         self.features.encoding = True
         return 0
@@ -69,6 +86,8 @@ cdef class Encoder:
         cdef int overflows
         if value is None or field.role == IGNORED:
             return 0
+        if field.role == VECTOR:
+            return self.add_vector(size, field, value)
         if self.given is not None:
             self.describe(size, field, value)
         if type(value) is str:
@@ -90,11 +109,22 @@ cdef class Encoder:
             return self.add_items(size, field, value, depth)
         if isinstance(value, dict) or values.is_mapping(value):
             return self.add_mapping(size, field.role, value, depth)
-        return self.add(size, field, values.simplify(value, self.path(size)), depth + 1)
+        simple = values.simplify(value, self.path(size))
+        if field.role == DATETIME and simple is not None and isinstance(value, datetime.date):
+            if self.given is not None:
+                self.describe(size, field, simple)
+            return self.add_datetime(size, field, value)  # which needs no pattern
+        return self.add(size, field, simple, depth + 1)
 
     cdef int add_mapping(self, Py_ssize_t size, Role role, object mapping, int depth) except -1:
         cdef Py_ssize_t inner
         cdef Field field
+        if not self.is_legacy and role <= NUMERIC and "values" in mapping:
+            items = values.spark_items(mapping, self.path(size))
+            if items is not None:
+                for position, item in items:
+                    self.add_at(size, role, position, item, depth)
+                return 0
         for key, item in mapping.items():
             self.name[size] = b"."
             inner = self.append_key(size + 1, key)
@@ -104,23 +134,47 @@ cdef class Encoder:
 
     cdef int add_items(self, Py_ssize_t size, Field* field, object items, int depth) except -1:
         """Numbers and lists are named by their position, as in `v[0]`. Other items are not."""
-        cdef Py_ssize_t inner, position = 0
-        cdef Field placed
+        cdef Py_ssize_t position = 0
         for item in items:
             if has_position(item, field.role):
-                inner = self.append_position(size, position)
-                self.fields.look_up(self.name, inner, field.role, &placed)
-                self.add(inner, &placed, item, depth + 1)
+                self.add_at(size, field.role, position, item, depth)
             else:
                 self.add(size, field, item, depth + 1)
             position += 1
+        return 0
+
+    cdef int add_at(self, Py_ssize_t size, Role role, Py_ssize_t position, object item,
+                    int depth) except -1:
+        cdef Field placed
+        size = self.append_position(size, position)
+        self.fields.look_up(self.name, size, role, &placed)
+        return self.add(size, &placed, item, depth + 1)
+
+    cdef int add_vector(self, Py_ssize_t size, Field* field, object value) except -1:
+        cdef VectorField vector
+        cdef Py_ssize_t i
+        for vector in self.vectors:
+            if vector.embedding.field == field.hash:
+                break
+        vector.read(value)
+        if self.given is not None and vector.given_size:
+            self.describe(size, field, f"{vector.given_size:,} numbers")
+        if self.spreads_vectors:
+            for i in range(vector.embedding.size):
+                self.features.add(
+                    self.name, self.append_position(size, i), CROSS, field.hash,
+                    vector.embedding.values[i],
+                )
         return 0
 
     cdef int add_number(self, Py_ssize_t size, Field* field, double value) except -1:
         if isnan(value):
             return 0
         if not in_range(value):
-            raise BadEvent(f"{self.path(size)!r} is {value}, which is beyond ±1e100")
+            message = f"{self.path(size)!r} is {value}, which is beyond ±1e100"
+            if isinf(value):  # as a CSV cell such as 12e456 is
+                message += f"; if it is a code, say {option('categorical', self.path(size))}"
+            raise BadEvent(message)
         if field.row != NO_ROW:
             return self.features.add_known(field.row, field.hash, value)
         return self.features.add(self.name, size, NUMBER, field.hash, value)
@@ -150,26 +204,46 @@ cdef class Encoder:
 
     cdef int add_utf8(self, Py_ssize_t size, Field* field, const char* value,
                       Py_ssize_t length) except -1:
+        """Adds a string: as text, as a missing value, as a number, as a time, or as a category."""
         if field.role == TEXT:
+            if not self.is_legacy and mark_of(value, length) == SURE_MARK:
+                return 0
             return self.add_text(size, field, value, length)
         cdef int32_t row = self.known_category(field, value, length)
         if row:
             return self.features.add_to_row(row, CATEGORY, field.hash, 1)
+
         while length and is_space(value[0]):
             value, length = value + 1, length - 1
         while length and is_space(value[length - 1]):
             length -= 1
-        if length and (value[0] | value[length - 1]) & 0x80:  # Unicode has more spaces
-            stripped = value[:length].decode().strip().encode()
-            value, length = stripped, len(stripped)
+        if not is_ascii(value, length):  # Unicode has more spaces, and two ways to write an ö
+            text = value[:length].decode().strip()
+            tidy = (text if self.is_legacy else unicodedata.normalize("NFC", text)).encode()
+            value, length = tidy, len(tidy)
         if not length or (length == 1 and value[0] == b"?"):
             return 0
-        if field.role == NUMERIC or (field.role == PLAIN and field.row != NO_ROW):
-            if self.add_written_number(size, field, value[:length].decode()):
+
+        cdef bint holds_numbers = field.role == NUMERIC
+        holds_numbers |= field.role == PLAIN and field.row != NO_ROW
+        cdef Mark mark = mark_of(value, length)
+        if field.role == DATETIME:
+            return 0 if mark else self.add_datetime(size, field, value[:length].decode())
+        if mark and not self.is_legacy:
+            if mark == SURE_MARK or holds_numbers:
                 return 0
+            if field.role == PLAIN:  # not cached, since the row goes if a number follows
+                self.name[size] = b"="
+                size = self.append(size + 1, value, length)
+                self.fresh_marks.append((field.hash, self.name[:size]))
+                return self.features.add(self.name, size, CATEGORY, field.hash, 1)
+
+        if holds_numbers and self.add_written_number(size, field, value[:length].decode()):
+            return 0
         cdef Moment moment
-        if self.reads_times and field.role == PLAIN and read_moment(value, length, &moment):
-            return self.add_moment(size, field, moment)
+        if self.reads_times and field.role == PLAIN:
+            if find_moment(value, length, self.is_legacy, &moment):
+                return self.add_moment(size, field, moment)
         return self.add_category(size, field, value, length)
 
     cdef inline int32_t known_category(self, const Field* field, const char* value,
@@ -196,6 +270,19 @@ cdef class Encoder:
         if 0 < row < features.kept:
             self.row_cache.put(key, row)
         return features.add_to_row(row, kind, field, 1)
+
+    cdef int add_datetime(self, Py_ssize_t size, Field* field, object value) except -1:
+        cdef Moment moment
+        pattern = self.patterns.get(field.hash)
+        if pattern is None and type(value) is str:
+            text = (<str>value).encode()
+            if read_iso(text, len(text), &moment):
+                return self.add_moment(size, field, moment)
+        try:
+            moment.hour, moment.weekday = times.hour_and_weekday(value, pattern)
+        except (ValueError, OverflowError):
+            raise BadEvent(times.not_a_time(self.path(size), value, pattern)) from None
+        return self.add_moment(size, field, moment)
 
     cdef int add_moment(self, Py_ssize_t size, Field* field, Moment moment) except -1:
         cdef char[3] hour = [48 + moment.hour // 10, 48 + moment.hour % 10, 0]
@@ -249,16 +336,14 @@ cdef class Encoder:
         try:
             number = float(value)
         except ValueError:
-            if value.lower() in values.MISSING_NUMBERS:
+            if self.is_legacy and value.lower() in values.LEGACY_MARKS:
                 return True
-            number = values.read_number(value) if field.role == NUMERIC else None
+            read = values.read_number if self.is_legacy else values.read_amount
+            number = read(value) if field.role == NUMERIC else None
         if number is not None:
             self.add_number(size, field, number)
             return True
-        path = self.path(size)
-        if path not in self.warned and len(self.warned) < MAX_WARNINGS:
-            self.warned.add(path)
-            log.warning("%s", advice.for_text_among_numbers(path, value, field.role == NUMERIC))
+        self.judge.hear_of_text_among_numbers(self.path(size), value)
         return False
 
     cdef int describe(self, Py_ssize_t size, Field* field, object value) except -1:
@@ -327,3 +412,7 @@ cdef inline bint has_position(item, Role role) except -1:
     if role == NUMERIC or type(item) is float or type(item) is int:
         return True
     return type(item) is not str and values.has_position(item)
+
+
+cdef uint32_t hash_of(bytes path):
+    return hash_field(path, len(path))

@@ -38,6 +38,9 @@ cdef class Ages:
         link(self.ages(), row, self.now)
         return 0
 
+    cdef void drop(self, int32_t row) noexcept:
+        unlink(self.ages(), row)
+
     cdef int learn(self) except -1:
         """Notes that the features of the event last kept were seen now."""
         cdef Entry* entries = self.features.vector.entries

@@ -19,7 +19,7 @@ from .values import spell_number
 
 
 cdef int encode_scanned(Encoder encoder, ScannedEvent event) except -1:
-    if encoder.given is not None:
+    if encoder.given is not None or encoder.vectors:
         return encode_dict(encoder, event.as_dict())
     encoder.begin()
     try:

@@ -23,6 +23,10 @@ cdef Py_ssize_t power_of_two(Py_ssize_t most) noexcept:
     return power
 
 
+cdef object too_many_features():
+    return BadEvent(f"the event has more than {<int>MAX_ENTRIES:,} features", "limit")
+
+
 @cython.final
 cdef class Features:
     """Gives each feature a row: its own while there is room, and then a shared, hashed one.
@@ -39,6 +43,7 @@ cdef class Features:
         self.queue = LookupQueue(self.vocabulary)
         self.entries = Table(sizeof(Entry))
         self.places, self.opened = Table(sizeof(int32_t)), Table(sizeof(int32_t))
+        self.digests = Table(sizeof(uint64_t))
         self.vacant, self.vacant_bands = [], []
         self.make_room(0)
         self.vocabulary.add(b"\xffbias", 5)
@@ -52,7 +57,7 @@ cdef class Features:
             self.vocabulary.truncate(self.kept)
         self.fresh_named = self.fresh_hashed = self.fresh_bytes = self.fresh_slots = 0
         self.is_short, self.is_large = False, self.kept >= LARGE
-        self.queue.size = self.queue.text_size = 0
+        self.queue.size = self.queue.text_size = self.n_digests = 0
         self.vector.size = self.vector.features = self.vector.linear = 0
         return 0
 
@@ -95,6 +100,32 @@ cdef class Features:
             return size
         return size + self.row_bytes + OWN_ROW_BYTES
 
+    cdef bint has_room(self, Py_ssize_t cost, Py_ssize_t rows) noexcept:
+        """Whether that many more rows may be named, at that cost in bytes."""
+        cdef Py_ssize_t after = self.used_bytes() + self.fresh_bytes + cost
+        cdef Py_ssize_t for_names = self.budget - self.budget // 8
+        if after <= for_names:
+            return True
+        # The tables never shrink, so vacant rows are the room that forgetting has made. The event's
+        # own new rows are not held against it, or its last field would never get a name.
+        cdef Py_ssize_t vacant = len(self.vacant) + BANDS * len(self.vacant_bands)
+        cdef Py_ssize_t in_use = self.used_bytes() - vacant * (self.row_bytes + OWN_ROW_BYTES)
+        if self.is_legacy and vacant < self.kept // 2:  # its answers stay, unless it is stuck
+            return False
+        cdef Py_ssize_t wanted = self.vocabulary.size - self.kept + rows
+        return wanted <= vacant and in_use <= for_names and after <= self.budget
+
+    cdef int check_size(self) except -1:
+        """Holds hashed features to the limit too, though many of them share one entry."""
+        cdef uint64_t* digests = <uint64_t*>self.digests.data
+        cdef Py_ssize_t i, size, count = len({digests[i] for i in range(self.n_digests)})
+        for i in range(self.vector.size):
+            name = self.vocabulary.name(self.vector.entries[i].row, &size)
+            count += not is_internal(name, size)
+        if count > MAX_ENTRIES:
+            raise too_many_features()
+        return 0
+
     cdef int flush(self) except -1:
         """Adds the features that wait in the queue, in their order."""
         cdef Py_ssize_t i, count = self.queue.size
@@ -117,7 +148,7 @@ cdef class Features:
         if self.named + self.fresh_named >= self.limit:
             return self.slot_row(name, size, kind)
         cdef Py_ssize_t cost = self.cost(size, kind)
-        if self.used_bytes() + self.fresh_bytes + cost > self.budget - self.budget // 8:
+        if not self.has_room(cost, 1):
             self.is_short = True
             return self.slot_row(name, size, kind)
         self.places.reserve(self.vocabulary.size + 1)
@@ -133,7 +164,13 @@ cdef class Features:
             # The number of slots never changes, since that would change the meaning of each.
             self.fresh_slots = max(min(self.limit // 4, power_of_two(room // slot_bytes)), 64)
         cdef char[32] slot
-        cdef int number = hash_name(name, size, 0) % (self.slots or self.fresh_slots)
+        cdef uint64_t digest = hash_name(name, size, 0)
+        self.digests.reserve(self.n_digests + 1)
+        (<uint64_t*>self.digests.data)[self.n_digests] = digest
+        self.n_digests += 1
+        if self.n_digests == 2 * MAX_ENTRIES:  # a quick refusal; the last word is at the end
+            self.check_size()
+        cdef int number = digest % (self.slots or self.fresh_slots)
         size = snprintf(slot, 32, "%c#%d", INTERNAL, number)
         cdef int32_t row = self.vocabulary.find(slot, size)
         if row >= 0:
@@ -147,15 +184,17 @@ cdef class Features:
         self.fresh_bytes += cost
         return self.vocabulary.add(slot, size)
 
-    cdef int32_t open_bands(self, int32_t row) except -1:
+    cdef int32_t open_bands(self, int32_t row, bint may_search) except -1:
         """Opens rows for a number's bands, and returns the first, or 0 if there is no room."""
         cdef Vocabulary vocabulary = self.vocabulary
         cdef Py_ssize_t size
         vocabulary.name(row, &size)
         cdef Py_ssize_t cost = BANDS * (size + 4)
-        if not self.vacant_bands:
-            cost += BANDS * (self.row_bytes + OWN_ROW_BYTES)
-        if self.used_bytes() + cost > self.budget - self.budget // 8:
+        cdef Py_ssize_t of_new_rows = BANDS * (self.row_bytes + OWN_ROW_BYTES)
+        if may_search and not self.vacant_bands and self.has_room(cost, BANDS):
+            if not self.has_room(cost + of_new_rows, BANDS):
+                self.find_vacant_run()
+        if not self.has_room(cost if self.vacant_bands else cost + of_new_rows, BANDS):
             return 0
         names = [b"\xff" + f"@{band}:{self.name(row)}".encode() for band in range(BANDS)]
         for name in names:
@@ -170,6 +209,18 @@ cdef class Features:
             self.note_opened(first + band)
         self.kept, self.kept_text = vocabulary.size, vocabulary.text_size - vocabulary.waste
         return first
+
+    cdef int find_vacant_run(self) except -1:
+        """Sets aside BANDS vacant rows that lie side by side, if there are such, for bands."""
+        cdef int32_t first
+        cdef Py_ssize_t i
+        self.vacant.sort()  # a sorted list is a heap
+        for i in reversed(range(len(self.vacant) - BANDS + 1)):
+            first = self.vacant[i]
+            if self.vacant[i + BANDS - 1] == first + BANDS - 1:
+                del self.vacant[i:i + BANDS]
+                return self.forget_bands(first)
+        return 0
 
     cdef int forget(self, int32_t row) except -1:
         """Vacates a named or hashed row, and lists it in `opened`. No row may be provisional."""
@@ -196,7 +247,7 @@ cdef class Features:
     cdef int make_room(self, Py_ssize_t more) except -1:
         """Makes room for `more` derived entries or, given 0, for one more of the event's own."""
         if not more and self.vector.size >= MAX_ENTRIES:
-            raise BadEvent(f"the event has more than {<int>MAX_ENTRIES:,} features", "limit")
+            raise too_many_features()
         self.entries.reserve(self.vector.size + more + 2)
         self.vector.entries = <Entry*>self.entries.data
         return 0

@@ -7,12 +7,13 @@ from .vocabulary cimport Features
 
 # A band is an indicator of where a standardised number lies. It lets a linear rule bend.
 cdef double BAND_WIDTH
+cdef double YOUNG  # values; up to this count, the statistics are watched in short blocks
 
 
 cdef struct Statistics:
     # All doubles, so that numpy can view the table as a matrix.
     double row, count, mean, variance
-    double low, high  # of the current block of values, while the count is small
+    double low, high  # of the current block of values
     double wild  # how many values in a row have been left out
     double seen_at, gap, dense  # when last present; the usual gap in events; whether that is small
     double center, factor  # scaled = (value - center) * factor
@@ -30,12 +31,13 @@ cdef class Scaler:
     cdef Table statistics, places
     cdef Py_ssize_t size, n_banded
     cdef int64_t events
-    cdef bint with_bands, tames_tails
+    cdef bint with_bands, tames_tails, is_legacy
 
     cdef void transform(self) noexcept
     cdef void add_bands(self) noexcept
     cdef int learn(self) except -1
     cdef int start(self, int32_t row, double value) except -1
+    cdef tuple band_range(self, int32_t row, int band)
     cdef int forget(self, int32_t row) except -1
     cdef dict dump(self)
     cdef int restore(self, dict saved) except -1

@@ -1,7 +1,7 @@
 """Online scaling that keeps sparse data sparse and shrugs off outliers."""
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, log1p, pow, sqrt
+from libc.math cimport INFINITY, copysign, expm1, fabs, log1p, pow, sqrt
 from libc.string cimport memset
 
 from .vector cimport BAND, NUMBER, Entry, Vector, is_sampled
@@ -11,8 +11,11 @@ cdef double CLIP = 4  # on scaled values
 cdef double CLAMP = 10  # in standard deviations, on values that enter the statistics
 cdef double WILD = 100  # in standard deviations; a value further out does not enter at all
 cdef double WILD_RUN = 32  # so many of those in a row are a new level or unit
-cdef double BLOCK = 16, YOUNG = 256  # values
+cdef double BLOCK = 16  # values
+cdef double YOUNG = 256
 cdef double MEMORY = 2000  # values; from then on a sample will do, and older ones fade
+cdef double LONG_BLOCK = 512  # values, from then on
+cdef double COLLAPSE = 4  # a standard deviation of so many times a long block's range is stale
 cdef double TINY = 1e-150  # a smaller scale could overflow the scaled value
 cdef double HEAVY = 3  # standard deviation over geometric mean; a normal number has at most 1.9
 cdef double KNEE = 1.0 / 16  # of the geometric mean
@@ -54,9 +57,32 @@ cdef inline void watch_youth(Statistics* s, double value) noexcept nogil:
         restart(s, s.low, s.high)
 
 
+cdef inline void watch_collapse(Statistics* s, double value, double given) noexcept nogil:
+    """Starts afresh once a glitch is over, whose variance would take long to fade.
+
+    `absorb` notices values that become far larger. This is the other direction.
+    """
+    cdef int64_t position = <int64_t>s.count % <int64_t>LONG_BLOCK
+    s.low = value if position == 1 else min(s.low, value)
+    s.high = value if position == 1 else max(s.high, value)
+    if position == 0 and 0 < COLLAPSE * (s.high - s.low) < sqrt(s.variance):
+        s.knee = s.size = 0
+        restart(s, given, given)
+
+
 cdef inline double tamed(const Statistics* s, double value) noexcept nogil:
     """With a heavy tail, sign(v) log(1 + |v| / knee): a line near 0, and a logarithm beyond."""
     return copysign(log1p(fabs(value) / s.knee), value) if s.knee else value
+
+
+cdef inline double unscaled(const Statistics* s, double scaled) noexcept nogil:
+    cdef double value = scaled / s.factor + s.center
+    return copysign(s.knee * expm1(fabs(value)), value) if s.knee else value
+
+
+cdef inline bint is_due(double count) noexcept nogil:
+    """Whether the count is a power of two, so that costly work is tried ever more rarely."""
+    return not <int64_t>count & (<int64_t>count - 1)
 
 
 cdef inline void watch_tail(Statistics* s, double value) noexcept nogil:
@@ -159,6 +185,7 @@ cdef class Scaler:
         cdef Entry* entry
         cdef Statistics* s
         cdef Py_ssize_t i
+        cdef double value
         self.events += 1
         cdef double now = self.events
         cdef double enough = INFINITY if is_sampled(self.events) else MEMORY
@@ -171,12 +198,15 @@ cdef class Scaler:
                 continue
             s = self.at(entry.statistics - 1)
             if s.count < enough or s.wild > 0:
-                absorb(s, tamed(s, entry.given), now - s.seen_at)
+                value = tamed(s, entry.given)
+                absorb(s, value, now - s.seen_at)
+                if s.count > YOUNG and not s.wild and not self.is_legacy:
+                    watch_collapse(s, value, entry.given)
                 if self.tames_tails and s.count <= YOUNG and not s.knee:
                     watch_tail(s, entry.given)
                 if self.with_bands and not s.first_band and s.dense and s.variance:
                     if self.n_banded < MOST_BANDED and not is_indicator(s, entry.given):
-                        s.first_band = self.features.open_bands(entry.row)
+                        s.first_band = self.features.open_bands(entry.row, is_due(s.count))
                         self.n_banded += s.first_band > 0
             s.seen_at = now
         return 0
@@ -191,6 +221,17 @@ cdef class Scaler:
         self.features.numbers = self.size = self.size + 1
         (<int32_t*>self.places.data)[row] = self.size
         return 0
+
+    cdef tuple band_range(self, int32_t row, int band):
+        """The band's ends in the number's own units, with None for an open end."""
+        cdef int32_t place = (<int32_t*>self.places.data)[row] if row < self.places.capacity else 0
+        if not place or not self.at(place - 1).factor:
+            return None
+        cdef Statistics* s = self.at(place - 1)
+        return (
+            unscaled(s, (band - BANDS / 2.0) * BAND_WIDTH) if band > 0 else None,
+            unscaled(s, (band + 1 - BANDS / 2.0) * BAND_WIDTH) if band < BANDS - 1 else None,
+        )
 
     cdef int forget(self, int32_t row) except -1:
         """Drops the row's statistics and bands, if it has any."""

@@ -20,6 +20,7 @@ cdef struct Token:
 cdef class Tokenizer:
     cdef Table folded  # the text in lower case and NFC, and then spaces
     cdef Table facts  # of each of those bytes: IS_SOLID and the like
+    cdef bint is_legacy  # whether a phrase in Khmer or Burmese stays one token
     cdef Py_ssize_t size, at
     cdef uint64_t was_solid, was_letter  # 0 or 1, for the byte before `at`
     cdef const char* unfinished  # the start of the token that has that byte

@@ -93,7 +93,7 @@ cdef int take_the_rest(Tokenizer self) except -1:
     cdef int facts, common = IS_FOLDED
     for at in range(self.size):
         if folded[at] >= 0xC0:
-            facts = self.facts.data[at] = facts_of(folded + at)
+            facts = self.facts.data[at] = facts_of(folded + at, self.is_legacy)
             common &= facts
             for inner in range(1, width_of(folded[at])):
                 self.facts.data[at + inner] = facts | IS_INSIDE
@@ -187,7 +187,7 @@ cdef bint is_folded(unsigned int code) except -1:
 cdef unsigned char[0x110000] FACTS  # by code point; a page of it takes memory only once written
 
 
-cdef int facts_of(const unsigned char* character) except -1:
+cdef int facts_of(const unsigned char* character, bint is_legacy) except -1:
     """The facts about a UTF-8 character outside ASCII. Python is asked once about each."""
     cdef int i, width = width_of(character[0])
     cdef unsigned int code = character[0] & (0x7F >> width)
@@ -195,4 +195,6 @@ cdef int facts_of(const unsigned char* character) except -1:
         code = code << 6 | character[i] & 0x3F
     if not FACTS[code]:
         FACTS[code] = IS_KNOWN | kind_of(code) | IS_FOLDED * is_folded(code)
+    if not is_legacy and (0x1000 <= code <= 0x109F or 0x1780 <= code <= 0x17FF):  # Burmese, Khmer
+        return FACTS[code] & IS_FOLDED | UNSPACED
     return FACTS[code]

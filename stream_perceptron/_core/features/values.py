@@ -13,8 +13,20 @@ from typing import Any
 from stream_perceptron._errors import BadEvent
 
 CATEGORY_TYPES = (datetime.date, datetime.time, enum.Enum, uuid.UUID)
-MISSING_NUMBERS = frozenset(["na", "n/a", "nan", "null", "none", "-"])
 
+# The marks of a missing value, in lower case. Those that are also words or codes, as NA is
+# Namibia's, mean "missing" only in a field of numbers.
+ALSO_WORDS = frozenset(["na", "nat", "none", "nil", "undefined", "-", "--", "–", "—", "."])
+SURE_MARKS = {
+    *("", "?", "n/a", "n.a.", "<na>", "nan", "null", "(null)", "\\n"),
+    *("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),  # from spreadsheets
+    "__debezium_unavailable_value",
+}
+MISSING_MARKS = ALSO_WORDS | SURE_MARKS
+# Those of a model from state format 1 or 2, which has them only in a field of numbers.
+LEGACY_MARKS = frozenset(["na", "n/a", "nan", "null", "none", "-"])
+
+_SPARK_KEYS = {"type", "size", "indices", "values"}
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥\u20a0-\u20bf])"
 _FORMATTED = re.compile(
     rf"""
@@ -29,6 +41,7 @@ _FORMATTED = re.compile(
     """,
     re.VERBOSE,
 )
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -47,11 +60,16 @@ def read_number(text: str) -> float | None:
     return size if signs in ("", "+") else -size
 
 
+def read_amount(text: str) -> float | None:
+    """As `read_number`, and `$ -` is the zero of a spreadsheet's accounting format."""
+    return 0.0 if _ACCOUNTING_ZERO.fullmatch(text) else read_number(text)
+
+
 def looks_like_number(text: str) -> bool:
     """Whether a reader would take it for an amount, and not for a code such as `0150`."""
     if re.match(r"\+|0[0-9]|[0-9]{16}", text) or "_" in text:
         return False
-    number = read_number(text)
+    number = read_amount(text)
     return number is not None and math.isfinite(number)
 
 
@@ -78,6 +96,49 @@ def has_position(item: Any) -> bool:
     if isinstance(item, float | int):
         return True
     return not isinstance(item, (str, Mapping, *CATEGORY_TYPES))
+
+
+def spark_items(mapping: Mapping[Any, Any], field: str) -> list[tuple[int, Any]] | None:
+    """Each position and number of a vector as Spark writes one, or None for another mapping."""
+    numbers, kind = mapping.get("values"), mapping.get("type")
+    if not (isinstance(numbers, list) and kind in (0, 1) and mapping.keys() <= _SPARK_KEYS):
+        return None
+    if kind == 1:
+        return list(enumerate(numbers))
+    positions = mapping.get("indices")
+    is_sound = isinstance(positions, list) and len(positions) == len(numbers)
+    if not (is_sound and all(type(at) is int and 0 <= at < 2**31 for at in positions or ())):
+        raise BadEvent(f"{field!r} is a sparse vector whose indices do not match its values")
+    return list(zip(positions or (), numbers, strict=True))
+
+
+def vector_items(value: Any, field: str) -> list[Any]:
+    """The items of a vector in any form but a list. Empty if the value is missing."""
+    if isinstance(value, str):
+        if value.strip().lower() in MISSING_MARKS:
+            return []
+        if (found := numbers_in_text(value)) is not None:
+            return found
+    elif isinstance(value, Mapping):
+        if value.get("type") == 1 and spark_items(value, field) is not None:
+            return list(value["values"])
+    elif isinstance(value, float) and math.isnan(value):
+        return []
+    elif not isinstance(value, int | float):
+        simple = list(value) if isinstance(value, list | tuple) else simplify(value, field)
+        return simple if isinstance(simple, list) else vector_items(simple or "", field)
+    raise BadEvent(f"{field!r} is {value!r:.40}, not a list of numbers")
+
+
+def numbers_in_text(text: str) -> list[float] | None:
+    """Those of a list as JSON, numpy or PostgreSQL writes it into one cell, or None."""
+    text = text.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
+        return None
+    try:
+        return [float(item) for item in text[1:-1].replace(",", " ").split()]
+    except ValueError:
+        return None
 
 
 def spell_number(number: float) -> str:

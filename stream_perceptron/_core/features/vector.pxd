@@ -5,7 +5,9 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 
 cdef enum Kind:
-    NUMBER, CATEGORY, TOKEN, CROSS, BIAS, BAND
+    NUMBER, CATEGORY, TOKEN
+    CROSS  # a number that is scaled already: a product, or a component of a unit vector
+    BIAS, BAND
 
 
 cdef struct Entry:
@@ -25,8 +27,16 @@ cdef struct Vector:
     Py_ssize_t size  # where the bands end
 
 
+cdef struct Embedding:  # the value of a `vector=` field, which makes no entries
+    const float* values  # of unit length
+    int size  # 0 if the event lacks the field, or all its numbers are 0
+    uint32_t field  # as in Entry
+
+
 cdef enum:
     BIAS_ROW = 0
+    MOST_EMBEDDINGS = 3
+    LONGEST_EMBEDDING = 4096
 
 
 cdef inline bint in_range(double value) noexcept nogil:

@@ -5,7 +5,7 @@ from stream_perceptron._core.table cimport Table
 
 from .encode cimport Encoder, EventCache
 from .scale cimport Scaler
-from .vector cimport Entry, Vector
+from .vector cimport Embedding, Entry, Vector
 from .vocabulary cimport Ages, Features, Vocabulary
 
 
@@ -23,16 +23,13 @@ cdef class KnownFields:
 
 
 @cython.final
-cdef class Adviser:
+cdef class Witness:
     cdef Features features
-    cdef tuple categorical
     cdef dict by_field, suspects
-    cdef Py_ssize_t n_warnings
 
-    cdef int examine(self, Py_ssize_t entries) except -1
-    cdef int add_category(self, Entry entry) except -1
+    cdef int examine(self, object judge, Py_ssize_t entries) except -1
+    cdef int add_category(self, object judge, Entry entry) except -1
     cdef int add_repeat(self, Entry entry) except -1
-    cdef int warn(self, str message) except -1
 
 
 @cython.final
@@ -45,6 +42,8 @@ cdef class Vectorizer:
     cdef bint is_short  # whether the budget turned away a feature of the event last kept
     cdef int32_t* blank  # after `keep` or `learn`, the rows that need their starting weights
     cdef int32_t* column_rows  # after `bind_columns`, the row of each column
+    cdef int n_embeddings  # how many there are for members of their own; otherwise 0
+    cdef readonly bint is_legacy  # whether values are read as they were up to state format 2
     cdef bint is_verbatim  # whether a row of numbers is its own vector, and `learn` does nothing
 
     cdef Features features
@@ -53,7 +52,9 @@ cdef class Vectorizer:
     cdef list crosses
     cdef Ages ages
     cdef KnownFields known
-    cdef Adviser adviser
+    cdef Witness witness
+    cdef dict marks_by_field  # the names of features such as `v=NA`, by their field's hash
+    cdef list stale_marks  # those of the fields in which the event last kept had the first number
     cdef Table column_table
     cdef Py_ssize_t width
     cdef Py_ssize_t encoded  # how many entries came straight from the event's values
@@ -61,11 +62,12 @@ cdef class Vectorizer:
     cdef bint has_bias, infers, has_forgotten
 
     cdef int configure(self, settings) except -1
-    cdef void set_inference(self, bint infers) noexcept
+    cdef int set_reading(self, bint infers, bint is_legacy) except -1
     cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1
     cdef Py_ssize_t used_bytes(self) noexcept
 
     cdef int encode(self, object x) except -1
+    cdef const Embedding* embedding(self, int index) noexcept
     cdef void add_bands(self) noexcept
     cdef Py_ssize_t keep(self) except -1
     cdef Py_ssize_t learn(self, double weight) except -1
@@ -87,5 +89,9 @@ cdef class Vectorizer:
     cdef inline int read(self, object x) except -1
     cdef int finish(self) except -1
     cdef dict given(self, x)
-    cdef int forget_stale(self) except -1
+    cdef int note_marks(self) except -1
+    cdef int forget_marks(self) except -1
+    cdef int forget(self, int32_t row) except -1
+    cdef dict vector_sizes(self)
+    cdef int set_vector_sizes(self, dict sizes) except -1
     cdef Py_ssize_t publish(self) noexcept

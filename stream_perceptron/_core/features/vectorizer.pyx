@@ -5,14 +5,15 @@ from libc.math cimport isnan
 
 from stream_perceptron._events.event cimport ScannedEvent
 
-from .encode cimport NUMERIC, PLAIN, Field, encode_cached, encode_dict, encode_scanned
+from .encode cimport NUMERIC, PLAIN, Field, VectorField, encode_cached, encode_dict, encode_scanned
 from .vector cimport BIAS, BIAS_ROW, NUMBER, in_range
-from .vocabulary cimport MAX_ENTRIES, NO_ROW, Age, hash_field, hash_name, is_internal
+from .vocabulary cimport BANDS, MAX_ENTRIES, NO_ROW, Age, hash_field, hash_name, is_internal
 
 from . import layout, values
+from .doubts import Judge
 
 include "crosses.pxi"
-include "adviser.pxi"
+include "witness.pxi"
 include "alignment.pxi"
 
 
@@ -27,7 +28,8 @@ cdef class Vectorizer:
         self.features = Features(settings.max_features)
         self.vector, self.rows = &self.features.vector, self.features.kept
         self.scaler = Scaler(self.features, with_bands) if settings.scale else None
-        self.known, self.adviser = KnownFields(self.features), Adviser(self.features)
+        self.known, self.witness = KnownFields(self.features), Witness(self.features)
+        self.marks_by_field, self.stale_marks = {}, []
         self.has_bias, self.infers = settings.fit_bias, settings.infers
         self.column_table, self.cache = Table(sizeof(int32_t)), EventCache()
         self.configure(settings)
@@ -36,15 +38,19 @@ cdef class Vectorizer:
         """Takes new settings, and keeps what was learned. Call `set_budget` afterwards."""
         cdef Encoder old = self.encoder
         self.features.begin()
+        sizes = {} if old is None else self.vector_sizes()
         self.encoder = Encoder(self.features, settings)
-        self.set_inference(self.infers)
+        self.encoder.judge = Judge() if old is None else old.judge
+        self.encoder.judge.set_roles(settings)
         if old is not None:
-            self.encoder.integer_keys, self.encoder.warned = old.integer_keys, old.warned
+            self.encoder.integer_keys = old.integer_keys
+        self.set_reading(self.infers, self.is_legacy)
+        self.set_vector_sizes(sizes)
+        self.n_embeddings = 0 if self.encoder.spreads_vectors else len(self.encoder.vectors)
         self.crosses = [
             Cross(self.features, tuple([self.encoder.path_of(field) for field in cross]))
             for cross in settings.cross
         ]
-        self.adviser.categorical = settings.categorical
         self.features.limit = settings.max_features
         self.forget_after = settings.forget_after or 0
         if not self.forget_after:
@@ -54,10 +60,24 @@ cdef class Vectorizer:
         self.is_verbatim = self.scaler is None and not self.crosses and self.ages is None
         return 0
 
-    cdef void set_inference(self, bint infers) noexcept:
-        self.infers = self.encoder.reads_times = infers
+    cdef int set_reading(self, bint infers, bint is_legacy) except -1:
+        """A saved model keeps the reading that it was made with, so that its answers stay."""
+        cdef Encoder encoder = self.encoder
+        self.infers = encoder.reads_times = encoder.judge.reads_times = infers
+        self.is_legacy = encoder.is_legacy = encoder.judge.is_legacy = is_legacy
+        self.features.is_legacy = encoder.tokenizer.is_legacy = is_legacy
         if self.scaler is not None:
-            self.scaler.tames_tails = infers
+            self.scaler.tames_tails, self.scaler.is_legacy = infers, is_legacy
+        return 0
+
+    @property
+    def judge(self):
+        """A restored model has a new one. A run sets its own again, to say each thing once."""
+        return self.encoder.judge
+
+    @judge.setter
+    def judge(self, judge):
+        self.encoder.judge = judge
 
     cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1:
         """Keeps `used_bytes` within `budget`, where each row costs the model `row_bytes`."""
@@ -108,6 +128,8 @@ cdef class Vectorizer:
             room += vector.size  # for their bands
         for i in range(len(self.crosses)):
             (<Cross>self.crosses[i]).add(vector.features)
+        if vector.size + self.features.n_digests > MAX_ENTRIES:
+            self.features.check_size()
         if vector.size + room >= self.features.entries.capacity:
             self.features.make_room(room)
         vector.features = vector.size
@@ -119,6 +141,10 @@ cdef class Vectorizer:
         self.has_unseen = self.features.vocabulary.size > self.rows
         return 0
 
+    cdef const Embedding* embedding(self, int index) noexcept:
+        """That of the event at hand, for the field at this index in the setting `vector`."""
+        return &(<VectorField>self.encoder.vectors[index]).embedding
+
     cdef void add_bands(self) noexcept:
         """Appends the bands, if there are any. A second call changes nothing."""
         if self.lacks_bands:
@@ -128,12 +154,17 @@ cdef class Vectorizer:
     cdef Py_ssize_t keep(self) except -1:
         """Gives the unseen features rows for good. Returns the number of `blank` rows."""
         cdef Py_ssize_t i
+        cdef VectorField vector
         self.is_short, self.features.is_cached = self.features.is_short, False
-        # The adviser runs Python code, which Ctrl-C can end, so it goes before any change.
-        if self.has_unseen or self.adviser.suspects:
-            self.adviser.examine(self.encoded)
+        # The judge runs Python code, which Ctrl-C can end, so it goes before any change.
+        if self.has_unseen or self.witness.suspects:
+            self.witness.examine(self.encoder.judge, self.encoded)
+        for vector in self.encoder.vectors:
+            vector.learned_size = vector.learned_size or vector.given_size
         if not self.has_unseen:
             return 0
+        if self.marks_by_field or self.encoder.fresh_marks:
+            self.note_marks()
         self.features.keep()
         self.has_unseen = False
         self.encoder.integer_keys.update(self.encoder.fresh_integer_keys)
@@ -154,19 +185,44 @@ cdef class Vectorizer:
             self.known.mark_entries()
         if self.ages is not None:
             self.ages.learn()
-            self.forget_stale()
+            for row in self.ages.expire(self.forget_after) or ():
+                self.forget(row)
+        if self.stale_marks:
+            self.forget_marks()
         return self.publish()
 
-    cdef int forget_stale(self) except -1:
+    cdef int note_marks(self) except -1:
+        """Follows features such as `v=NA`, which meant "missing" if a number comes in `v`."""
+        cdef Entry* entries = self.vector.entries
+        cdef Py_ssize_t i
+        for field, name in self.encoder.fresh_marks:
+            if self.features.vocabulary.find(name, len(name)) >= self.features.kept:
+                if len(self.marks_by_field) < MOST_FIELDS:
+                    self.marks_by_field.setdefault(field, set()).add(name)
+        for i in range(self.encoded):
+            if entries[i].kind == NUMBER and entries[i].row >= self.features.kept:
+                self.stale_marks += self.marks_by_field.pop(entries[i].field, ())
+        return 0
+
+    cdef int forget_marks(self) except -1:
         cdef int32_t row
-        for row in self.ages.expire(self.forget_after) or ():
-            if self.encoder.integer_keys:
-                self.encoder.integer_keys.discard(self.key(row))
-            if self.scaler is not None:
-                self.scaler.forget(row)
-            self.encoder.fields.set_row(row, NO_ROW)
-            self.features.forget(row)
-            self.has_forgotten = True
+        for name in sorted(self.stale_marks):
+            row = self.features.vocabulary.find(name, len(name))
+            if row > BIAS_ROW:
+                if self.ages is not None:
+                    self.ages.drop(row)
+                self.forget(row)
+        self.stale_marks.clear()
+        return 0
+
+    cdef int forget(self, int32_t row) except -1:
+        if self.encoder.integer_keys:
+            self.encoder.integer_keys.discard(self.key(row))
+        if self.scaler is not None:
+            self.scaler.forget(row)
+        self.encoder.fields.set_row(row, NO_ROW)
+        self.features.forget(row)
+        self.has_forgotten = True
         return 0
 
     cdef Py_ssize_t publish(self) noexcept:
@@ -177,10 +233,9 @@ cdef class Vectorizer:
         """Whether `encode_row` can take rows with these columns. Ask again after `blank` rows."""
         cdef Encoder encoder = self.encoder
         cdef Field field
-        self.features.begin()
-        encoder.fresh_integer_keys.clear()
+        encoder.reset()
         self.width = len(keys)
-        if not 0 < self.width <= MAX_ENTRIES:
+        if encoder.vectors or not 0 < self.width <= MAX_ENTRIES:
             return False
         self.column_table.reserve(2 * self.width)
         self.column_rows = <int32_t*>self.column_table.data
@@ -214,7 +269,7 @@ cdef class Vectorizer:
     cdef list encode_names(self, list keys):
         """The row of each key, as an event with that one number would name it. `keep` them."""
         cdef Encoder encoder = self.encoder
-        self.features.begin()
+        encoder.reset()
         rows = [self.features.row(encoder.name, encoder.append_key(0, key), NUMBER) for key in keys]
         encoder.fresh_integer_keys[:] = [key for key in keys if type(key) is int]
         self.has_unseen, self.encoded = self.features.vocabulary.size > self.rows, 0
@@ -240,7 +295,29 @@ cdef class Vectorizer:
     def has_field(self, key):
         """Whether the model has a feature from the field with this path, or from one inside it."""
         self.features.begin()
+        if any([values.is_within(path, str(key)) for path in self.vector_sizes()]):
+            return True
         return self.known.has(self.encoder.path_of(key))
+
+    def band_range(self, name):
+        """For a band's name, such as `@3:amount`: its field, and its ends in that field's units.
+
+        An open end is None. The result is None for any other name.
+        """
+        if type(name) is not str or not name.startswith("@"):
+            return None
+        self.features.begin()
+        internal = b"\xff" + name.encode(errors="replace")
+        if self.features.vocabulary.find(internal, len(internal)) < 0:
+            return None
+        band, _, field = name[1:].partition(":")
+        path = field.encode()
+        cdef int32_t row = self.features.vocabulary.find(path, len(path))
+        if row < 0:  # a hashed slot
+            path = b"\xff" + path
+            row = self.features.vocabulary.find(path, len(path))
+        ends = None if row < 0 else self.scaler.band_range(row, int(band))
+        return None if ends is None else (field, *ends)
 
     def first_keys(self, Py_ssize_t count):
         """The names of a few features, for a message."""
@@ -271,7 +348,7 @@ cdef class Vectorizer:
         given = self.given(x)
         marked = {path for field, (path, _) in given.items() if self.known.is_marked(field)}
         paths = dict.fromkeys([path for path, _ in given.values() if path not in marked])
-        return [path for path in paths if not self.known.has(path.encode())]
+        return [path for path in paths if not self.has_field(path)]
 
     cdef dict given(self, x):
         self.features.begin()
@@ -281,6 +358,18 @@ cdef class Vectorizer:
         finally:
             self.encoder.given = None
         return given
+
+    cdef dict vector_sizes(self):
+        """The length of each `vector=` field that the model has learned from."""
+        cdef VectorField field
+        sizes = {field.path: field.learned_size for field in self.encoder.vectors}
+        return {path: size for path, size in sizes.items() if size}
+
+    cdef int set_vector_sizes(self, dict sizes) except -1:
+        cdef VectorField field
+        for field in self.encoder.vectors:
+            field.learned_size = sizes.get(field.path, 0)
+        return 0
 
     cdef dict facts(self):
         return {
@@ -299,6 +388,11 @@ cdef class Vectorizer:
             "ages": None if self.ages is None else self.ages.dump(),
             "has_forgotten": self.has_forgotten,
             "infers": self.infers,
+            "is_legacy": self.is_legacy,
+            "mark_features": sorted(
+                [name.decode() for names in self.marks_by_field.values() for name in names]
+            ),
+            "vector_sizes": self.vector_sizes(),
         }
 
     cdef int restore(self, dict saved) except -1:
@@ -311,7 +405,11 @@ cdef class Vectorizer:
         self.encoder.fields.find_rows()
         self.encoder.integer_keys = set(saved["integer_keys"])
         self.known.restore(saved["marks"])
-        self.set_inference(self.infers and saved["infers"])
+        self.set_reading(self.infers and saved["infers"], saved["is_legacy"])
+        self.set_vector_sizes(saved["vector_sizes"])
+        for name in map(str.encode, saved["mark_features"]):
+            path = name.rpartition(b"=")[0]
+            self.marks_by_field.setdefault(hash_field(path, len(path)), set()).add(name)
         self.has_forgotten = saved["has_forgotten"]
         if self.scaler is not None:
             self.scaler.restore(saved["scaler"])

@@ -204,6 +204,9 @@ cdef class Features:
     cdef Py_ssize_t kept, kept_text  # the rows that are final, and the bytes of their names
     cdef Py_ssize_t named, hashed  # how many of those rows are of each sort
     cdef Py_ssize_t fresh_named, fresh_hashed, fresh_bytes, fresh_slots  # provisional additions
+    cdef Table digests  # of the names of the event's hashed features, repeats included
+    cdef Py_ssize_t n_digests
+    cdef bint is_legacy
     cdef bint is_short  # whether the budget has turned away one of the event's features
     cdef list vacant, vacant_bands  # heaps of rows, and of the first rows of blocks of bands
 
@@ -215,7 +218,10 @@ cdef class Features:
     cdef int32_t slot_row(self, const char* name, Py_ssize_t size, Kind kind) except -2
     cdef Py_ssize_t cost(self, Py_ssize_t size, Kind kind) noexcept
     cdef Py_ssize_t used_bytes(self) noexcept
-    cdef int32_t open_bands(self, int32_t row) except -1
+    cdef bint has_room(self, Py_ssize_t cost, Py_ssize_t rows) noexcept
+    cdef int check_size(self) except -1
+    cdef int32_t open_bands(self, int32_t row, bint may_search) except -1
+    cdef int find_vacant_run(self) except -1
     cdef int note_opened(self, int32_t row) except -1
     cdef int forget(self, int32_t row) except -1
     cdef int forget_bands(self, int32_t first) except -1
@@ -291,6 +297,7 @@ cdef class Ages:
     cdef int64_t now
 
     cdef int touch(self, int32_t row) except -1
+    cdef void drop(self, int32_t row) noexcept
     cdef int learn(self) except -1
     cdef list expire(self, int64_t limit)
     cdef object dump(self)

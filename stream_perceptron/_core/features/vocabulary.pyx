@@ -54,7 +54,10 @@ cdef class Vocabulary:
     cdef int vacate(self, int32_t row, bytes mark) except -1:
         """Gives up the row's name. `mark` is a vacant name."""
         cdef Span span = self.store(mark, len(mark))
-        self.unindex(row)
+        cdef Py_ssize_t size
+        cdef const char* name = self.name(row, &size)
+        if not is_vacant_name(name, size):
+            self.unindex(row)
         self.waste += self.span(row).size
         self.span(row)[0] = span
         self.in_order = False

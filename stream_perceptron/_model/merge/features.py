@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from stream_perceptron._core.features.vectorizer import (
     BAND_MIDDLES,
-    STATISTICS,
+    STATISTICS_COLUMNS,
+    YOUNG_VALUES,
     Union,
     refresh_scales,
 )
@@ -17,6 +18,8 @@ from .parts import Floats, Merging, Part, Placement, Rescaling
 
 # A model that saw a narrow range of a number knows little of the slope beyond it.
 MOST_STRETCH = 4.0
+STATISTICS = np.dtype([(column, np.float64) for column in STATISTICS_COLUMNS])
+MIDDLES = np.array(BAND_MIDDLES)
 
 log = logging.getLogger("stream_perceptron")
 
@@ -33,6 +36,9 @@ def unite_features(merging: Merging) -> dict[str, Any]:
         "ages": None if saved[0]["ages"] is None else _least_ages(parts),
         "has_forgotten": any(own["has_forgotten"] for own in saved),
         "infers": all(own["infers"] for own in saved),
+        "is_legacy": any(own["is_legacy"] for own in saved),
+        "mark_features": sorted({name for own in saved for name in own["mark_features"]}),
+        "vector_sizes": _unite_sizes([own["vector_sizes"] for own in saved]),
     }
     if saved[0]["scaler"] is not None:
         events = round(merging.total(own["scaler"]["events"] for own in saved))
@@ -42,7 +48,7 @@ def unite_features(merging: Merging) -> dict[str, Any]:
 
 def _unite_names(parts: list[Part]) -> Union:
     union = Union([part.model._vectorizer for part in parts])
-    targets = [union.add(part.model._vectorizer, part is parts[0]) for part in parts]
+    targets = [np.asarray(union.add(part.model._vectorizer, part is parts[0])) for part in parts]
     if union.folded:
         log.warning("merging moved %d features past the limits to hashed slots", union.folded)
     size = 1 + max(rows.max() for rows in targets)
@@ -62,6 +68,18 @@ def _unite_marks(marks: list[bytes]) -> bytes | None:
     if not marks:
         return None
     return bytes(np.bitwise_or.reduce([np.frombuffer(own, np.uint8) for own in marks]))
+
+
+def _unite_sizes(sizes: list[dict[str, int]]) -> dict[str, int]:
+    united: dict[str, int] = {}
+    for own in sizes:
+        for field, size in own.items():
+            if united.setdefault(field, size) != size:
+                raise ValueError(
+                    f"the models learned from vectors of {united[field]:,} and of {size:,} "
+                    f"numbers in {field!r}"
+                )
+    return united
 
 
 def _least_ages(parts: list[Part]) -> memoryview:
@@ -111,6 +129,8 @@ def _pool_scalers(parts: list[Part], events: int, shared_past: bool, vacant: int
     pooled["variance"] = mean(every["variance"] + apart**2, alike)
     # One part's half-filled block must not make the pooled spread look like an outlier's.
     pooled["low"], pooled["high"] = pooled["mean"] + np.outer([-1, 1], np.sqrt(pooled["variance"]))
+    if not all(part.saved["features"]["is_legacy"] for part in parts):
+        _pool_long_blocks(pooled, every, places)
     pooled["gap"] = 1 / total(presence)
     ages = np.repeat([_scaler(part)["events"] for part in parts], sizes) - every["seen_at"]
     pooled["seen_at"] = events - np.round(mean(ages, share))
@@ -125,6 +145,17 @@ def _pool_scalers(parts: list[Part], events: int, shared_past: bool, vacant: int
     for part, table, at in zip(parts, tables, np.split(places, np.cumsum(sizes)[:-1]), strict=True):
         part.placement.rescaling = _rescaling(table, pooled[at])
     return {"events": events, "statistics": pooled.view(np.float64).data}
+
+
+def _pool_long_blocks(
+    pooled: NDArray[np.void], every: NDArray[np.void], places: NDArray[np.intp]
+) -> None:
+    """A long block outlasts a group's rounds, so its range is kept, to show the end of a glitch."""
+    low, high = np.full(len(pooled), np.inf), np.full(len(pooled), -np.inf)
+    np.minimum.at(low, places, every["low"])
+    np.maximum.at(high, places, every["high"])
+    is_mature = pooled["count"] > YOUNG_VALUES
+    pooled["low"][is_mature], pooled["high"][is_mature] = low[is_mature], high[is_mature]
 
 
 def _choose_knees(knees: Floats, presence: Floats, places: NDArray[np.intp], size: int) -> Floats:
@@ -143,13 +174,13 @@ def _rescaling(old: NDArray[np.void], new: NDArray[np.void]) -> Rescaling:
     stretch, shift = factor / new["factor"], (new["center"] - old["center"]) * factor
     # Each new band takes the weight of the old band in which its middle lies.
     banded = old["first_band"] > 0
-    middles = stretch[banded, None] * BAND_MIDDLES + shift[banded, None]
-    sources = np.searchsorted((BAND_MIDDLES[1:] + BAND_MIDDLES[:-1]) / 2, middles)
+    middles = stretch[banded, None] * MIDDLES + shift[banded, None]
+    sources = np.searchsorted((MIDDLES[1:] + MIDDLES[:-1]) / 2, middles)
     first = old["first_band"][banded, None]
     return Rescaling(
         old["row"].astype(np.int32),
         stretch,
         shift / np.maximum(old["gap"], 1),  # the bias is always there, and the number is not
-        (first + np.arange(len(BAND_MIDDLES))).astype(np.int32).ravel(),
+        (first + np.arange(len(MIDDLES))).astype(np.int32).ravel(),
         (first + sources).astype(np.int32).ravel(),
     )
