@@ -13,6 +13,9 @@ from setuptools.command.build_ext import build_ext
 FLAGS = [] if sys.platform == "win32" else ["-g0", "-ffp-contract=off", "-fno-math-errno"]
 if FLAGS and "-O" not in os.environ.get("CFLAGS", ""):
     FLAGS += ["-O2", "-ftree-vectorize"]
+if sys.platform == "linux":
+    # Cython marks the code that runs once, at import. Optimising it took a quarter of GCC's time.
+    FLAGS.append("-DCYTHON_SMALL_CODE=__attribute__((optimize(0)))")
 SOURCES = [*Path("stream_perceptron").glob("_*/**/*.pyx"), *Path("connectors").rglob("*.pyx")]
 # Cython's own support code is compiled once, into this module, instead of into every module.
 SHARED = "stream_perceptron._core._cython"
