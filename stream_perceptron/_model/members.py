@@ -36,6 +36,7 @@ def auto(linear: bool, max_memory: int) -> Design:
         "trial": 2048,
     }
     if not linear:
+        mix["short_memory"] = [name for name, role in roles.items() if "short_memory" in role]
         mix["second_stage"] = {
             "base_weight": 0.4,
             "variance": 0.02,

@@ -150,5 +150,6 @@ cdef class Ensemble:
 
 include "committee.pxi"
 include "blend.pxi"
+include "continuity.pxi"
 include "roster.pxi"
 include "mix.pxi"

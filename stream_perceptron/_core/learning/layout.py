@@ -101,7 +101,21 @@ class MixSpec(TypedDict):
     stale: Annotated[float, Meta(ge=0, le=1)]
     may_sleep: list[str]
     trial: Annotated[int, Meta(ge=1, le=2**30)]  # events that a member has to earn its weight
+    short_memory: NotRequired[list[str]]  # members that count only as far as an event follows on
     second_stage: NotRequired[SecondStageSpec]
+
+
+Sketch = list[Annotated[float, Meta(ge=-1e30, le=1e30)]]
+GapCounts = list[list[Annotated[int, Meta(ge=0, le=2**20)]]]
+
+
+class Continuity(TypedDict):
+    events: Count
+    last: Sketch
+    landmarks: list[Sketch]
+    gaps_to_last: GapCounts
+    gaps_to_landmarks: GapCounts
+    usual_scores: list[Finite]
 
 
 class Mix(TypedDict):
@@ -110,6 +124,7 @@ class Mix(TypedDict):
     roster: Roster
     log_usual_weight: Finite
     second_blend: NotRequired[Blend]
+    continuity: NotRequired[Continuity]
     is_turned: NotRequired[bool]
 
 

@@ -35,6 +35,7 @@ cdef class Mix(Ensemble):
     cdef Blend blend
     cdef Blend second  # or None
     cdef Roster roster
+    cdef Continuity continuity  # or None
     cdef Served recalled
     cdef Inputs inputs
     cdef int first_stage  # how many members it has
@@ -65,6 +66,10 @@ cdef class Mix(Ensemble):
             self.blend.stays_positive[i] = not (<Member>member).is_featureless
         if len(first) < len(members):
             self.add_second_stage(spec.get("second_stage"), weights[len(first):])
+        if "short_memory" in spec:
+            self.continuity = Continuity(
+                [i for i, member in enumerate(first) if member.name in spec["short_memory"]]
+            )
         self.roster, self.recalled = Roster(spec, first, self.blend), Served()
         self.reach, self.waits_for_a_label = spec["reach"], True
         self.input_table, self.score_buffer = Table(sizeof(float)), Doubles()
@@ -106,6 +111,8 @@ cdef class Mix(Ensemble):
             else:
                 self.answers[i] = (<Member>self.borrowed[i]).score()
                 self.set_input(i, (<Member>self.borrowed[i]).scores, self.answers[i], self.reach)
+        if self.continuity is not None:
+            self.continuity.discount(self.features, &self.inputs)
         self.blend.score(&self.inputs, self.base)
         return 0
 
@@ -207,6 +214,8 @@ cdef class Mix(Ensemble):
         cdef int i
         if lesson.had_choice and not lesson.is_new_class:
             self.teach_blends(NO_COLUMN, lesson.label, importance)
+        if self.continuity is not None:
+            self.continuity.learn(&self.inputs)
         self.mark_strays(lesson.label)
         for i in range(self.size):
             if self.is_asleep(i):
@@ -391,6 +400,8 @@ cdef class Mix(Ensemble):
         cdef double factor = self.member_weight(index), score = member.scores[column]
         if self.columns == 1 and index < self.first_stage and fabs(score) > self.reach:
             factor *= self.reach / fabs(score)
+        if self.continuity is not None and index in self.continuity.short_memories:
+            factor *= self.continuity.follows_on
         return [*[factor * effect for effect in effects.dump()], factor * score]
 
     cdef dict dump(self, bint with_local):
@@ -401,6 +412,8 @@ cdef class Mix(Ensemble):
         }
         if self.second is not None:
             saved["second_blend"] = self.second.dump()
+        if self.continuity is not None:
+            saved["continuity"] = self.continuity.past
         if self.is_turned:
             saved["is_turned"] = True
         return saved
@@ -413,6 +426,8 @@ cdef class Mix(Ensemble):
         self.blend.restore(saved["blend"])
         if self.second is not None:
             self.second.restore(saved["second_blend"])
+        if self.continuity is not None and "continuity" in saved:
+            self.continuity.restore(saved["continuity"])
         self.log_usual_weight = saved["log_usual_weight"]
         self.is_turned = saved.get("is_turned", False)
         return self.roster.restore(saved["roster"])

@@ -24,6 +24,10 @@ def merge_mixes(merging: Merging) -> dict[str, Any]:
     }
     if "second_blend" in saved[0]:
         merged["second_blend"] = _merge_blends(merging, "second_blend", has_bias=False)
+    if "continuity" in saved[0]:
+        # Each model has a last event of its own, so the merged one goes on from the first's.
+        scores = [score * merging.parts[0].sign for score in saved[0]["continuity"]["usual_scores"]]
+        merged["continuity"] = saved[0]["continuity"] | {"usual_scores": scores}
     return merged
 
 
