@@ -23,6 +23,8 @@ def single(rule: rules.Rule, averaged: bool) -> Design:
 def auto(linear: bool, max_memory: int) -> Design:
     # Some members have tables of a fixed size, which must leave most of a small budget free.
     members = automatic_members(halvings=max(28 - max_memory.bit_length(), 0))
+    if linear:
+        members = [(spec, role) for spec, role in members if "combines_fields" not in role]
     roles = {spec["name"]: role for spec, role in members}
     mix = {
         "kind": "mix",
@@ -43,5 +45,4 @@ def auto(linear: bool, max_memory: int) -> Design:
             "drift": 1e-6,
             "reset_with": ["logistic", "associations"],
         }
-    specs = [spec for spec, role in members if not (linear and "combines_fields" in role)]
-    return {"ensemble": mix, "members": specs}
+    return {"ensemble": mix, "members": [spec for spec, _ in members]}

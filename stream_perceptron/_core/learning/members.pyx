@@ -9,6 +9,7 @@ include "members/linear.pxi"
 include "members/logistic.pxi"
 include "members/neighbours.pxi"
 include "members/recent.pxi"
+include "members/trees.pxi"
 
 __all__ = ["Member", "automatic_members", "linear_spec"]
 
@@ -32,4 +33,5 @@ def automatic_members(int halvings):
         (Recent.spec("recent_labels"), forgets),
         (Associations.spec("associations", halvings), {"weight": 0.25} | resets | combines),
         (Neighbours.spec("neighbours", halvings), {"weight": 0.3} | sleeps | combines),
+        (Trees.spec("trees", halvings), {"weight": 0.6} | combines),
     ]
