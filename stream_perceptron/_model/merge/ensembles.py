@@ -25,9 +25,7 @@ def merge_mixes(merging: Merging) -> dict[str, Any]:
     if "second_blend" in saved[0]:
         merged["second_blend"] = _merge_blends(merging, "second_blend", has_bias=False)
     if "continuity" in saved[0]:
-        # Each model has a last event of its own, so the merged one goes on from the first's.
-        scores = [score * merging.parts[0].sign for score in saved[0]["continuity"]["usual_scores"]]
-        merged["continuity"] = saved[0]["continuity"] | {"usual_scores": scores}
+        merged["continuity"] = _choose_continuity(merging)
     return merged
 
 
@@ -48,6 +46,13 @@ def _merge_blends(merging: Merging, key: str, has_bias: bool) -> dict[str, Any]:
         turned.append({"weights": weights, "covariance": covariance})
     means = {name: mean.tolist() for name, mean in _means(merging, turned).items()}
     return means | {"history": _means(merging, [blend["history"] for blend in blends])}
+
+
+def _choose_continuity(merging: Merging) -> dict[str, Any]:
+    """There is no mean of last events, so one model's are kept, whatever their order."""
+    part = max(merging.parts, key=lambda p: (p.share, p.saved["ensemble"]["continuity"]["last"]))
+    saved: dict[str, Any] = part.saved["ensemble"]["continuity"]
+    return saved | {"usual_scores": [score * part.sign for score in saved["usual_scores"]]}
 
 
 def _merge_records(merging: Merging, records: list[dict[str, Any]]) -> dict[str, Any]:
