@@ -43,6 +43,8 @@ def auto(linear: bool, max_memory: int) -> Design:
             "base_weight": 0.4,
             "variance": 0.02,
             "drift": 1e-6,
+            "scale_variance": 1.0,
+            "noise_speed": 10.0,
             "reset_with": ["logistic", "associations"],
         }
     return {"ensemble": mix, "members": [spec for spec, _ in members]}

@@ -2,18 +2,25 @@
 
 cimport cython
 from libc.math cimport fabs, log, sqrt
-from libc.string cimport memcpy
 
 from .softmax cimport clip
+
+cdef enum:
+    MAX_INPUTS = MAX_MEMBERS + 2  # with a bias, and the first stage's scores
+    # The running means of `History` reach back about so many events.
+    NOISE_EVENTS = 500
+    RESIDUAL_EVENTS = 200
+    LOSS_EVENTS = 128
+    USUAL_LOSS_EVENTS = 4096
 
 # A sharp boundary needs large weights. They drift in proportion to their size, since otherwise one
 # member could never take over from another.
 cdef double LARGE_DRIFT = 30
-
-
-cdef enum:
-    MAX_INPUTS = MAX_MEMBERS + 2  # with a bias, and the first stage's answer
-    MOST_SERVED = 64  # columns
+cdef double FIRST_NOISE = 0.01, LEAST_NOISE = 1e-4, MOST_NOISE = 0.5
+cdef double FIRST_NOISE_EVENTS = 20  # what the first guess at the noise counts for
+cdef double LARGEST_NOISE_STEP = 0.1
+cdef double MOST_AUTOCORRELATION = 0.95
+cdef double NEGLIGIBLE = 1e-7  # a class with a lower probability is left out of a mean
 
 
 cdef struct Inputs:
@@ -23,9 +30,10 @@ cdef struct Inputs:
 
 
 cdef struct History:
-    double count
+    double count  # of labels
     double noise  # the share of labels that seem to be drawn at random
-    double residual, residual_products, residual_squares  # the last, and running means
+    double residual  # y − p, for the last label
+    double residual_products, residual_squares  # running means, for the autocorrelation
     double loss, usual_loss  # the log loss over the last few events, and over many
 
 
@@ -33,8 +41,8 @@ cdef struct History:
 cdef class Blend:
     """An extended Kalman filter: the weights have a covariance, to which each event adds `drift`.
 
-    An input with no variance is left out. A share of the labels is taken to be random, as in
-    `Calibration`, so that a few wrong ones do not make every answer timid.
+    An input with no variance is left out. A share of the labels is taken to be random, and is
+    fitted by online EM, so that a few wrong labels do not make every answer timid.
 
     Inputs that resemble each other could take large weights of opposite signs, which fit the last
     few events and fail on the next. So a weight that `stays_positive` is moved back to 0.
@@ -45,64 +53,96 @@ cdef class Blend:
     cdef double[MAX_INPUTS][MAX_INPUTS] covariance
     cdef bint[MAX_INPUTS] stays_positive
     cdef History history
-    cdef double variance, drift
+    cdef double variance, drift, noise_speed
 
-    def __cinit__(self, list weights not None, double variance, double drift):
+    def __cinit__(self, list weights not None, double variance, double drift,
+                  double scale_variance=0, double noise_speed=1):
+        """Under much noise, the share of random labels and all the weights must grow together.
+
+        `scale_variance` lets the weights do so, and `noise_speed` lengthens EM's slow steps.
+        """
         self.size, self.variance, self.drift = len(weights), variance, drift
-        self.history.noise = 0.01
+        self.history.noise, self.noise_speed = FIRST_NOISE, noise_speed
         for i in range(self.size):
             self.weights[i], self.covariance[i][i] = weights[i], variance
+            for k in range(self.size):
+                self.covariance[i][k] += scale_variance * weights[i] * weights[k]
 
-    cdef void score(self, const Inputs* inputs, double* scores) noexcept:
+    cdef void score(self, const Inputs* inputs, double* scores_out) noexcept:
         cdef int i, column, columns = inputs.columns
         cdef double weight
         for column in range(columns):
-            scores[column] = 0
+            scores_out[column] = 0
         for i in range(self.size):
             weight = self.weights[i]
             if weight:
                 for column in range(columns):
-                    scores[column] += weight * inputs.values[i * columns + column]
-        scores[columns - 1] += inputs.last_offset
+                    scores_out[column] += weight * inputs.values[i * columns + column]
+        scores_out[columns - 1] += inputs.last_offset
 
     cdef void learn(self, const Inputs* inputs, const double* p, int label,
                     double importance) noexcept:
         """`p` is the softmax of what `score` gives for these inputs."""
-        cdef History* history = &self.history
-        history.count += 1
-        cdef double trust = take_label(history, p[label], max(inputs.columns, 2), importance)
+        cdef double trust = self.trust(inputs, p[label])
+        self.history.count += 1
+        self.history = self.history_after(inputs, p[label], importance)
         if inputs.columns == 1:
-            take_residual(history, label - p[1])
+            add_residual(&self.history, label - p[1])
         self.step(inputs, p, label, trust, importance)
 
     cdef void correct(self, const Inputs* inputs, const double* p, int old, int label,
                       double importance) noexcept:
         """Takes back the step for the label `old`, and makes the one for the right label."""
-        cdef int classes = max(inputs.columns, 2)
-        self.history.count = max(self.history.count, 1)
-        cdef History wrong = self.history, right = self.history
-        self.step(inputs, p, old, take_label(&wrong, p[old], classes, importance), -importance)
-        self.step(inputs, p, label, take_label(&right, p[label], classes, importance), importance)
-        self.history.noise = clip(self.history.noise + right.noise - wrong.noise, 1e-4, 0.5)
+        self.step(inputs, p, old, self.trust(inputs, p[old]), -importance)
+        self.step(inputs, p, label, self.trust(inputs, p[label]), importance)
+        cdef History wrong = self.history_after(inputs, p[old], importance)
+        cdef History right = self.history_after(inputs, p[label], importance)
+        cdef double noise = self.history.noise + right.noise - wrong.noise
+        self.history.noise = clip(noise, LEAST_NOISE, MOST_NOISE)
         self.history.loss += right.loss - wrong.loss
         self.history.usual_loss += right.usual_loss - wrong.usual_loss
 
+    cdef inline double trust(self, const Inputs* inputs, double p_label) noexcept:
+        """The probability that a label was not drawn at random."""
+        cdef double p_random = self.history.noise / max(inputs.columns, 2)
+        return 1 - p_random / (p_random + (1 - self.history.noise) * p_label)
+
+    cdef inline History history_after(self, const Inputs* inputs, double p_label,
+                                      double importance) noexcept:
+        """The history, after this label's loss and one step of EM for the noise."""
+        cdef History history = self.history
+        cdef double p_random = history.noise / max(inputs.columns, 2)
+        cdef double p_either = p_random + (1 - history.noise) * p_label
+        cdef double rate = max(1 / (history.count + FIRST_NOISE_EVENTS), 1.0 / NOISE_EVENTS)
+        rate = min(importance * self.noise_speed * rate, LARGEST_NOISE_STEP)
+        history.noise += rate * (p_random / p_either - history.noise)
+        history.noise = clip(history.noise, LEAST_NOISE, MOST_NOISE)
+        cdef double loss = -log(p_either), per_label = 1 / max(history.count, 1)
+        history.loss += (loss - history.loss) * max(per_label, 1.0 / LOSS_EVENTS)
+        history.usual_loss += (loss - history.usual_loss) * max(per_label, 1.0 / USUAL_LOSS_EVENTS)
+        return history
+
     cdef void step(self, const Inputs* inputs, const double* p, int label, double trust,
                    double importance) noexcept:
+        """With P the covariance, g x the gradient and h x xᵀ the curvature:
+
+            w += g P x / (1 + h xᵀPx),    P −= h (Px)(Px)ᵀ / (1 + h xᵀPx)
+
+        A negative importance takes an earlier step back.
+        """
         cdef double[MAX_INPUTS] x, px
-        cdef double gradient, curvature, step, shrink, scale, x_p_x = 0
+        cdef double g, h, damping, shrink, x_p_x = 0
         cdef int i, k, size = self.size
-        # The gradient lies along x and the curvature along x xᵀ, so one product serves both.
         if inputs.columns == 1:
-            gradient = label - p[1]
-            trust *= independence(&self.history)
-            curvature = (p[0] * p[1] + gradient * gradient) / 2
+            g = label - p[1]
+            h = (p[0] * p[1] + g * g) / 2
+            trust *= effective_share(&self.history)
             for i in range(size):
                 x[i] = inputs.values[i]
         else:
-            gradient, curvature = 1, trust
-            subtract_expected(size, inputs, p, label, x)
-        gradient, curvature = gradient * trust * importance, curvature * trust * fabs(importance)
+            g, h = 1, trust
+            write_gradient(size, inputs, p, label, x)
+        g, h = g * trust * importance, h * trust * fabs(importance)
         for i in range(size):
             px[i] = 0
         for k in range(size):
@@ -110,21 +150,27 @@ cdef class Blend:
                 px[i] += self.covariance[k][i] * x[k]
         for i in range(size):
             x_p_x += px[i] * x[i]
-        step = 1 / (1 + curvature * max(x_p_x, 0))
-        shrink = sqrt(curvature * step)
+        damping = 1 / (1 + h * max(x_p_x, 0))
+        shrink = sqrt(h * damping)
         for i in range(size):
-            self.weights[i] += gradient * step * px[i]
+            self.weights[i] += g * damping * px[i]
             px[i] *= shrink
         for i in range(size):
             for k in range(size):
                 self.covariance[i][k] -= px[i] * px[k]
-        for i in range(size):
-            scale = max(self.weights[i] * self.weights[i], 1) if self.stays_positive[i] else 1
-            if 0 < self.covariance[i][i] < self.variance * scale:
-                self.covariance[i][i] += self.drift * (1 + LARGE_DRIFT * (scale - 1))
+        self.add_drift()
         for i in range(size):
             if self.weights[i] < 0 and self.stays_positive[i]:
                 self.move_to_zero(i)
+
+    cdef inline void add_drift(self) noexcept:
+        """No variance grows past the one that it started from, times its weight's square."""
+        cdef double scale
+        cdef int i
+        for i in range(self.size):
+            scale = max(self.weights[i] * self.weights[i], 1) if self.stays_positive[i] else 1
+            if 0 < self.covariance[i][i] < self.variance * scale:
+                self.covariance[i][i] += self.drift * (1 + LARGE_DRIFT * (scale - 1))
 
     cdef void move_to_zero(self, int index) noexcept:
         """The other inputs take over this one's weight, as far as they resemble it."""
@@ -137,13 +183,13 @@ cdef class Blend:
 
     cdef void drop(self, int index) noexcept:
         """Leaves an input out."""
-        cdef double[MAX_INPUTS] own = self.covariance[index]
+        cdef double[MAX_INPUTS] column = self.covariance[index]
         cdef int i, k
         self.move_to_zero(index)
-        if own[index] > 0:
+        if column[index] > 0:
             for i in range(self.size):
                 for k in range(self.size):
-                    self.covariance[i][k] -= own[i] * own[k] / own[index]
+                    self.covariance[i][k] -= column[i] * column[k] / column[index]
         for i in range(self.size):
             self.covariance[i][index] = self.covariance[index][i] = 0
 
@@ -180,110 +226,27 @@ cdef class Blend:
         return 0
 
 
-cdef inline double take_label(History* history, double p, int classes, double importance) noexcept:
-    """One step of EM for the noise. Returns the chance that this label is not random."""
-    cdef double by_noise = history.noise / classes
-    cdef double in_all = by_noise + (1 - history.noise) * p, loss = -log(in_all)
-    cdef double rate = min(importance * max(1 / (history.count + 20), 0.002), 0.1)
-    history.noise = clip(history.noise + rate * (by_noise / in_all - history.noise), 1e-4, 0.5)
-    history.loss += (loss - history.loss) * max(1 / history.count, 1.0 / 128)
-    history.usual_loss += (loss - history.usual_loss) * max(1 / history.count, 1.0 / 4096)
-    return 1 - by_noise / in_all
-
-
-cdef inline void take_residual(History* history, double residual) noexcept:
-    history.residual_products += 0.005 * (residual * history.residual - history.residual_products)
-    history.residual_squares += 0.005 * (residual * residual - history.residual_squares)
+cdef inline void add_residual(History* history, double residual) noexcept:
+    cdef double rate = 1.0 / RESIDUAL_EVENTS
+    history.residual_products += rate * (residual * history.residual - history.residual_products)
+    history.residual_squares += rate * (residual * residual - history.residual_squares)
     history.residual = residual
 
 
-cdef inline double independence(const History* history) noexcept:
-    """(1 − ρ) / (1 + ρ) for errors with autocorrelation ρ: a run of them is one piece of news."""
-    cdef double rho = clip(history.residual_products / (history.residual_squares + 1e-30), 0, 0.95)
+cdef inline double effective_share(const History* history) noexcept:
+    """n residuals with autocorrelation ρ tell as much as n (1 − ρ) / (1 + ρ) independent ones."""
+    cdef double rho = history.residual_products / (history.residual_squares + 1e-30)
+    rho = clip(rho, 0, MOST_AUTOCORRELATION)
     return (1 - rho) / (1 + rho)
 
 
-cdef inline void subtract_expected(int size, const Inputs* inputs, const double* p, int label,
-                                   double* x) noexcept:
-    """The label's inputs less their mean under p, which is the gradient of its log probability."""
+cdef inline void write_gradient(int size, const Inputs* inputs, const double* p, int label,
+                                double* gradient_out) noexcept:
+    """The gradient of log p[label] is the label's inputs less their mean under p."""
     cdef int i, column, columns = inputs.columns
     for i in range(size):
-        x[i] = inputs.values[i * columns + label]
+        gradient_out[i] = inputs.values[i * columns + label]
     for column in range(columns):
-        if p[column] > 1e-7:
+        if p[column] > NEGLIGIBLE:
             for i in range(size):
-                x[i] -= p[column] * inputs.values[i * columns + column]
-
-
-@cython.final
-cdef class Served:
-    """The members' scores behind an answer, kept until its label comes.
-
-    They are packed as floats: the number of classes, then the scores by member and column. Past 64
-    classes only the best have a column, the last column stands for the rest, and a list of the
-    columns' classes follows. Two classes are given as −2 by a mix that `is_turned`.
-    """
-
-    cdef Inputs inputs
-    cdef int classes
-    cdef bint is_turned
-    cdef float[MAX_INPUTS * MOST_SERVED] values
-    cdef float[MOST_SERVED] columns
-
-    cdef bint unpack(self, bytes packed, int size) except -1:
-        """Takes the bytes. Returns False unless `pack` could have given them for `size` inputs."""
-        cdef const char* data = packed
-        cdef float classes = 0
-        cdef int i
-        memcpy(&classes, data, min(len(packed), <Py_ssize_t>sizeof(float)))
-        self.is_turned, classes = classes == -2, fabs(classes)
-        if not 2 <= classes <= 1e6:
-            return False
-        self.classes = <int>classes
-        cdef int columns = 1 if self.classes == 2 else min(self.classes, <int>MOST_SERVED)
-        cdef int listed = MOST_SERVED if self.classes > MOST_SERVED else 0
-        if len(packed) != (1 + size * columns + listed) * <Py_ssize_t>sizeof(float):
-            return False
-        memcpy(self.values, data + sizeof(float), size * columns * sizeof(float))
-        memcpy(self.columns, data + (1 + size * columns) * sizeof(float), listed * sizeof(float))
-        self.inputs.values, self.inputs.columns = &self.values[0], columns
-        self.inputs.last_offset = log(self.classes - listed + 1) if listed else 0
-        for i in range(size * columns):
-            if not fabs(self.values[i]) <= 1e6:
-                return False
-        return True
-
-    cdef int place(self, int label) noexcept:
-        """The label as the inputs know it, or -1 for a class that came after them."""
-        cdef int k
-        if label >= self.classes:
-            return -1
-        if self.classes <= MOST_SERVED:
-            return label
-        for k in range(MOST_SERVED - 1):
-            if self.columns[k] == label:
-                return k
-        return MOST_SERVED - 1
-
-
-cdef bytes pack(const Inputs* inputs, int size, const double* scores, bint is_turned):
-    cdef float[1 + (MAX_INPUTS + 1) * MOST_SERVED] packed
-    cdef int i, k, columns = inputs.columns
-    packed[0] = -2 if is_turned and columns == 1 else max(columns, 2)
-    if columns <= MOST_SERVED:
-        memcpy(packed + 1, inputs.values, size * columns * sizeof(float))
-        return (<char*>packed)[:(1 + size * columns) * sizeof(float)]
-    ranked = sorted([(-scores[k], k) for k in range(columns)])
-    cdef float* row
-    for i in range(size + 1):
-        row = packed + 1 + i * MOST_SERVED
-        row[MOST_SERVED - 1] = 0
-        for k in range(columns):
-            column = ranked[k][1]
-            if k < MOST_SERVED - 1:
-                row[k] = column if i == size else inputs.values[i * columns + <int>column]
-            elif i < size:
-                row[MOST_SERVED - 1] += (
-                    inputs.values[i * columns + <int>column] / (columns - MOST_SERVED + 1)
-                )
-    return (<char*>packed)[:(1 + (size + 1) * MOST_SERVED) * sizeof(float)]
+                gradient_out[i] -= p[column] * inputs.values[i * columns + column]

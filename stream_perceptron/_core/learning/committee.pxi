@@ -20,7 +20,6 @@ cdef int CALIBRATE_ALL = 4096
 cdef double FADE = 0.998  # of the curvature, so that the fit follows the model as it changes
 cdef double PRIOR = 1.0  # curvature that never fades, which bounds each step
 cdef double REACH = 8  # in spreads; one wild score must not decide the fit
-cdef double LEAST_NOISE = 1e-4
 
 
 cdef struct Standing:

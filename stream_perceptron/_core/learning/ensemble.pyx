@@ -148,8 +148,9 @@ cdef class Ensemble:
         return self.set_classes(classes)
 
 
-include "committee.pxi"
 include "blend.pxi"
+include "committee.pxi"
+include "served.pxi"
 include "continuity.pxi"
 include "roster.pxi"
 include "mix.pxi"

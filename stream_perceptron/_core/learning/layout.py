@@ -89,6 +89,8 @@ class SecondStageSpec(TypedDict):
     base_weight: Finite  # that the first stage's scores start from
     variance: Annotated[float, Meta(ge=1e-9, le=1e12)]
     drift: Annotated[float, Meta(ge=0, le=1)]
+    scale_variance: Annotated[float, Meta(ge=0, le=100)]  # see `Blend`
+    noise_speed: Annotated[float, Meta(gt=0, le=100)]
     reset_with: list[str]  # the members whose reset shows that the stored past is of no more use
 
 

@@ -79,7 +79,10 @@ cdef class Mix(Ensemble):
     cdef int add_second_stage(self, dict spec, list weights) except -1:
         if spec is None:
             raise ValueError("the mix has no second stage for its last members")
-        self.second = Blend([spec["base_weight"], *weights], spec["variance"], spec["drift"])
+        self.second = Blend(
+            [spec["base_weight"], *weights], spec["variance"], spec["drift"],
+            spec["scale_variance"], spec["noise_speed"],
+        )
         for i in range(self.second.size):
             self.second.stays_positive[i] = True
         self.n_inputs = self.size + 2
@@ -284,10 +287,10 @@ cdef class Mix(Ensemble):
         """`old` is the label that this one corrects, or NO_COLUMN."""
         cdef Inputs inputs = self.inputs
         if self.has_recalled:
-            inputs, label = self.recalled.inputs, self.recalled.place(label)
+            inputs, label = self.recalled.inputs, self.recalled.label_of(label)
             if old != NO_COLUMN:
-                old = self.recalled.place(old)
-            if label < 0:
+                old = self.recalled.label_of(old)
+            if label == NOT_SERVED:
                 return
         self.teach_blend(self.blend, &inputs, self.base, old, label, importance)
         if self.second is not None:
