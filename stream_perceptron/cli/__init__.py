@@ -6,6 +6,7 @@ import click
 
 from stream_perceptron._text import spelling_options_with
 
+from ._check import check
 from ._demo import demo
 from ._export import export
 from ._history import history, rollback
@@ -20,13 +21,13 @@ __all__ = ["main"]
 
 
 @click.group(
-    commands=[learn, predict, serve, inspect, export, history, rollback, plot, demo],
+    commands=[check, learn, predict, serve, inspect, export, history, rollback, plot, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="stream-perceptron")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """An online perceptron that learns from Kafka, stdin or files.
+    """An online perceptron that learns from Kafka, HTTP, stdin or files.
 
     Every option can also be set by a variable: --max-mistakes is STREAM_PERCEPTRON_MAX_MISTAKES.
     """
