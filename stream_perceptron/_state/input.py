@@ -8,7 +8,7 @@ import msgspec
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
-from stream_perceptron._events.times import TimeRange
+from stream_perceptron._events.times import Datetimes, TimeRange, patterns_of
 from stream_perceptron._events.transform import Transform
 from stream_perceptron._option import (
     COUNT,
@@ -182,7 +182,7 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
 
     @property
     def fields(self) -> Fields:
-        return Fields(self.label, self.id, self.weight, self.time)
+        return Fields(self.label, self.id, self.weight, self.time, self.compare)
 
     def as_dict(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
@@ -200,9 +200,15 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
         instead = "give it again" if given is None else f"it cannot take {given}"
         raise StateError(f"{name} was made with {option('transform', self.transform)}: {instead}")
 
-    def extractor(self, transform: Transform | None) -> Extractor:
-        """For questions, which are taken apart as the records were."""
-        return Extractor(self.fields, self.unwrap, transform)
+    def extractor(self, transform: Transform | None, datetimes: Datetimes = None) -> Extractor:
+        """For requests to predict, which are taken apart as the records were.
+
+        `datetimes` is the model's setting, which may hold the pattern of the time's field.
+        """
+        patterns = patterns_of(datetimes)
+        return Extractor(
+            self.fields, self.unwrap, transform, patterns=patterns, entities=self.entities
+        )
 
 
 OPTIONS = InputSettings.options
