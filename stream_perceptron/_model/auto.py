@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_perceptron._core.learning.layout import Design
+from stream_perceptron._events.times import Datetimes
 
 from . import members
 from .linear import LinearModel
@@ -23,8 +24,8 @@ class AutoPerceptron(LinearModel, AutoArguments):
     """A perceptron with nothing to tune.
 
     Several members learn each event: perceptrons and their relatives, naive Bayes, the recent
-    labels, Rosenblatt's association units and the nearest recent events. The answer is a weighted
-    sum of their scores, and the weights are learned too.
+    labels, Rosenblatt's association units and the nearest recent events. Their scores are added
+    with weights that are learned too, and small trees are grown where that sum still errs.
 
     Parameters
     ----------
@@ -68,11 +69,13 @@ class AutoPerceptron(LinearModel, AutoArguments):
         numeric: Fields = None,
         ignore: Fields = None,
         cross: Crosses = None,
+        datetime: Datetimes = None,
+        vector: Fields = None,
     ) -> None:
         self._set_up(**arguments_among(locals()))
 
     def _choose_members(self, settings: Settings) -> Design:
-        return members.auto(settings.linear, settings.max_memory)
+        return members.auto(settings)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         budget = self.max_memory

@@ -58,8 +58,9 @@ class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_N
         """Changes settings, all or none, and keeps what was learned. Assignment does the same.
 
         These can change: `threshold`, `class_weight`, `classes`, `ignore`, `numeric`, `cross`,
-        `max_features`, `max_memory` and `forget_after`. Any other raises ValueError. Two `classes`
-        may change sides, which chooses the other as the positive class.
+        `datetime`, `max_features`, `max_memory` and `forget_after`; and `text` and `categorical`
+        for a field that the model has never seen. Any other raises ValueError. Two `classes` may
+        change sides, which makes the other one the positive class.
 
         Examples
         --------
@@ -73,7 +74,7 @@ class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_N
         arguments = self._settings()
         ours = {name: detached(new_attrs[name]) for name in new_attrs if name in arguments}
         settings = read_settings(arguments | ours)
-        check_change(self._running, settings, self._labels())
+        check_change(self._running, settings, self._labels(), self._vectorizer.has_field)
         super().mutate({name: new_attrs[name] for name in new_attrs if name not in ours})
         if self._changes_sides(settings):
             from .merge import turned  # numpy's import would add to every start

@@ -4,6 +4,10 @@ from stream_perceptron import rules
 from stream_perceptron._core.learning.layout import Design
 from stream_perceptron._core.learning.members import automatic_members, linear_spec
 
+from .settings import Settings
+
+FULL_SIZE_BUDGET = 128 * 2**20
+
 
 def single(rule: rules.Rule, averaged: bool) -> Design:
     if isinstance(rule, rules.Rosenblatt):
@@ -20,10 +24,11 @@ def single(rule: rules.Rule, averaged: bool) -> Design:
     return {"ensemble": {"kind": "leader"}, "members": [member]}
 
 
-def auto(linear: bool, max_memory: int) -> Design:
+def auto(settings: Settings) -> Design:
     # Some members have tables of a fixed size, which must leave most of a small budget free.
-    members = automatic_members(halvings=max(28 - max_memory.bit_length(), 0))
-    if linear:
+    halvings = max(FULL_SIZE_BUDGET.bit_length() - settings.max_memory.bit_length(), 0)
+    members = automatic_members(halvings, len(settings.vector))
+    if settings.linear:
         members = [(spec, role) for spec, role in members if "combines_fields" not in role]
     roles = {spec["name"]: role for spec, role in members}
     mix = {
@@ -37,7 +42,7 @@ def auto(linear: bool, max_memory: int) -> Design:
         "may_sleep": [name for name, role in roles.items() if "may_sleep" in role],
         "trial": 2048,
     }
-    if not linear:
+    if not settings.linear:
         mix["short_memory"] = [name for name, role in roles.items() if "short_memory" in role]
         mix["second_stage"] = {
             "base_weight": 0.4,

@@ -5,6 +5,7 @@ from typing import Any
 
 from stream_perceptron import rules
 from stream_perceptron._core.learning.layout import Design
+from stream_perceptron._events.times import Datetimes
 
 from . import members
 from .linear import LinearModel
@@ -57,6 +58,11 @@ class Perceptron(LinearModel, PerceptronArguments):
         even if strings, and to leave out.
     cross
         Groups of fields whose products become features, such as `[("city", "plan")]`.
+    datetime
+        Fields that hold times, which give the hour and the weekday. Each is FIELD or
+        FIELD=PATTERN, or they are a dict: a pattern is `strptime`'s, or s, ms, us or ns since 1970.
+    vector
+        Fields whose list of numbers is one thing, such as an embedding.
 
     Examples
     --------
@@ -90,6 +96,8 @@ class Perceptron(LinearModel, PerceptronArguments):
         numeric: Fields = None,
         ignore: Fields = None,
         cross: Crosses = None,
+        datetime: Datetimes = None,
+        vector: Fields = None,
     ) -> None:
         self._set_up(**arguments_among(locals()))
         self._start_from(self._given_weights(), self._running.init_bias)

@@ -13,6 +13,8 @@ cdef class Member:
     cdef readonly Cells cells  # its numbers by feature and class, or None
     cdef bint is_linear  # whether each feature's effect is its own, whatever the others are
     cdef bint is_featureless  # whether it looks at no feature at all
+    cdef str vector_field  # the path of the one `vector` field that it looks at, or None
+    cdef int vector_index  # that field's index among the model's vectors
     cdef int columns  # 1 for two classes, which share a score
     cdef double* scores
     cdef double* scratch  # room for a number for each class

@@ -14,7 +14,7 @@ include "members/trees.pxi"
 __all__ = ["Member", "automatic_members", "linear_spec"]
 
 
-def automatic_members(int halvings):
+def automatic_members(int halvings, int n_vectors):
     """Each member of a new `AutoPerceptron`: its spec, and its role in the mix.
 
     A role has the member's starting `weight`, whether it `may_reset` or `may_sleep`, whether it has

@@ -5,11 +5,14 @@ from libc.math cimport exp, fabs, log
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, TOKEN, Entry
+from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, TOKEN, Embedding, Entry
+from stream_perceptron._core.features.vocabulary cimport hash_name
 from stream_perceptron._core.table cimport Table
 
 from .formulas cimport NO_COLUMN, best
 from .softmax cimport clip, softmax
+
+from collections import defaultdict
 
 from . import layout
 from .layout import Term
@@ -40,15 +43,14 @@ cdef class Mix(Ensemble):
     cdef Inputs inputs
     cdef int first_stage  # how many members it has
     cdef int n_inputs
-    cdef Table input_table, last_entries
+    cdef Table input_table
     cdef Doubles score_buffer
     cdef double* base  # the first blend's scores
     cdef double* blended  # the last blend's, which are `scores` before class weights
     cdef double* probabilities
     cdef double* scratch
     cdef int[MAX_MEMBERS] answers
-    cdef Py_ssize_t last_size  # of the vector that the members hold scores for, or -1
-    cdef uint64_t last_unseen
+    cdef LastScored last_scored
     cdef bint has_probabilities, has_recalled
     cdef bint is_turned  # flips when the two classes change sides, which `Served` must know
     cdef double reach, log_usual_weight
@@ -73,7 +75,7 @@ cdef class Mix(Ensemble):
         self.roster, self.recalled = Roster(spec, first, self.blend), Served()
         self.reach, self.waits_for_a_label = spec["reach"], True
         self.input_table, self.score_buffer = Table(sizeof(float)), Doubles()
-        self.last_entries = Table(sizeof(Entry))
+        self.last_scored = LastScored()
         self.set_classes(2)
 
     cdef int add_second_stage(self, dict spec, list weights) except -1:
@@ -93,7 +95,7 @@ cdef class Mix(Ensemble):
         self.features.add_bands()
         self.has_recalled = False
         # Most callers predict an event and then learn it, which need not score it twice.
-        if self.note_new_vector():
+        if self.last_scored.replace(self.features):
             self.score_first_stage()
             if self.second is not None:
                 self.score_second_stage()
@@ -144,23 +146,6 @@ cdef class Mix(Ensemble):
     cdef inline bint is_asleep(self, int member) noexcept:
         return member < self.first_stage and self.roster.records[member].sleep
 
-    cdef inline int note_new_vector(self) except -1:
-        """Notes the vector, and returns whether it differs from the one last scored."""
-        cdef const Entry* entries = self.features.vector.entries
-        cdef Py_ssize_t i, size = self.features.vector.linear
-        cdef uint64_t unseen = 0
-        if self.features.has_unseen:
-            for i in range(size):
-                if entries[i].row >= self.features.rows:
-                    unseen = self.features.hash_row(entries[i].row, unseen)
-        if size == self.last_size and unseen == self.last_unseen:
-            if memcmp(self.last_entries.data, entries, size * sizeof(Entry)) == 0:
-                return False
-        self.last_entries.reserve(size)
-        memcpy(self.last_entries.data, entries, size * sizeof(Entry))
-        self.last_size, self.last_unseen = size, unseen
-        return True
-
     cdef inline void set_input(self, int index, const double* scores, int answer,
                                double reach) noexcept:
         """No class is put further than `reach` behind the answer."""
@@ -209,7 +194,7 @@ cdef class Mix(Ensemble):
         return 0
 
     cdef int learn(self, const Lesson* lesson) except -1:
-        self.last_size = -1
+        self.last_scored.forget()
         if lesson.weight == 0:
             return False
         cdef double importance = self.against_usual(lesson.weight)
@@ -235,7 +220,7 @@ cdef class Mix(Ensemble):
         return moved
 
     cdef int correct(self, const Lesson* lesson, int old) except -1:
-        self.last_size = -1
+        self.last_scored.forget()
         if lesson.weight == 0:
             return False
         cdef double importance = self.importance_of(lesson.weight)
@@ -315,7 +300,7 @@ cdef class Mix(Ensemble):
             blend.correct(inputs, p, old, label, importance)
 
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1:
-        self.last_size = -1
+        self.last_scored.forget()
         return Ensemble.open_rows(self, rows, count)
 
     cdef int set_classes(self, int classes) except -1:
@@ -332,7 +317,7 @@ cdef class Mix(Ensemble):
         self.scratch = self.scores + 4 * classes
         for member in self.members:
             (<Member>member).base = self.base
-        self.last_size = -1
+        self.last_scored.forget()
         return 0
 
     cdef str leader_name(self):
@@ -370,7 +355,8 @@ cdef class Mix(Ensemble):
         cdef const Entry* entries = self.features.vector.entries
         cdef Py_ssize_t k, size = self.features.vector.size
         cdef Member member
-        alone, jointly, others = [0.0] * size, [0.0] * size, []
+        cdef const Embedding* embedding
+        alone, jointly, others, by_vector = [0.0] * size, [0.0] * size, [], defaultdict(float)
         for i, member in enumerate(self.members):
             if self.is_asleep(i):
                 continue
@@ -379,6 +365,10 @@ cdef class Mix(Ensemble):
                 (alone if member.is_linear else jointly)[k] += effects[k]
             if member.is_featureless:
                 others.append(Term(f"({member.name})", None, 1.0, effects[size]))
+            elif member.vector_field is not None:
+                embedding = self.features.embedding(member.vector_index)
+                if embedding.size:
+                    by_vector[member.vector_field, embedding.field] += effects[size]
         if self.class_weights.is_tilted:
             others.append(Term("(class weight)", None, 1.0, self.tilt(column)))
         terms = []
@@ -390,6 +380,7 @@ cdef class Mix(Ensemble):
             terms.append(Term(name, entries[k].field, value, weight, entries[k].kind == TOKEN))
             if fabs(jointly[k]) > 0:
                 terms.append(Term(f"{name} (jointly)", entries[k].field, 1.0, jointly[k]))
+        terms += [Term(path, field, 1.0, effect) for (path, field), effect in by_vector.items()]
         terms += others
         rest = self.scores[column] - sum([term.value * term.weight for term in terms])
         return [*terms, Term(self.features.key(BIAS_ROW), None, 1.0, rest)]
@@ -434,3 +425,40 @@ cdef class Mix(Ensemble):
         self.log_usual_weight = saved["log_usual_weight"]
         self.is_turned = saved.get("is_turned", False)
         return self.roster.restore(saved["roster"])
+
+
+@cython.final
+cdef class LastScored:
+    """A copy of the event that the members hold scores for."""
+
+    cdef bint has_event
+    cdef Table entries
+    cdef Py_ssize_t size
+    cdef uint64_t others  # a hash of what entries do not show: unseen names, and embeddings
+
+    def __cinit__(self):
+        self.entries = Table(sizeof(Entry))
+
+    cdef inline void forget(self) noexcept:
+        self.has_event = False
+
+    cdef inline bint replace(self, Vectorizer features) except -1:
+        """Copies the event that `features` holds. Returns False if it is the same one."""
+        cdef const Entry* entries = features.vector.entries
+        cdef const Embedding* embedding
+        cdef Py_ssize_t i, size = features.vector.linear
+        cdef uint64_t others = 0
+        if features.has_unseen:
+            for i in range(size):
+                if entries[i].row >= features.rows:
+                    others = features.hash_row(entries[i].row, others)
+        for i in range(features.n_embeddings):
+            embedding = features.embedding(i)
+            others = hash_name(<char*>embedding.values, embedding.size * sizeof(float), others + 1)
+        if self.has_event and size == self.size and others == self.others:
+            if memcmp(self.entries.data, entries, size * sizeof(Entry)) == 0:
+                return False
+        self.entries.reserve(size)
+        memcpy(self.entries.data, entries, size * sizeof(Entry))
+        self.has_event, self.size, self.others = True, size, others
+        return True
