@@ -7,6 +7,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state.positions import Position, Positions
@@ -27,6 +28,10 @@ BATCH = 1000  # records
 
 def stream_of(partition: Partition) -> str:
     return f"kafka:{partition[0]}:{partition[1]}"
+
+
+def topic_of(stream: str) -> str:
+    return stream.split(":")[1]
 
 
 class KafkaSource(Source):
@@ -107,7 +112,9 @@ class KafkaSource(Source):
         self.cluster.retry_for = RETRY_FOR_AT_WORK
 
     def decoders_for(self, plan: Plan) -> dict[str, Decoder]:
-        return dict.fromkeys(self.topics, self.new_decoder(self.new_format(plan), plan))
+        """One for each topic, because a schema's id may mean another schema in another topic."""
+        plans = {topic: replace(plan, topic=topic) for topic in self.topics}
+        return {topic: self.new_decoder(self.new_format(p), p) for topic, p in plans.items()}
 
     def place(
         self, partitions: Collection[Partition], known: Mapping[Partition, LogPosition]

@@ -1,6 +1,6 @@
 """Gives each event features from the past of its entities, such as its card or its shop."""
 
 from .entities import Entities
-from .saved import SavedEntities
+from .saved import SavedEntities, unite
 
-__all__ = ["Entities", "SavedEntities"]
+__all__ = ["Entities", "SavedEntities", "unite"]

@@ -6,7 +6,7 @@ from .saved import SavedEntities
 @final
 class Entities:
     model: Any
-    memory_share: float
+    partition: int
     @property
     def fields(self) -> list[str]: ...
     @property

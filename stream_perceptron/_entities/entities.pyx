@@ -22,7 +22,7 @@ from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Path
 from stream_perceptron._text import option
 
-from .saved import SavedEntities
+from .saved import TIME, SavedEntities, column_width
 
 include "table.pxi"
 include "summaries.pxi"
@@ -38,9 +38,10 @@ cdef enum:
     MAX_COLUMNS = 8  # for numbers, and as many for categories
     CLASS_COLUMNS = 4
     MAX_DEPTH = 8
+    ROWS_PER_CHECK = 64  # of the memory, since asking the model for its size takes a while
     NO_ENTITY = 0  # as a key
     NO_LABEL = -1
-    COUNTS = 3  # where a row's counts start: after its Header
+    COUNTS = 4  # where a row's counts start: after its Header
 
 cdef double LARGEST_NUMBER = 1e100, LARGEST_RATIO = 1e6
 cdef double LEAST_COUNT = 1e-3, LEAST_SHARE = 1e-6  # anything less counts as nothing
@@ -58,13 +59,16 @@ cdef struct Trace:
 cdef class Column:
     """Where the rows keep one field, and the names of the features for each entity field."""
 
-    cdef Py_ssize_t at
+    cdef Py_ssize_t start
     cdef list names
+
+    def __cinit__(self, Py_ssize_t start, list names):
+        self.start, self.names = start, names
 
 
 @cython.final
-cdef class Reading:
-    """The parts of one event."""
+cdef class EventParts:
+    """What `Entities.read` finds in one event."""
 
     cdef dict features  # without the entities' own fields
     cdef dict numbers, categories  # by field; a category as its short hash
@@ -77,12 +81,13 @@ cdef class Entities:
 
     cdef readonly list fields, spans
     cdef public object model  # whose roles and memory limit apply
-    cdef public double memory_share  # of the room that the model leaves
+    cdef public int partition  # of the events that are being added
     cdef readonly int64_t evicted
     cdef EntityTable table
     cdef double time  # of the last event
     cdef int span_count
-    cdef double[MAX_SPANS] lengths
+    cdef int longest, recent  # the indexes of the two spans over which numbers are averaged
+    cdef double[MAX_SPANS] span_seconds
     cdef list paths, count_names, gap_names
     cdef list columns  # (kind, field), in the order of the rows
     cdef dict numbers, categories  # the Column of each field
@@ -95,10 +100,11 @@ cdef class Entities:
 
     def __cinit__(self, fields, spans, model):
         self.fields, self.spans = checked_fields(fields), checked_spans(spans)
-        self.model, self.memory_share = model, 1
+        self.model = model
         self.span_count = len(self.spans)
+        self.longest, self.recent = self.span_count - 1, max(self.span_count - 2, 0)
         for number, span in enumerate(self.spans):
-            self.lengths[number] = span
+            self.span_seconds[number] = span
         self.paths = [Path(field) for field in self.fields]
         self.count_names = self.names_by_span("events")
         self.gap_names = [f"seconds since {field}'s last event" for field in self.fields]
@@ -111,10 +117,10 @@ cdef class Entities:
     def nbytes(self):
         return self.table.size * (self.table.width * sizeof(double) + INDEX_BYTES)
 
-    # Reading an event
+    # EventParts an event
 
-    cdef Reading read(self, x):
-        cdef Reading event = Reading.__new__(Reading)
+    cdef EventParts read(self, x):
+        cdef EventParts event = EventParts.__new__(EventParts)
         cdef Py_ssize_t number
         event.features = x.as_dict() if hasattr(x, "as_dict") else dict(x)
         event.numbers, event.categories = {}, {}
@@ -134,7 +140,7 @@ cdef class Entities:
         self.read_fields(event, event.features, "", MAX_DEPTH)
         return event
 
-    cdef int read_fields(self, Reading event, dict fields, str prefix, int depth) except -1:
+    cdef int read_fields(self, EventParts event, dict fields, str prefix, int depth) except -1:
         for key, value in fields.items():
             field = f"{prefix}{key}"
             role = self.roles.get(field)
@@ -162,7 +168,7 @@ cdef class Entities:
 
         `time` is in seconds, or None for that of the last event. Raises BadEvent.
         """
-        cdef Reading event = self.read(x)
+        cdef EventParts event = self.read(x)
         cdef double now = self.time if time is None else time
         cdef double[MAX_SPANS] decay
         cdef double* row
@@ -182,9 +188,10 @@ cdef class Entities:
         return event.features
 
     cdef void weigh(self, double age, double* weights) noexcept:
+        """Fills `weights` with what an event of this age weighs in each span."""
         cdef int span
         for span in range(self.span_count):
-            weights[span] = exp(-age / self.lengths[span])
+            weights[span] = exp(-age / self.span_seconds[span])
 
     cdef int describe_activity(
         self, dict features, int entity, double* row, double now, double* decay
@@ -198,7 +205,7 @@ cdef class Entities:
         features[self.gap_names[entity]] = max(now - (<Header*>row).time, 0)
         return 0
 
-    cdef int describe_numbers(self, Reading event, int entity, double* row) except -1:
+    cdef int describe_numbers(self, EventParts event, int entity, double* row) except -1:
         cdef Column column
         cdef Usual* usual
         cdef double value
@@ -207,7 +214,7 @@ cdef class Entities:
             column = self.numbers.get(field)
             if column is None:
                 continue
-            usual = <Usual*>(row + column.at)
+            usual = <Usual*>(row + column.start)
             if usual.weight == 0:
                 continue
             mean, ratio, trend, deviations = <tuple>column.names[entity]
@@ -220,13 +227,13 @@ cdef class Entities:
                 features[deviations] = bounded((value - usual.mean) / sqrt(usual.variance))
         return 0
 
-    cdef int describe_categories(self, Reading event, int entity, double* row) except -1:
+    cdef int describe_categories(self, EventParts event, int entity, double* row) except -1:
         cdef Column column
         cdef uint16_t value
         for field, value in event.categories.items():
             column = self.categories.get(field)
             if column is not None and field != self.fields[entity]:
-                is_new = position_of(<Met*>(row + column.at), value) == REMEMBERED_VALUES
+                is_new = position_of(<Met*>(row + column.start), value) == REMEMBERED_VALUES
                 event.features[column.names[entity]] = 1.0 if is_new else 0.0
         return 0
 
@@ -234,11 +241,11 @@ cdef class Entities:
         self, dict features, int entity, double* row, double* decay
     ) except -1:
         cdef double* labelled = row + COUNTS + self.span_count
-        cdef Py_ssize_t at, index
+        cdef Py_ssize_t start, index
         cdef double share
         cdef int span
-        for at in self.class_columns:
-            index = <Py_ssize_t>row[at] - 1
+        for start in self.class_columns:
+            index = <Py_ssize_t>row[start] - 1
             if not 0 <= index < len(self.labels):
                 continue
             if self.label_counts[index] > COMMON_CLASS * self.label_total:
@@ -246,7 +253,7 @@ cdef class Entities:
             names = self.share_names[index][entity]
             for span in range(self.span_count):
                 # The 1 keeps a single label from making a share of 100%, and lets old ones fade.
-                share = row[at + 1 + span] * decay[span] / (labelled[span] * decay[span] + 1)
+                share = row[start + 1 + span] * decay[span] / (labelled[span] * decay[span] + 1)
                 if share >= LEAST_SHARE:
                     features[names[span]] = share
         return 0
@@ -255,7 +262,7 @@ cdef class Entities:
 
     def add_event(self, x, time):
         """Adds an event that `describe` has accepted. Returns its trace, for `add_label`."""
-        cdef Reading event = self.read(x)
+        cdef EventParts event = self.read(x)
         cdef Trace trace
         cdef double* row
         cdef int entity
@@ -270,42 +277,44 @@ cdef class Entities:
                 continue
             row = self.table.find(event.keys[entity])
             if row == NULL:
-                if self.table.size % 64 == 0:  # asking the model for its size takes a while
+                if self.table.size % ROWS_PER_CHECK == 0:
                     self.make_room(self.table.width)
                 row = self.table.add(event.keys[entity], self.time)
             self.add_to(row, event)
         return (<char*>&trace)[:self.trace_size()]
 
-    cdef int add_to(self, double* row, Reading event) except -1:
+    cdef int add_to(self, double* row, EventParts event) except -1:
         cdef double[MAX_SPANS] weights
-        cdef int span, longest = self.span_count - 1, recent = max(self.span_count - 2, 0)
+        cdef int span
         cdef Column column
         self.advance(row)
+        (<Header*>row).partition = self.partition
         self.weigh((<Header*>row).time - self.time, weights)
         for span in range(self.span_count):
             row[COUNTS + span] += weights[span]
         for field, value in event.numbers.items():
             column = self.numbers.get(field)
             if column is not None:
-                add_number(<Usual*>(row + column.at), value, weights[longest], weights[recent])
+                usual = <Usual*>(row + column.start)
+                add_number(usual, value, weights[self.longest], weights[self.recent])
         for field, value in event.categories.items():
             column = self.categories.get(field)
             if column is not None:
-                add_category(<Met*>(row + column.at), value)
+                add_category(<Met*>(row + column.start), value)
         return 0
 
     cdef int advance(self, double* row) except -1:
         """Decays the row to the time of the last event, unless the row's own time is later."""
         cdef Header* header = <Header*>row
         cdef double elapsed = self.time - header.time
-        cdef int span, longest = self.span_count - 1, recent = max(self.span_count - 2, 0)
+        cdef int span
         cdef double[MAX_SPANS] decay
         cdef Column column
-        cdef Py_ssize_t at
-        header.stale_events = header.stale_events + 1 if -elapsed > self.lengths[longest] else 0
-        if header.stale_events == 2:  # so it was the row's time that was wrong
+        cdef Py_ssize_t start
+        header.stale_events = header.stale_events + 1 if -elapsed > self.span_seconds[self.longest] else 0
+        if header.stale_events == 2:  # two in a row, so the row's own time was the wrong one
             header.time, header.stale_events = self.time, 0
-        if -elapsed > self.lengths[0]:
+        if -elapsed > self.span_seconds[0]:
             self.warn_of_order(-elapsed)
         if elapsed <= 0:
             return 0
@@ -314,11 +323,11 @@ cdef class Entities:
         for span in range(self.span_count):
             row[COUNTS + span] *= decay[span]
             row[COUNTS + self.span_count + span] *= decay[span]
-            for at in self.class_columns:
-                row[at + 1 + span] *= decay[span]
+            for start in self.class_columns:
+                row[start + 1 + span] *= decay[span]
         for column in self.numbers.values():
-            (<Usual*>(row + column.at)).weight *= decay[longest]
-            (<Usual*>(row + column.at)).recent_weight *= decay[recent]
+            (<Usual*>(row + column.start)).weight *= decay[self.longest]
+            (<Usual*>(row + column.start)).recent_weight *= decay[self.recent]
         return 0
 
     def add_label(self, bytes trace not None, label):
@@ -339,7 +348,7 @@ cdef class Entities:
         if earlier == NO_LABEL:
             self.label_total += 1
         else:
-            self.label_counts[earlier] -= 1
+            self.label_counts[earlier] = max(self.label_counts[earlier] - 1, 0)
         for entity in range(len(self.fields)):
             row = self.table.find(event.keys[entity])  # no row has the key NO_ENTITY
             if row != NULL:
@@ -364,18 +373,18 @@ cdef class Entities:
         return 0
 
     cdef double* find_class(self, double* row, int64_t index) except? NULL:
-        cdef Py_ssize_t at
-        for at in self.class_columns:
-            if row[at] == index + 1:
-                return row + at + 1
+        cdef Py_ssize_t start
+        for start in self.class_columns:
+            if row[start] == index + 1:
+                return row + start + 1
         return NULL
 
     cdef double* replace_rarest_class(self, double* row, int64_t index) except NULL:
         """Gives a class the column with the least sum over the longest span."""
-        cdef Py_ssize_t at, rarest = self.class_columns[0]
-        for at in self.class_columns:
-            if row[at + self.span_count] < row[rarest + self.span_count]:
-                rarest = at
+        cdef Py_ssize_t start, rarest = self.class_columns[0]
+        for start in self.class_columns:
+            if row[start + self.span_count] < row[rarest + self.span_count]:
+                rarest = start
         row[rarest] = index + 1
         memset(row + rarest + 1, 0, self.span_count * sizeof(double))
         return row + rarest + 1
@@ -421,45 +430,35 @@ cdef class Entities:
         return 0
 
     cdef int widen(self, str kind, str field) except -1:
-        cdef Py_ssize_t more = self.name_column(kind, field, self.table.width)
+        cdef Py_ssize_t more = column_width(kind, self.span_count)
+        self.note_column(kind, field, self.table.width)
         self.make_room(self.table.width + more)
         return self.table.widen(more)
 
-    cdef Py_ssize_t name_column(self, str kind, str field, Py_ssize_t at) except -1:
-        """Notes a column that starts at `at`, and returns its width."""
-        cdef Column column = Column.__new__(Column)
-        column.at = at
+    cdef int note_column(self, str kind, str field, Py_ssize_t start) except -1:
         self.columns.append((kind, field))
         if kind == "class":
-            self.class_columns.append(at)
-            return 1 + self.span_count
-        if kind == "category":
-            column.names = [f"{field} is new to {entity}" for entity in self.fields]
-            self.categories[field] = column
-            return sizeof(Met) // sizeof(double)
-        recent = span_name(self.spans[max(self.span_count - 2, 0)])
-        column.names = [
-            (
-                f"{entity}'s usual {field}",
-                f"{field} / {entity}'s usual",
-                f"{entity}'s {field} in {recent} / usual",
-                f"{field} in deviations from {entity}'s usual",
-            )
-            for entity in self.fields
-        ]
-        self.numbers[field] = column
-        return sizeof(Usual) // sizeof(double)
+            self.class_columns.append(start)
+        elif kind == "category":
+            names = [f"{field} is new to {entity}" for entity in self.fields]
+            self.categories[field] = Column(start, names)
+        else:
+            recent_span = span_name(self.spans[self.recent])
+            names = [number_names(field, entity, recent_span) for entity in self.fields]
+            self.numbers[field] = Column(start, names)
+        return 0
 
     cdef int make_room(self, Py_ssize_t width) except -1:
-        """Makes sure that the limit has room for 64 more rows, if rows have this width."""
+        """Makes sure that the limit has room for ROWS_PER_CHECK more rows of this width."""
         facts = self.model._facts() if hasattr(self.model, "_facts") else {}
         limit = facts.get("max_memory", DEFAULT_MEMORY)
-        room = max(limit - facts.get("memory", 0), limit // 4) * self.memory_share
+        # The entities take what the model leaves, and at least a quarter.
+        room = max(limit - facts.get("memory", 0), limit // 4)
         cdef Py_ssize_t most = min(int(room // (width * sizeof(double) + INDEX_BYTES)), MAX_ROWS)
-        if self.table.size == 0 or self.table.size + 64 <= most:
+        if self.table.size == 0 or self.table.size + ROWS_PER_CHECK <= most:
             return 0
         # Dropping rows takes a pass over all of them, so an eighth goes at once.
-        cdef Py_ssize_t count = self.table.size - max(most - most // 8 - 64, 0)
+        cdef Py_ssize_t count = self.table.size - max(most - most // 8 - ROWS_PER_CHECK, 0)
         self.table.drop_stalest(count)
         self.evicted += count
         if not self.has_warned_of_memory:
@@ -475,6 +474,7 @@ cdef class Entities:
     def dump(self):
         """The result shares the rows' memory, so pack it before the next event."""
         return SavedEntities(
+            span_count=self.span_count,
             rows=self.table.dump(),
             columns=list(self.columns),
             classes=list(zip(self.labels, self.label_counts)),
@@ -488,11 +488,13 @@ cdef class Entities:
     def restore(self, saved):
         """Takes what `dump` gave, or None to forget everything. Raises ValueError or TypeError."""
         if saved is None:
-            saved = SavedEntities(rows=b"", columns=[], classes=[], time=0.0, evicted=0)
+            saved = SavedEntities(span_count=self.span_count)
+        if saved.span_count != self.span_count:
+            raise ValueError("the entities were saved with other spans")
         self.columns, self.numbers, self.categories, self.class_columns = [], {}, {}, []
-        cdef Py_ssize_t width = COUNTS + 2 * self.span_count
-        for kind, field in saved.columns:
-            width += self.name_column(kind, field, width)
+        starts, width = saved.layout()
+        for (kind, field), start in zip(saved.columns, starts):
+            self.note_column(kind, field, start)
         self.labels, self.label_counts, self.share_names, self.class_indexes = [], [], [], {}
         self.label_total = 0
         for label, count in saved.classes:
@@ -531,6 +533,15 @@ cdef dict with_own_dicts(dict fields, int depth):
         key: with_own_dicts(value, depth - 1) if type(value) is dict and depth > 0 else value
         for key, value in fields.items()
     }
+
+
+def number_names(field, entity, recent_span):
+    return (
+        f"{entity}'s usual {field}",
+        f"{field} / {entity}'s usual",
+        f"{entity}'s {field} in {recent_span} / usual",
+        f"{field} in deviations from {entity}'s usual",
+    )
 
 
 def span_name(double seconds):

@@ -12,6 +12,7 @@ cdef enum:
 cdef struct Header:
     uint64_t key
     double time  # of the entity's latest event; all sums in the row are decayed to this time
+    double partition  # that the latest event came from, by which a group splits the rows
     double stale_events  # how many in a row were older than `time` by over the longest span
 
 
@@ -54,7 +55,7 @@ cdef class EntityTable:
         self.cells.reserve((self.size + 1) * self.width)
         cdef double* row = self.row(self.size)
         memset(row, 0, self.width * sizeof(double))
-        (<Header*>row)[0] = Header(key, time, 0)
+        (<Header*>row)[0] = Header(key=key, time=time, partition=0, stale_events=0)
         self.size += 1
         if <uint64_t>self.size * 2 > self.mask:
             self.reindex()
@@ -87,7 +88,7 @@ cdef class EntityTable:
         """Drops the rows whose last events are oldest. Of equally old ones, the earlier go."""
         import numpy as np
 
-        times = np.frombuffer(self.dump(), np.float64)[1::self.width].copy()
+        times = np.frombuffer(self.dump(), np.float64)[TIME::self.width].copy()
         times.partition(count - 1)
         cdef double cutoff = times[count - 1]
         cdef Py_ssize_t ties = count - np.count_nonzero(times < cutoff)

@@ -26,7 +26,7 @@ def test_latest_value_is_read_however_far_compaction_has_got(seed):
             writer = ValueWriter("t", read(log).chunk_counts, 500)
         table[rng.randrange(500)] = step
         body = {"step": step, "members": [{"table": bytes(table)}] * rng.randint(1, 2)}
-        log += writer.model("m", pack(body), {"a": step})
+        log += writer.patched("m", pack(body), {"a": step})
         cleaned = rng.randrange(len(log))
         last = {key: index for index, (_, key, _) in enumerate(log[:cleaned])}
         values = read(r for i, r in enumerate(log) if i >= cleaned or last[r[1]] == i)

@@ -27,7 +27,7 @@ from stream_perceptron.connectors._kafka.sink import Limits, limits_of
 from stream_perceptron.connectors._kafka.source import KafkaSource
 from stream_perceptron.connectors._sources.source import Source
 
-from .ledger import BUDGET, CHANGED, Ledger, is_of_state
+from .ledger import BUDGET, CHANGED, Ledger, is_copartitioned, is_of_state
 from .membership import GroupSource
 from .topics import GroupTopics, TopicReader, create_topic
 from .transactions import Outbox
@@ -141,6 +141,9 @@ def _refuse_unworkable(worker: Worker) -> None:
         option("shuffle"): worker.inputs.shuffle is not None,
         option("kafka_client", "librdkafka"): not is_kafka_python,
         "learn=False": not worker.learns,
+        f"a second {option('entities')}, since a topic has one key,": (
+            len(worker.inputs.entities or ()) > 1
+        ),
     }
     for name, place in worker.places.items():
         outside = f"{option(name)} outside Kafka, where no transaction reaches,"
@@ -159,11 +162,11 @@ def _refuse_other_clusters(source: GroupSource, urls: Iterable[str]) -> None:
 
 def refuse_unmatched_partitions(survey: Survey, inputs: InputSettings) -> None:
     counts = Counter(topic for topic, _ in survey.ends)
-    if inputs.id is not None and len(set(counts.values())) > 1:
+    if is_copartitioned(inputs) and len(set(counts.values())) > 1:
         listed = ", ".join(f"{topic} has {count}" for topic, count in counts.items())
         raise ConnectorError(
-            f"a group joins labels partition by partition, so its topics must be co-partitioned "
-            f"by id, with equally many partitions: {listed}"
+            f"a group keeps labels and entities by partition, so its topics must be "
+            f"co-partitioned, with equally many partitions: {listed}"
         )
 
 

@@ -6,11 +6,12 @@ they count until newer ones replace them.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring import sum_rankings
+from stream_perceptron._entities import SavedEntities, unite
 from stream_perceptron._errors import StateError
 from stream_perceptron._state.group import (
     GroupSettings,
@@ -19,6 +20,7 @@ from stream_perceptron._state.group import (
     Shard,
     Summary,
 )
+from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import SavedModel
 from stream_perceptron._state.positions import Position
 from stream_perceptron._state.tally import PackedRanking
@@ -89,6 +91,11 @@ class Ledger:
                 shards[name.removeprefix(prefix)] = values.get(name, Shard)
         return shards
 
+    def entities(self, shards: Iterable[str]) -> SavedEntities | None:
+        """Those of these shards, united. Needs the rounds topic."""
+        names = [f"{self.prefix}entities/{shard}" for shard in shards]
+        return unite([self.rounds.value(n).read(SavedEntities) for n in names if n in self.rounds])
+
     def refuse_lost_rounds(self, summary: Summary | None) -> None:
         """Raises if the rounds topic lacks the commits of `summary`, which it was read past."""
         if summary and any(summary.commits.values()) and not self.rounds.names(self.prefix):
@@ -142,5 +149,11 @@ def positions_of(shards: Mapping[str, Shard]) -> list[PartitionPosition]:
     return [position for shard in shards.values() for position in shard.positions]
 
 
-def shard_of(partition: Partition, joins_labels: bool) -> str:
-    return str(partition[1]) if joins_labels else "{}:{}".format(*partition)
+def is_copartitioned(inputs: InputSettings) -> bool:
+    """Whether one key's records, in whichever topic, have to reach one worker."""
+    return inputs.id is not None or bool(inputs.entities)
+
+
+def shard_of(partition: Partition, inputs: InputSettings) -> str:
+    topic, number = partition
+    return str(number) if is_copartitioned(inputs) else f"{topic}:{number}"

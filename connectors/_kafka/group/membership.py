@@ -4,26 +4,29 @@ import contextlib
 import logging
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_perceptron._errors import ConnectorError
+from stream_perceptron._events.event import Path
 from stream_perceptron._state.positions import Position
 from stream_perceptron._text import option
-from stream_perceptron.connectors._batch import Decoder, EventBatch
+from stream_perceptron.connectors._batch import Decoder, EventBatch, Records
 from stream_perceptron.connectors._kafka.clients import internals
 from stream_perceptron.connectors._kafka.clients.interface import OffsetGone, Partition, Unreachable
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer, OtherMembersDiffer
 from stream_perceptron.connectors._kafka.cluster import Survey
 from stream_perceptron.connectors._kafka.positions import LogPosition
-from stream_perceptron.connectors._kafka.source import KafkaSource
+from stream_perceptron.connectors._kafka.source import KafkaSource, topic_of
 from stream_perceptron.connectors._sources.source import Plan
 
 log = logging.getLogger("stream_perceptron")
 
-JOIN_POLL = 1.0
+JOIN_POLL = 1.0  # seconds
+KEYS_TO_CHECK, STRAY_KEYS = 100, 2
 TAKEN_AWAY = (KeyError, errors.IllegalStateError)  # what the client raises for such a partition
 
 
@@ -54,6 +57,34 @@ class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
         self.grant = Grant(sorted(map(tuple, partitions)), self.client.group_metadata())
 
 
+class KeyCheck:
+    """Refuses a topic that is not keyed by the entity, whose past no one worker would then have."""
+
+    def __init__(self, events: KafkaSource, plan: Plan) -> None:
+        (self._field,) = plan.entities
+        self._decoders = events.decoders_for(replace(plan, entities=[self._field, "@key"]))
+        self._matches = self._mismatches = 0
+
+    def examine(self, records: Records) -> None:
+        """Looks only at the first records that this process reads."""
+        unchecked = KEYS_TO_CHECK - self._matches - self._mismatches
+        decoder = self._decoders[topic_of(records.stream)]
+        if unchecked <= 0 or not decoder.is_ready(records):
+            return
+        for index in range(min(unchecked, len(records.values))):
+            document = decoder.document(records, index) or {}
+            key, entity = document.get("@key"), Path(self._field).find(document, None)
+            if entity is not None and str(key) == str(entity).removesuffix(".0"):
+                self._matches += 1
+            elif entity is not None or key is not None:
+                self._mismatches += 1
+        if self._mismatches > max(self._matches, STRAY_KEYS):
+            raise ConnectorError(
+                f"in a group, {option('entities', self._field)} needs a topic whose records have "
+                f"that field as their key, and {topic_of(records.stream)!r} has other keys"
+            )
+
+
 class GroupSource(KafkaSource):
     """Gives nothing until its store has restored the state of the partitions granted."""
 
@@ -75,7 +106,8 @@ class GroupSource(KafkaSource):
         self.protocol = ""  # the broker refuses a member whose protocol differs from the others'
         self.is_upgrading = False  # from format 1, whose workers may still be running
         self.restored: Grant | None = None
-        self._has_said_it_waits = False
+        self._key_check: KeyCheck | None = None
+        self._has_warned_of_old_workers = False
 
     def open(self, plan: Plan) -> bool:
         class Assignor(RangePartitionAssignor):  # type: ignore[misc]
@@ -96,6 +128,9 @@ class GroupSource(KafkaSource):
         self.listener = Listener(self.consumer.client)
         self.consumer.client.subscribe(self.topics, listener=self.listener)
         self.follow_plan(plan)
+        if plan.entities:
+            self._key_check = KeyCheck(self._parts[0], plan)
+            self.with_keys = True
         self.bounds = dict(self.surveyed.ends) if self.until_end else None
         return False
 
@@ -143,6 +178,8 @@ class GroupSource(KafkaSource):
             if self.is_current:
                 raise
             return None
+        if batch is not None and self._key_check is not None and not batch.holds_labels:
+            self._key_check.examine(batch.records)
         if self.ended:
             self.stand_by(timeout)
         return batch if self.is_current else None
@@ -163,9 +200,9 @@ class GroupSource(KafkaSource):
                 raise ConnectorError(
                     f"the group's other members have another {option('state')}, or are not trainers"
                 ) from None
-            if not self._has_said_it_waits:
+            if not self._has_warned_of_old_workers:
                 log.warning("waiting for the group's workers of an older release to stop")
-                self._has_said_it_waits = True
+                self._has_warned_of_old_workers = True
             time.sleep(JOIN_POLL)
 
     def added(self, survey: Survey) -> list[Partition]:

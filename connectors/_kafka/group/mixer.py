@@ -32,7 +32,7 @@ def mix_records(ledger: Ledger, writer: ValueWriter, rounds_topic: str) -> list[
     records = []
     if MIX not in ledger.state or mix is not common[0]:
         packed = pack(PublishedModel(dict(mix.learned_from), ledger.model(mix)))
-        records += writer.model(MIX, packed, mix.learned_from)
+        records += writer.patched(MIX, packed, mix.learned_from)
     for name in ledger.state.names("model/"):
         if name != MIX:  # of format 1
             records += writer.delete(name)
@@ -137,8 +137,8 @@ class Mixer:
         except Unreachable:  # the other partitions can go on meanwhile
             return set()
         reached = {p: at["offset"] for p, at in ledger.positions(positions_of(shards)).items()}
-        joins_labels = ledger.settings().input.id is not None
-        return {shard_of(p, joins_labels) for p, end in ends.items() if reached.get(p, 0) < end}
+        inputs = ledger.settings().input
+        return {shard_of(p, inputs) for p, end in ends.items() if reached.get(p, 0) < end}
 
     def close(self) -> None:
         self._stopped_at = time.monotonic()

@@ -113,7 +113,7 @@ class StoredValue(NamedTuple):
             return msgspec.convert(self.whole, kind)
 
     def learned_from(self) -> dict[str, int] | None:
-        """For a model that was written with `ValueWriter.model`."""
+        """For a model: its events by shard, which are kept where they need no expanding."""
         return (
             (self.patch or self.whole).learned_from if isinstance(self.whole, Compressed) else None
         )
@@ -134,18 +134,18 @@ class ValueWriter:
     def compressed(self, name: str, packed: bytes | bytearray) -> list[Record]:
         return self.plain(name, compress(packed))
 
-    def model(
-        self, name: str, packed: bytes | bytearray, learned_from: Mapping[str, int]
+    def patched(
+        self, name: str, packed: bytes | bytearray, learned_from: Mapping[str, int] | None = None
     ) -> list[Record]:
-        """Writes only the changes since the last whole model, for as long as that saves bytes."""
-        whole, label = self._wholes.get(name), dict(learned_from)
+        """Writes only the changes since the last whole value, for as long as that saves bytes."""
+        whole, events_by_shard = self._wholes.get(name), dict(learned_from or {})
         if whole is not None:
-            patch = msgspec.structs.replace(compress(packed, whole), learned_from=label)
+            patch = msgspec.structs.replace(compress(packed, whole), learned_from=events_by_shard)
             self._patched_bytes[name] += len(patch.zstd)
             is_small = len(patch.zstd) < len(whole.zstd) / 2
             if is_small and self._patched_bytes[name] < 2 * len(whole.zstd):
                 return self.plain(name + PATCH, patch)
-        whole = msgspec.structs.replace(compress(packed), learned_from=label)
+        whole = msgspec.structs.replace(compress(packed), learned_from=events_by_shard)
         self._wholes[name], self._patched_bytes[name] = whole, 0
         return self.plain(name, whole) + self._chunks(name + PATCH, b"")
 

@@ -20,6 +20,7 @@ class StagedCommit(NamedTuple):
 
     shards: dict[str, Shard]
     packed_shards: dict[str, bytearray]
+    packed_entities: dict[str, bytearray]  # by shard
     packed_model: bytearray | None
     learned_from: Counter[str]
     counts: Counter[str]
@@ -33,7 +34,7 @@ class OwnedShards:
         self.writer, self._prefix, self._name = writer, ledger.prefix, ledger.name
         self._partitions: dict[str, list[Partition]] = {}
         for partition in partitions:
-            shard = shard_of(partition, ledger.settings().input.id is not None)
+            shard = shard_of(partition, ledger.settings().input)
             self._partitions.setdefault(shard, []).append(partition)
         self._first = next(iter(self._partitions), "")
         known = ledger.shards()
@@ -78,7 +79,10 @@ class OwnedShards:
             )
             model = pack(PublishedModel(dict(learned_from), checkpoint.model))
         packed = {name: pack(shard) for name, shard in shards.items()}
-        return StagedCommit(shards, packed, model, learned_from, counts)
+        entities = {}
+        if checkpoint.entities is not None:
+            entities = {name: pack(checkpoint.entities.of_partition(int(name))) for name in shards}
+        return StagedCommit(shards, packed, entities, model, learned_from, counts)
 
     def records(self, staged: StagedCommit) -> list[Record]:
         """The model comes first: a reader that has only part of a commit must not see
@@ -86,11 +90,13 @@ class OwnedShards:
         """
         records, models = [], f"{self._prefix}model/"
         if staged.packed_model is not None:
-            records += self.writer.model(
+            records += self.writer.patched(
                 models + self._first, staged.packed_model, staged.learned_from
             )
             for name in self.shards.keys() - {self._first}:
                 records += self.writer.delete(models + name)
+        for name, packed in staged.packed_entities.items():
+            records += self.writer.patched(f"{self._prefix}entities/{name}", packed)
         for name, packed in staged.packed_shards.items():
             records += self.writer.compressed(f"{self._prefix}shard/{name}", packed)
         return records

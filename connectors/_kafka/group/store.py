@@ -248,7 +248,12 @@ class GroupStore(Store):
         self._totals, self._ranking = owned.totals(), owned.ranking
         self._safe_at = time.monotonic()
         waiting = [shard.waiting for shard in owned.shards.values() if shard.waiting]
-        assignment = Assignment(self.source.saved_positions(), waiting, max(len(owned.shards), 1))
+        assignment = Assignment(
+            positions=self.source.saved_positions(),
+            waiting=waiting,
+            shards=max(len(owned.shards), 1),
+            entities=ledger.entities(owned.shards),
+        )
         return self._checkpoint(owned.version, assignment)
 
     def _end_takeover(self) -> None:
