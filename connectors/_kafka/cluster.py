@@ -23,8 +23,9 @@ T = TypeVar("T")
 
 log = logging.getLogger("stream_perceptron")
 
-PROBE_EVERY = 1.0
-STALE_AFTER = 8.0
+PROBE_EVERY = 1.0  # seconds
+STALE_AFTER = 8.0  # seconds without an answer, after which the brokers count as down
+UNKNOWN = -1  # in Kafka's protocol, for an epoch or an offset
 # Seconds for which a request is retried. At the start, that outlasts the election of a new leader.
 RETRY_FOR_AT_START, RETRY_FOR_AT_WORK = 45.0, 2.0
 NO_TOPIC_ID = ("None", "00000000-0000-0000-0000-000000000000")  # from brokers before 2.8
@@ -49,6 +50,8 @@ class Survey(NamedTuple):
 
 
 class TopicShape(NamedTuple):
+    """What a topic is created with."""
+
     partitions: int = -1  # the broker's default
     replicas: int = -1
     config: Mapping[str, str] = {}
@@ -60,6 +63,8 @@ def is_same_topic(one_id: str, other_id: str) -> bool:
 
 
 class Cluster:
+    """Asks the brokers about topics and offsets, and creates topics."""
+
     def __init__(self, servers: str, options: KafkaOptions) -> None:
         self.servers, self.retry_for = servers, RETRY_FOR_AT_START
         self.connections = internals.Connections()
@@ -68,7 +73,7 @@ class Cluster:
         )
 
     def describe(self, topics: Collection[str]) -> dict[str, Any]:
-        """The topics that exist."""
+        """The metadata of those topics that exist, by name."""
 
         def existing() -> dict[str, Any]:
             described = self.admin.describe_topics(list(topics))
@@ -129,24 +134,27 @@ class Cluster:
         return {(key.topic, key.partition): at for key, at in sorted(found.items())}
 
     def epoch_ends(
-        self, epochs: Mapping[Partition, int], seen: Mapping[Partition, int]
+        self, epochs: Mapping[Partition, int], newest_epochs: Mapping[Partition, int]
     ) -> dict[Partition, int]:
-        """Where the records of each of these former leaders end, in the present leader's log.
+        """The offset at which each of these leader epochs ends, if a later epoch has begun.
 
-        A broker that has not yet heard of the epochs in `seen` is not believed.
+        `newest_epochs` are those that records have shown. A broker that reports an older one has
+        stale metadata, and is asked again.
         """
 
         def ask_leaders() -> dict[Partition, int]:
             ends = {}
             for name, topic in self.describe({name for name, _ in epochs}).items():
-                for described in topic["partitions"]:
-                    partition = name, described["partition_index"]
-                    present = described.get("leader_epoch", -1)
-                    if 0 <= present < seen.get(partition, -1):
+                for metadata in topic["partitions"]:
+                    partition = name, metadata["partition_index"]
+                    leader_epoch = metadata.get("leader_epoch", UNKNOWN)
+                    if leader_epoch == UNKNOWN:
+                        continue
+                    if leader_epoch < newest_epochs.get(partition, leader_epoch):
                         raise errors.StaleMetadata(name)
-                    if 0 <= epochs.get(partition, -1) < present:
-                        ends[partition] = self._epoch_end(name, described, epochs[partition])
-            return {partition: end for partition, end in ends.items() if end >= 0}
+                    if partition in epochs and UNKNOWN < epochs[partition] < leader_epoch:
+                        ends[partition] = self._epoch_end(name, metadata, epochs[partition])
+            return {partition: end for partition, end in ends.items() if end != UNKNOWN}
 
         return self._ask(ask_leaders) if epochs else {}
 
@@ -163,7 +171,7 @@ class Cluster:
         return int(answer.end_offset)
 
     def replicas(self, topic: str) -> int:
-        """The fewest that any of its partitions has."""
+        """The least number of replicas that a partition of the topic has."""
         partitions = self.describe([topic]).get(topic, {}).get("partitions", [])
         return min((len(partition["replica_nodes"]) for partition in partitions), default=0)
 
@@ -227,6 +235,7 @@ class Cluster:
                 return question(*arguments)
             except errors.KafkaError as error:
                 failed = self._failed_brokers()
+                # If no broker was ever reached and all have failed, the addresses are wrong.
                 none_works = not self.connections.reached_advertised and (
                     len(failed) == len(self.connections.advertised())
                 )
@@ -236,7 +245,8 @@ class Cluster:
             time.sleep(0.1)
 
     def _failed_brokers(self) -> list[str]:
-        return [at for at in self.connections.advertised() if at in self.connections.failures]
+        failures = self.connections.failures
+        return [address for address in self.connections.advertised() if address in failures]
 
     def _why_not(self, error: Exception, failed: list[str]) -> str:
         unlisted = printable(", ".join(at for at in failed if at not in self.servers.split(",")))
@@ -267,7 +277,7 @@ class Probe:
         while not self.closed.wait(PROBE_EVERY):
             try:
                 self.latest, self.answered_at = self.cluster.survey(self.topics), time.monotonic()
-            except Exception as error:  # whatever it is, the probe must outlive it
+            except Exception as error:  # the probe has to go on, whatever the failure
                 if not self.failing and not self.closed.is_set():
                     log.warning("%s; retrying", error)
                 self.failing = True

@@ -46,8 +46,10 @@ class Log(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """The result of checking a position."""
+
     position: LogPosition  # from which to go on
-    gap: str | None = None
+    gap: str | None = None  # the message that says what was lost
     skipped: int = 0  # offsets that the log has lost
 
 
@@ -55,43 +57,47 @@ def look_up(
     cluster: Cluster,
     survey: Survey,
     positions: Mapping[Partition, LogPosition],
-    seen_epochs: Mapping[Partition, int],
+    newest_epochs: Mapping[Partition, int],
 ) -> dict[Partition, Log]:
-    present = [partition for partition in positions if partition in survey.ends]
-    epochs = {p: epoch for p in present if (epoch := positions[p].epoch) is not None}
-    epoch_ends = cluster.epoch_ends(epochs, seen_epochs)
-    starts, ends = cluster.starts(present), cluster.high_watermarks(present)
-    return {p: Log(survey.ids[p[0]], starts[p], ends[p], epoch_ends.get(p)) for p in present}
+    existing = [partition for partition in positions if partition in survey.ends]
+    epochs = {p: epoch for p in existing if (epoch := positions[p].epoch) is not None}
+    epoch_ends = cluster.epoch_ends(epochs, newest_epochs)
+    starts, ends = cluster.starts(existing), cluster.high_watermarks(existing)
+    return {p: Log(survey.ids[p[0]], starts[p], ends[p], epoch_ends.get(p)) for p in existing}
 
 
-def check(partition: Partition, position: LogPosition, present: Log) -> Finding:
+def check(partition: Partition, position: LogPosition, broker_log: Log) -> Finding:
     """Compares a position with the log that the broker has now."""
     name, offset = "{}:{}".format(*partition), position.offset
-    if not is_same_topic(position.topic_id, present.topic_id):
+    if not is_same_topic(position.topic_id, broker_log.topic_id):
         gap = f"the topic {partition[0]!r} was deleted and created again, so its offsets are void"
-        return Finding(LogPosition(present.start, present.topic_id), gap)
-    if offset < present.start:
+        return Finding(LogPosition(broker_log.start, broker_log.topic_id), gap)
+    if offset < broker_log.start:
         gap = (
-            f"{name} now starts at offset {present.start}, past our position {offset}: offsets "
-            f"{offset} to {present.start - 1} expired unread"
+            f"{name} now starts at offset {broker_log.start}, past our position {offset}: offsets "
+            f"{offset} to {broker_log.start - 1} expired unread"
         )
-        return Finding(LogPosition(present.start, present.topic_id), gap, present.start - offset)
-    if present.epoch_end is not None and present.epoch_end <= position.last:
-        lost = offset - present.epoch_end
+        return Finding(
+            LogPosition(broker_log.start, broker_log.topic_id), gap, broker_log.start - offset
+        )
+    if broker_log.epoch_end is not None and broker_log.epoch_end <= position.last:
+        lost = offset - broker_log.epoch_end
         gap = (
             f"{name} was truncated by a new leader: it lost the {lost:,} offsets "
-            f"from {present.epoch_end} to {offset - 1}, which we had passed, and now reuses them"
+            f"from {broker_log.epoch_end} to {offset - 1}, which we had passed, and now reuses them"
         )
-        offset = max(present.epoch_end, present.start)
-        expired = offset - present.epoch_end  # of the records that replaced them
-        return Finding(LogPosition(offset, present.topic_id), gap, lost + expired)
-    if offset > present.end:
-        gap = f"{name} now ends at offset {present.end}, before our position {offset}"
-        return Finding(LogPosition(present.end, present.topic_id), gap, offset - present.end)
-    if present.epoch_end is not None and present.epoch_end < offset:
+        offset = max(broker_log.epoch_end, broker_log.start)
+        expired = offset - broker_log.epoch_end  # of the records that replaced them
+        return Finding(LogPosition(offset, broker_log.topic_id), gap, lost + expired)
+    if offset > broker_log.end:
+        gap = f"{name} now ends at offset {broker_log.end}, before our position {offset}"
+        return Finding(
+            LogPosition(broker_log.end, broker_log.topic_id), gap, offset - broker_log.end
+        )
+    if broker_log.epoch_end is not None and broker_log.epoch_end < offset:
         # Only markers were passed since, and they may have been replaced. Reading again is safe.
-        offset = max(present.epoch_end, present.start)
-    topic_id = position.topic_id if present.topic_id in NO_TOPIC_ID else present.topic_id
+        offset = max(broker_log.epoch_end, broker_log.start)
+    topic_id = position.topic_id if broker_log.topic_id in NO_TOPIC_ID else broker_log.topic_id
     return Finding(position._replace(offset=offset, topic_id=topic_id))
 
 

@@ -44,6 +44,8 @@ def parse_address(url: str) -> Address:
 
 @dataclass(frozen=True)
 class KafkaOptions:
+    """The client library to use, and the settings that the user gave for it."""
+
     client: str = "kafka-python"
     given: Mapping[str, Any] = field(default_factory=dict, repr=False)
 

@@ -14,13 +14,14 @@ from .settings import KafkaOptions, parse_address
 MOST_UNCONFIRMED = 20_000
 MOST_UNCONFIRMED_BYTES = 32 * 2**20
 DEFAULT_MESSAGE_BYTES = 10**6  # a broker takes 1 MiB unless told otherwise, and so do its clients
+MOST_BATCH_BYTES = 2**18
 BLIND_BATCH_BYTES = 2**14  # Java's default, which any topic is likely to take
 OVERHEAD = 200  # bytes of a batch that are not a key or a value
 KEPT_OF_ORIGINAL = 100_000
 
 
 class Limits(NamedTuple):
-    """In bytes."""
+    """The sizes that a topic takes, in bytes."""
 
     record: int  # for a key and its value
     batch: int
@@ -31,7 +32,7 @@ def limits_of(cluster: Cluster, topic: str) -> Limits:
     if stated is None:  # this user may not see it
         return Limits(DEFAULT_MESSAGE_BYTES - OVERHEAD, BLIND_BATCH_BYTES)
     room = max(min(int(stated), DEFAULT_MESSAGE_BYTES) - OVERHEAD, 1)
-    return Limits(room, min(room, 2**18))
+    return Limits(room, min(room, MOST_BATCH_BYTES))
 
 
 def as_record(item: dict[str, Any], most_bytes: int) -> tuple[bytes, bytes]:
@@ -45,6 +46,8 @@ def as_record(item: dict[str, Any], most_bytes: int) -> tuple[bytes, bytes]:
 
 
 class KafkaSink(Sink):
+    """Sends outputs at once, and keeps them until the broker has confirmed them."""
+
     def __init__(self, url: str, options: KafkaOptions, keep_waiting: Callable[[], bool]) -> None:
         address = parse_address(url)
         self.topic, self.keep_waiting = address.topic, keep_waiting

@@ -37,7 +37,7 @@ OURS = "stream-perceptron"  # the logical type
 
 Convert = Callable[[Any], Any]
 
-# Each has a cost in bytes, so a record's size limits an array of them.
+# Each of these takes at least a byte, so the size of a record limits an array of them.
 SIZED = ("boolean", "int", "long", "float", "double", "string")
 TIMES: dict[str, Convert] = {
     "timestamp-millis": lambda count: iso_time(count * 1000),
@@ -170,7 +170,8 @@ class _Rewriter:
                 named["fields"].append({"name": field["name"], "type": kind})
                 size += inner
             if name == "io.debezium.data.VariableScaleDecimal":
-                named["fields"][1]["type"] = "bytes"
+                _, unscaled = named["fields"]
+                unscaled["type"] = "bytes"  # and not base64
                 named = _converted(named, lambda v: decimal_value(v["value"], v["scale"]))
         if size > MOST_NESTED_VALUES:
             raise UnusableSchema(f"it expands to over {MOST_NESTED_VALUES:,} values")

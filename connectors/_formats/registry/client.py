@@ -4,6 +4,7 @@ import contextlib
 import re
 import ssl
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
@@ -34,6 +35,8 @@ class Forbidden(ConnectorError):
 
 
 class Client:
+    """Fetches schemas. Raises Unreachable for an outage, and UnusableSchema for a refusal."""
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.url = str(settings["url"])
         if "@" in self.url:
@@ -75,7 +78,7 @@ class Client:
         return _context_of(versions[0].subject or "") if versions else ""
 
     def references(self, schema: Schema) -> dict[str, Schema]:
-        """All that it refers to, by name, each after those that it refers to in turn."""
+        """All that a schema refers to, by name, each after those that it refers to in turn."""
         found: dict[str, Schema] = {}
         begun: set[str] = set()
 
@@ -120,7 +123,11 @@ class Client:
                 f"the Schema Registry at {self.url} refuses the credentials (HTTP {status}): "
                 f"they are basic.auth.user.info or bearer.auth.* in {option('kafka_config')}"
             )
-        hint = "; is that the whole URL of its Confluent API?" if status < 408 else ""
+        hint = (
+            "; is that the whole URL of its Confluent API?"
+            if status < HTTPStatus.REQUEST_TIMEOUT
+            else ""
+        )
         return Unreachable(f"HTTP {status}{hint}")
 
 

@@ -24,6 +24,7 @@ log = logging.getLogger("stream_perceptron")
 
 # A framed record's first byte says how it names its schema, and so how long its prefix is.
 BY_NUMBER, BY_GUID, GLUE = 0, 1, 3
+GLUE_COMPRESSIONS = (0, 5)  # its second byte: none, or zlib
 PREFIX_SIZES = {BY_NUMBER: 5, BY_GUID: 17, GLUE: 18}
 RETRY_AFTER = 1.0  # seconds
 WARN_EVERY = 60.0
@@ -37,7 +38,9 @@ def is_framed(record: bytes | None) -> bool:
     """Whether the record starts by naming a schema. No text starts with one of these bytes."""
     if not record or record[0] not in PREFIX_SIZES:
         return False
-    return len(record) >= PREFIX_SIZES[record[0]] and (record[0] != GLUE or record[1] in (0, 5))
+    return len(record) >= PREFIX_SIZES[record[0]] and (
+        record[0] != GLUE or record[1] in GLUE_COMPRESSIONS
+    )
 
 
 def with_header_ids(records: Records) -> Records:
@@ -91,7 +94,9 @@ class Registry:
         """Whether the registry has answered for each of these. If not, ask again."""
         prefixes = {_prefix(record) for record in records if record} - self._readers.keys()
         started = time.monotonic()
-        if self._was_complete:  # else many unknown ids could keep one batch waiting for ever
+        # Refusals expire only between batches. Otherwise a batch with many unknown ids could be
+        # asked about for ever.
+        if self._was_complete:
             self._refusals = {
                 prefix: (cause, since)
                 for prefix, (cause, since) in self._refusals.items()

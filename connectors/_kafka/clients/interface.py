@@ -9,6 +9,8 @@ Partition = tuple[str, int]
 
 
 class Fetched(NamedTuple):
+    """Consecutive records of one partition, as columns."""
+
     partition: Partition
     offsets: Sequence[int]
     values: Sequence[bytes | None]

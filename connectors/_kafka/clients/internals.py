@@ -158,6 +158,8 @@ class RawBatch(NamedTuple):
 
 
 class _BatchAsRecord:
+    """Passes for a record, whose value is the whole batch."""
+
     key = checksum = timestamp = timestamp_type = None
     headers = ()
 
@@ -176,6 +178,8 @@ class _BatchAsRecord:
 
 
 class _WholeBatch:
+    """Passes for a batch of one record."""
+
     is_control_batch = False
 
     def __init__(self, batch: Any, from_offset: int) -> None:
@@ -189,6 +193,8 @@ class _WholeBatch:
 
 
 class _WholeBatches:
+    """Passes for the batches of one fetch."""
+
     def __init__(self, batches: Any, from_offset: int) -> None:
         self._batches, self._from_offset = batches, from_offset
 

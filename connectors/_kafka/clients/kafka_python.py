@@ -24,6 +24,8 @@ class OtherMembersDiffer(ConnectorError):
 
 
 class Consumer:
+    """The `Reader` of interface.py."""
+
     def __init__(
         self, servers: str, options: KafkaOptions, fetch_bytes: int = 2**22, **more: Any
     ) -> None:
@@ -76,7 +78,7 @@ class Consumer:
     def position(self, partition: Partition) -> int | None:
         try:
             position: int | None = self.client.position(TopicPartition(*partition), timeout_ms=0)
-        except errors.KafkaError:  # the next poll raises it too, if it lasts
+        except errors.KafkaError:  # if the error lasts, the next poll raises it
             return None
         return position
 
@@ -131,11 +133,13 @@ def _fetched(partition: Partition, columns: Columns, epoch: int) -> Fetched:
 
 
 class Producer:
+    """The `Writer` of interface.py."""
+
     def __init__(
         self, servers: str, options: KafkaOptions, batch_bytes: int = 2**18, **more: Any
     ) -> None:
         defaults = {"delivery_timeout_ms": FOR_EVER_MS, "batch_size": batch_bytes, "linger_ms": 2}
-        self.client = connect(KafkaProducer, servers, options, None, **(defaults | more))
+        self.client = connect(KafkaProducer, servers, options, **(defaults | more))
         internals.retry_at_the_next_coordinator(self.client)
         self.unacknowledged: list[Any] = []
 

@@ -19,7 +19,11 @@ from .interface import Fetched, OffsetGone, Partition
 BATCH = 500
 RETRY_TOKEN_AFTER = 5  # seconds
 GONE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
-LASTING = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG)
+PERMANENT_ERRORS = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError._BAD_COMPRESSION,
+    KafkaError._BAD_MSG,
+)
 
 # The probe reports an outage once; the library would on every retry.
 quiet = logging.getLogger("stream_perceptron_librdkafka")
@@ -56,12 +60,14 @@ def _token(issuer: Any, servers: str) -> tuple[str, float, str, dict[str, str]]:
         return issuer.token(), time.time() + ASSUMED_LIFETIME, "", issuer.extensions()
     try:
         text, expires_at = token_supply(issuer, servers)()
-    except ConnectorError:  # raising would end the run; this is refused, and asked for again
+    except ConnectorError:  # raising would end the run, so give a token that is soon renewed
         text, expires_at = "none", time.time() + RETRY_TOKEN_AFTER
     return text, expires_at, "", dict(issuer.extensions)
 
 
 class Consumer:
+    """The `Reader` of interface.py."""
+
     def __init__(self, servers: str, options: KafkaOptions) -> None:
         defaults = {
             "group.id": "stream-perceptron",  # required, though never joined
@@ -119,7 +125,7 @@ class Consumer:
             self.ends[message.topic(), message.partition()] = message.offset()
         elif error.code() in GONE:
             self.is_gone = True
-        elif error.fatal() or error.code() in LASTING:
+        elif error.fatal() or error.code() in PERMANENT_ERRORS:
             raise ConnectorError(f"cannot read from Kafka: {error.str()}")
 
     def position(self, partition: Partition) -> int | None:
@@ -136,6 +142,8 @@ class Consumer:
 
 
 class Producer:
+    """The `Writer` of interface.py."""
+
     def __init__(self, servers: str, options: KafkaOptions, batch_bytes: int) -> None:
         defaults = {
             "batch.size": batch_bytes,  # it cannot split a batch that the topic finds too large

@@ -34,7 +34,7 @@ from .transactions import Outbox
 
 log = logging.getLogger("stream_perceptron")
 
-ATTEMPTS = 5
+ATTEMPTS = 5  # to write a setting
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Worker:
 
 
 class Admitted(NamedTuple):
+    """What a worker works with, once its group has accepted it."""
+
     source: GroupSource
     outboxes: dict[str, Outbox]  # for the predictions and the dead letters, if they are wanted
     topics: GroupTopics
@@ -72,7 +74,7 @@ def admit(
     cluster = source.cluster
     urls = {role: url for role, url in worker.places.items() if url is not None}
     _refuse_other_clusters(source, [*urls.values(), (labels or events).name])
-    refuse_unmatched_partitions(source.surveyed, worker.inputs)
+    refuse_unmatched_partitions(source.last_survey, worker.inputs)
     outputs = {role: parse_address(url).topic for role, url in urls.items()}
     state_topic = outputs.pop("state", f"{name}-state")
     inputs = msgspec.structs.replace(
@@ -90,12 +92,13 @@ def admit(
     topics = GroupTopics(
         cluster, source.kafka, name, state_topic, state_topic, limits_of(cluster, state_topic)
     )
-    _agree(worker, inputs, source, state, partial(_write, topics, state, keep_waiting))
+    _found_or_join(worker, inputs, source, state, partial(_write, topics, state, keep_waiting))
 
     rounds_topic = _rounds_topic(source, state)
     for topic in outputs.values():
         cluster.ensure_topic(topic)
     outboxes = {role: Outbox(topic, limits_of(cluster, topic)) for role, topic in outputs.items()}
+    # One producer writes all these topics, so its batches have to fit the strictest.
     own = min(topics.limits, limits_of(cluster, rounds_topic))
     batch = min([own.batch, *(outbox.limits.batch for outbox in outboxes.values())])
     topics = replace(topics, rounds_topic=rounds_topic, limits=Limits(own.record, batch))
@@ -185,7 +188,7 @@ def _rounds_topic(source: GroupSource, state: TopicReader) -> str:
     return name
 
 
-def _agree(
+def _found_or_join(
     worker: Worker,
     inputs: InputSettings,
     source: GroupSource,
@@ -212,13 +215,13 @@ def _agree(
     # Another worker may have met a class that the mix does not have yet.
     check_same(dump_settings(model), {"classes": dump_settings(worker.model)["classes"]}, name)
     changes = adopt_settings(model, worker.model, name)
-    standing = ledger.budget()
-    if worker.budget.max_mistakes is not None and worker.budget != standing:
-        limit, wanted = standing.max_mistakes, worker.budget.max_mistakes
+    group_budget = ledger.budget()
+    if worker.budget.max_mistakes is not None and worker.budget != group_budget:
+        limit, wanted = group_budget.max_mistakes, worker.budget.max_mistakes
         if limit is None or wanted <= limit:
             raise StateError(
                 f"{name} has {option('max_mistakes', limit)} and "
-                f"{option('on_budget', standing.on_budget)}, which conflicts with this worker's; "
+                f"{option('on_budget', group_budget.on_budget)}, which conflicts with this worker's; "
                 "a budget can only be raised"
             )
         write(BUDGET, worker.budget)
@@ -240,5 +243,5 @@ def _first_model(worker: Worker) -> SavedModel:
 
 
 def _starts(source: GroupSource) -> list[PartitionPosition]:
-    positions = source.start.positions(source.cluster, source.surveyed, source.surveyed.ends)
+    positions = source.start.positions(source.cluster, source.last_survey, source.last_survey.ends)
     return [(*partition, position.saved()) for partition, position in positions.items()]

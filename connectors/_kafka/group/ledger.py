@@ -42,6 +42,8 @@ def is_of_state(name: str) -> bool:
 
 
 class Ledger:
+    """Finds a group's settings, models and shards among the values that were read so far."""
+
     def __init__(self, state: NamedValues, rounds: NamedValues | None = None) -> None:
         self.state, self.name = state, state.name
         self.rounds = NamedValues(state.name) if rounds is None else rounds

@@ -27,7 +27,7 @@ log = logging.getLogger("stream_perceptron")
 
 JOIN_POLL = 1.0  # seconds
 KEYS_TO_CHECK, STRAY_KEYS = 100, 2
-TAKEN_AWAY = (KeyError, errors.IllegalStateError)  # what the client raises for such a partition
+PARTITION_REVOKED = (KeyError, errors.IllegalStateError)  # how kafka-python reports that
 
 
 class Grant(NamedTuple):
@@ -98,14 +98,14 @@ class GroupSource(KafkaSource):
             events.start.given,
             events.accept_gaps,
         )
-        self._parts = [events] if labels is None else [events, labels]
+        self._sources = [events] if labels is None else [events, labels]
         self.label_topics = [] if labels is None else labels.topics
         self.topics = [*events.topics, *self.label_topics]
-        self.mixers_partition = min(events.topics), 0  # whoever holds it is the mixer
+        self.mixers_partition = min(events.topics), 0  # its owner is the mixer
         self.group = group
         self.protocol = ""  # the broker refuses a member whose protocol differs from the others'
         self.is_upgrading = False  # from format 1, whose workers may still be running
-        self.restored: Grant | None = None
+        self.restored_grant: Grant | None = None
         self._key_check: KeyCheck | None = None
         self._has_warned_of_old_workers = False
 
@@ -118,7 +118,7 @@ class GroupSource(KafkaSource):
         self.reader = self.consumer = Consumer(
             self.servers,
             self.kafka,
-            fetch_bytes=2**20,  # less than usual, so that its partitions take turns sooner
+            fetch_bytes=2**20,  # small, so that the partitions take turns often
             group_id=self.group,
             partition_assignment_strategy=[Assignor],
             session_timeout_ms=15_000,
@@ -129,72 +129,77 @@ class GroupSource(KafkaSource):
         self.consumer.client.subscribe(self.topics, listener=self.listener)
         self.follow_plan(plan)
         if plan.entities:
-            self._key_check = KeyCheck(self._parts[0], plan)
+            self._key_check = KeyCheck(self._sources[0], plan)
             self.with_keys = True
-        self.bounds = dict(self.surveyed.ends) if self.until_end else None
+        self.end_offsets = dict(self.last_survey.ends) if self.until_end else None
         return False
 
     def decoders_for(self, plan: Plan) -> dict[str, Decoder]:
-        return {t: d for part in self._parts for t, d in part.decoders_for(plan).items()}
+        return {t: d for part in self._sources for t, d in part.decoders_for(plan).items()}
 
     @property
-    def is_current(self) -> bool:
-        return self.restored is not None and self.restored is self.listener.grant
+    def has_partitions(self) -> bool:
+        """Whether the latest rebalance is the one whose state the store has restored."""
+        return self.restored_grant is not None and self.restored_grant is self.listener.grant
 
     def suspend(self) -> None:
-        """Forgets its positions, and reads nothing more until `begin`."""
-        self.restored, self.positions, self.ended, self.lost = None, {}, False, 0
+        """Forgets the positions, and reads nothing more until `begin`."""
+        self.restored_grant, self.positions, self.ended, self.lost_offsets = None, {}, False, 0
         self.fetched.clear()
-        self.moved.clear()
+        self.unreported.clear()
         self.checked_epochs.clear()
-        with contextlib.suppress(*TAKEN_AWAY):
+        with contextlib.suppress(*PARTITION_REVOKED):
             self.consumer.client.pause(*self.consumer.client.assignment())
 
     def begin(self, grant: Grant, saved: Mapping[Partition, Position]) -> None:
-        self.surveyed = self.cluster.survey(self.topics)
-        if missing := set(grant.partitions) - set(self.surveyed.ends):
+        """Starts to read the granted partitions from their committed positions."""
+        self.last_survey = self.cluster.survey(self.topics)
+        if missing := set(grant.partitions) - set(self.last_survey.ends):
             raise Unreachable(f"not every broker knows the topic {missing.pop()[0]!r} yet")
-        if self.bounds is not None:
-            self.bounds = dict.fromkeys(grant.partitions, 0) | self.bounds
-        self.place(grant.partitions, {p: LogPosition.from_saved(at) for p, at in saved.items()})
-        self.moved |= {p for p, at in self.positions.items() if at.offset and p not in saved}
-        self.restored = grant
+        if self.end_offsets is not None:  # a partition added since the start has nothing to read
+            self.end_offsets = dict.fromkeys(grant.partitions, 0) | self.end_offsets
+        self.set_positions(
+            grant.partitions, {p: LogPosition.from_saved(at) for p, at in saved.items()}
+        )
+        # If a new partition's first records have expired, the group has to hear of its position.
+        self.unreported |= {p for p, at in self.positions.items() if at.offset and p not in saved}
+        self.restored_grant = grant
         self.assign()
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         try:
             self.consumer.seek(offsets)
-        except (*TAKEN_AWAY, ValueError):
-            self.restored = None
+        except (*PARTITION_REVOKED, ValueError):  # another rebalance has begun
+            self.restored_grant = None
 
     def read(self, timeout: float) -> EventBatch | None:
-        if not self.is_current:
+        if not self.has_partitions:
             # kafka-python loses a join that ends between two short polls.
             self._poll_membership(JOIN_POLL if self.listener.grant is None else 0)
             return None
         try:
             batch = super().read(timeout)
-        except TAKEN_AWAY:
-            if self.is_current:
+        except PARTITION_REVOKED:
+            if self.has_partitions:
                 raise
             return None
         if batch is not None and self._key_check is not None and not batch.holds_labels:
             self._key_check.examine(batch.records)
         if self.ended:
             self.stand_by(timeout)
-        return batch if self.is_current else None
+        return batch if self.has_partitions else None
 
     def stand_by(self, timeout: float) -> None:
         """Polls without reading, because a member that stops polling holds up every rebalance."""
-        with contextlib.suppress(*TAKEN_AWAY):
+        with contextlib.suppress(*PARTITION_REVOKED):
             self.pause_only(set(self.positions))
             self._poll_membership(timeout)
 
     def _poll_membership(self, timeout: float) -> None:
         try:
-            self.consumer.poll(timeout, False)
-        except OffsetGone:  # left over from before the pause; the next fetch finds it again
-            pass
+            self.consumer.poll(timeout, with_times=False)
+        except OffsetGone:
+            pass  # from a fetch before the pause; reading that partition will raise it again
         except OtherMembersDiffer:
             if not self.is_upgrading:
                 raise ConnectorError(
@@ -205,5 +210,5 @@ class GroupSource(KafkaSource):
                 self._has_warned_of_old_workers = True
             time.sleep(JOIN_POLL)
 
-    def added(self, survey: Survey) -> list[Partition]:
-        return []  # they come with a rebalance
+    def new_partitions(self, survey: Survey) -> list[Partition]:
+        return []  # a group hands out new partitions in a rebalance

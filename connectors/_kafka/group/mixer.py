@@ -7,7 +7,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state.envelope import pack
@@ -15,7 +15,7 @@ from stream_perceptron._state.group import PublishedModel, Shard, Summary
 from stream_perceptron.connectors._kafka.clients.interface import Unreachable
 
 from .ledger import MIX, SUMMARY, Ledger, positions_of, ranking_of, shard_of, totals_of
-from .membership import Grant
+from .membership import Grant, Listener
 from .records import Record, ValueWriter
 from .rounds import EndedRounds
 from .topics import GroupTopics, TopicReader
@@ -55,10 +55,10 @@ class Mixer:
         topics: GroupTopics,
         inputs: Collection[str],
         grant: Grant,
-        holds: Callable[[Grant], bool],
+        listener: Listener,
     ) -> None:
-        self.grant, self._topics, self._inputs, self._holds = grant, topics, inputs, holds
-        self.failure: Exception | None = None  # that no retry can mend
+        self.grant, self._topics, self._inputs, self._listener = grant, topics, inputs, listener
+        self.failure: Exception | None = None  # which the worker raises, since no retry can mend it
         self.bytes_moved = 0
         self._stopped_at: float | None = None
         # All mixers share one id, so a new mixer aborts the open transaction of the last.
@@ -67,7 +67,7 @@ class Mixer:
         self._thread.start()
 
     def _is_wanted(self) -> bool:
-        return self._stopped_at is None and self._holds(self.grant)
+        return self._stopped_at is None and self._listener.grant is self.grant
 
     def _keep_waiting(self) -> bool:
         return self._stopped_at is None or time.monotonic() < self._stopped_at + LAST_COMMIT_WAIT
@@ -92,6 +92,7 @@ class Mixer:
                 self._transactions.prepare()
 
     def _serve(self) -> None:
+        """Mixes round after round, until the next rebalance or a failed commit."""
         self._transactions.prepare()
         with (
             contextlib.closing(self._topics.read_state()) as state,
@@ -104,6 +105,7 @@ class Mixer:
                 ledger.refuse_lost_rounds(summary)
                 writer = writer or self._topics.writer(state)
                 commits = {name: shard.commits for name, shard in ledger.shards().items()}
+                # A new mixer has nothing to do if the last one covered every commit.
                 if not is_first or summary is None or summary.commits != commits:
                     records = mix_records(ledger, writer, rounds.topic)
                     # The broker fences an old generation only if the commit has an offset in it.
@@ -121,6 +123,7 @@ class Mixer:
         return False
 
     def _gather(self, rounds: TopicReader, ledger: Ledger, ended: EndedRounds) -> None:
+        """Reads the workers' commits until it is time to mix."""
         busy: set[str] | None = None
         while self._is_wanted():
             if rounds.poll(0.02 if ended.deadlines else 0.5):

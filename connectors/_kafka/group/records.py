@@ -15,6 +15,7 @@ Record = tuple[str, bytes, bytes | None]  # topic, key, value
 
 CHUNK = 2**19
 CHUNK_HEADER = struct.Struct("<16sI")  # the id of the write, and its number of chunks
+KEY_SUFFIX_BYTES = 10  # for "#" and the chunk's number
 PATCH = "+"  # after a name: its difference from the whole value
 
 
@@ -33,6 +34,7 @@ class NamedValues:
 
     @property
     def is_whole(self) -> bool:
+        """False while only some chunks of a value have been read."""
         return not self._chunks
 
     def take(self, key: bytes, value: bytes | None) -> None:
@@ -142,6 +144,8 @@ class ValueWriter:
         if whole is not None:
             patch = msgspec.structs.replace(compress(packed, whole), learned_from=events_by_shard)
             self._patched_bytes[name] += len(patch.zstd)
+            # Each patch holds all changes since the whole value, so patches grow until a new
+            # whole value is cheaper.
             is_small = len(patch.zstd) < len(whole.zstd) / 2
             if is_small and self._patched_bytes[name] < 2 * len(whole.zstd):
                 return self.plain(name + PATCH, patch)
@@ -155,7 +159,7 @@ class ValueWriter:
 
     def _chunks(self, name: str, packed: bytes | bytearray) -> list[Record]:
         """With a tombstone for each chunk that the name no longer needs."""
-        size = min(CHUNK, self._most_bytes - CHUNK_HEADER.size - len(name) - 10)
+        size = min(CHUNK, self._most_bytes - CHUNK_HEADER.size - len(name) - KEY_SUFFIX_BYTES)
         if size < 1:
             raise StateError(f"the topic {self.topic!r} needs a larger max.message.bytes")
         count = -(-len(packed) // size)

@@ -36,17 +36,18 @@ class OwnedShards:
         for partition in partitions:
             shard = shard_of(partition, ledger.settings().input)
             self._partitions.setdefault(shard, []).append(partition)
-        self._first = next(iter(self._partitions), "")
-        known = ledger.shards()
-        self.shards = {name: known.get(name, Shard()) for name in self._partitions}
+        self._first_shard = next(iter(self._partitions), "")
+        all_shards = ledger.shards()
+        self.shards = {name: all_shards.get(name, Shard()) for name in self._partitions}
         # Our next commit replaces the models under our shards, so we start from their mix.
-        filed = [v for name, v in ledger.workers_versions().items() if name in self.shards]
-        self.version = ledger.mixed([*ledger.common_versions(), *filed])
+        inherited = [v for name, v in ledger.workers_versions().items() if name in self.shards]
+        self.version = ledger.mixed([*ledger.common_versions(), *inherited])
         self.summary, self._settings = ledger.summary(), ledger.changed_settings()
-        self._mixed_totals, self.ranking = totals_of(known), ranking_of(known)
-        if self.summary and _covers(self.summary, known):  # the summary is at least as new
+        self._mixed_totals, self.ranking = totals_of(all_shards), ranking_of(all_shards)
+        if self.summary and _covers(self.summary, all_shards):  # the summary is at least as new
             self._mixed_totals, self.ranking = Counter(self.summary.totals), self.summary.ranking
-        self._unmixed: dict[int, Counter[str]] = {}  # by the number of the commit
+        # What our commits have counted and no mix has yet, by the number of the commit.
+        self._unmixed: dict[int, Counter[str]] = {}
 
     def totals(self) -> Counter[str]:
         totals = self._mixed_totals.copy()
@@ -60,12 +61,12 @@ class OwnedShards:
         run, shards = checkpoint.run, {}
         assert run is not None
         for name, shard in self.shards.items():
-            filed, ranking = shard.counts, shard.ranking
-            if name == self._first:
-                filed = dict(Counter(filed) + counts)
+            shard_counts, ranking = shard.counts, shard.ranking
+            if name == self._first_shard:
+                shard_counts = dict(Counter(shard_counts) + counts)
                 ranking = sum_rankings([ranking, checkpoint.new_ranking])
             shards[name] = Shard(
-                counts=filed,
+                counts=shard_counts,
                 positions=[(*p, run.positions[stream_of(p)]) for p in self._partitions[name]],
                 waiting=run.waiting and run.waiting.of_partition(int(name)),
                 commits=shard.commits + 1,
@@ -75,7 +76,7 @@ class OwnedShards:
         learned_from, model = self.version.learned_from, None
         if learns and counts["labelled"]:
             learned_from = learned_from | Counter(
-                {self._first: shards[self._first].counts["labelled"]}
+                {self._first_shard: shards[self._first_shard].counts["labelled"]}
             )
             model = pack(PublishedModel(dict(learned_from), checkpoint.model))
         packed = {name: pack(shard) for name, shard in shards.items()}
@@ -91,9 +92,9 @@ class OwnedShards:
         records, models = [], f"{self._prefix}model/"
         if staged.packed_model is not None:
             records += self.writer.patched(
-                models + self._first, staged.packed_model, staged.learned_from
+                models + self._first_shard, staged.packed_model, staged.learned_from
             )
-            for name in self.shards.keys() - {self._first}:
+            for name in self.shards.keys() - {self._first_shard}:
                 records += self.writer.delete(models + name)
         for name, packed in staged.packed_entities.items():
             records += self.writer.patched(f"{self._prefix}entities/{name}", packed)
@@ -103,7 +104,7 @@ class OwnedShards:
 
     def note_committed(self, staged: StagedCommit) -> None:
         self.shards = staged.shards
-        self._unmixed[staged.shards[self._first].commits] = staged.counts
+        self._unmixed[staged.shards[self._first_shard].commits] = staged.counts
         if (packed := staged.packed_model) is not None:
             name = self._name
             self.version = ModelVersion(
@@ -111,6 +112,7 @@ class OwnedShards:
             )
 
     def is_covered_by(self, summary: Summary | None) -> bool:
+        """Whether the mix that `summary` announces has all of our commits in it."""
         return summary is not None and _covers(summary, self.shards)
 
     def follow(self, ledger: Ledger) -> bool:
@@ -122,7 +124,7 @@ class OwnedShards:
         if summary is not None and summary is not self.summary:
             self.summary, self._mixed_totals = summary, Counter(summary.totals)
             self.ranking = summary.ranking
-            covered = summary.commits.get(self._first, 0)
+            covered = summary.commits.get(self._first_shard, 0)
             self._unmixed = {n: counts for n, counts in self._unmixed.items() if n > covered}
             self.version = ledger.mixed([before, *ledger.common_versions()])
         settings, self._settings = self._settings, ledger.changed_settings()

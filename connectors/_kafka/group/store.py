@@ -31,7 +31,8 @@ from .topics import TopicReader
 
 log = logging.getLogger("stream_perceptron")
 
-MIX_WAIT = 5.0  # seconds, at least, before a worker goes on without the mix
+# A worker goes on without a mix that is this late: in seconds, or in durations of the last mix.
+MIX_WAIT, MIXES_TO_WAIT = 5.0, 3
 
 
 class _Takeover(NamedTuple):
@@ -54,7 +55,7 @@ class GroupStore(Store):
     keeps_state = True
 
     def __init__(self, worker: Worker, every: float, keep_waiting: Callable[[], bool]) -> None:
-        self._every, self._keep_waiting = every, keep_waiting
+        self._interval, self._keep_waiting = every, keep_waiting
         with contextlib.ExitStack() as resources:
             self.source, self.outboxes, self._topics, self._state = admission.admit(
                 worker, keep_waiting, resources
@@ -71,10 +72,11 @@ class GroupStore(Store):
         self._mix_within: float | None = None  # set from the end of a round to the mix
         self._totals: Counter[str] = Counter()  # the group's, as the run last heard them
         self._ranking: PackedRanking = {}
-        self._committed: Counter[str] = Counter()
+        self._committed: Counter[str] = Counter()  # by this process
+        self._has_budget_left = True
         self._operations = Counter(mixes=0, mixed_bytes=0)
-        self._changes_seen: int | None = None  # to the state topic; None if we have news of our own
-        self._safe_at, self._has_failed = time.monotonic(), False
+        self._changes_seen: int | None = None  # of the state topic; None after our own commit
+        self._committed_at, self._commit_failed = time.monotonic(), False
 
     def load(self) -> Checkpoint:
         summary = self._ledger.summary()
@@ -85,7 +87,7 @@ class GroupStore(Store):
     # Committing
 
     def is_due(self, progress: Progress) -> bool:
-        if not self.source.is_current or not (progress.has_changed or self._round.has_commits):
+        if not self.source.has_partitions or not (progress.has_changed or self._round.has_commits):
             return False
         self._mix_within = self._round.mix_within(progress, time.monotonic())
         outboxes = self.outboxes.values()
@@ -97,10 +99,12 @@ class GroupStore(Store):
 
     def stage(self, checkpoint: Checkpoint, new_counts: Counter[str]) -> None:
         assert self._owned is not None
-        self._staged = self._owned.stage(checkpoint, new_counts, self._mix_within, self._learns)
+        self._staged = self._owned.stage(
+            checkpoint, new_counts, self._mix_within, self._has_budget_left
+        )
 
     def commit(self, is_final: bool) -> None:
-        owned, grant, staged = self._owned, self.source.restored, self._staged
+        owned, grant, staged = self._owned, self.source.restored_grant, self._staged
         self._staged = None
         if owned is None or grant is None or staged is None or not staged.shards:
             return
@@ -119,15 +123,15 @@ class GroupStore(Store):
         owned.note_committed(staged)
         self._round.labelled += staged.counts["labelled"]
         self._round.has_commits = True
-        self._committed, self._safe_at = self._committed + staged.counts, time.monotonic()
+        self._committed, self._committed_at = self._committed + staged.counts, time.monotonic()
         self._changes_seen = None
 
     def _give_up_round(self, error: Unreachable, is_final: bool) -> None:
-        self._has_failed = True
+        self._commit_failed = True
         if is_final:
             log.warning("%s; the next worker will redo this round", error)
             with contextlib.suppress(ConnectorError):
-                self._transactions.prepare()
+                self._transactions.prepare()  # aborts our transaction, so that nobody waits for it
         else:
             log.warning("%s; going back to the last commit", error)
             self._operations["checkpoint_failures"] += 1
@@ -135,13 +139,13 @@ class GroupStore(Store):
     # Following the mix
 
     def poll(self, progress: Progress) -> Checkpoint | None:
-        owned, is_working = self._owned, self.source.is_current and not self._has_failed
+        owned, is_working = self._owned, self.source.has_partitions and not self._commit_failed
         if owned is not None and is_working:
             self._raise_mixers_failure()
             return None if progress.has_changed else self._follow_mix(owned, progress)
         if progress.is_final:
             return None
-        if owned is not None or self._has_failed:
+        if owned is not None or self._commit_failed:
             return self._drop_uncommitted()
         try:
             return self._take_over()
@@ -152,7 +156,7 @@ class GroupStore(Store):
     def _follow_mix(self, owned: OwnedShards, progress: Progress) -> Checkpoint | None:
         """Takes on the latest mix. Call it only while all of this worker's work is committed."""
         mix_within, self._mix_within = self._mix_within, None
-        self._safe_at = time.monotonic()
+        self._committed_at = time.monotonic()
         if mix_within is not None:
             self._await_mix(owned, mix_within, progress.is_final)
         while self._state.poll(0):
@@ -170,11 +174,15 @@ class GroupStore(Store):
 
     def _await_mix(self, owned: OwnedShards, mix_within: float, is_final: bool) -> None:
         last_mix = owned.summary.seconds if owned.summary else 0
-        deadline = time.monotonic() + mix_within + max(MIX_WAIT, 3 * last_mix)
+        deadline = time.monotonic() + mix_within + max(MIX_WAIT, MIXES_TO_WAIT * last_mix)
         # Under a budget a worker must not go on blind to what the others have spent.
-        must_wait = self._learns and self._ledger.budget().max_mistakes is not None and not is_final
+        must_wait = (
+            self._has_budget_left
+            and self._ledger.budget().max_mistakes is not None
+            and not is_final
+        )
         while not owned.is_covered_by(self._ledger.summary()) and self._keep_waiting():
-            if not self.source.is_current or (time.monotonic() > deadline and not must_wait):
+            if not self.source.has_partitions or (time.monotonic() > deadline and not must_wait):
                 return
             if not self._state.poll(0.1):
                 self._raise_mixers_failure()
@@ -182,7 +190,7 @@ class GroupStore(Store):
 
     def _begin_round(self, owned: OwnedShards) -> None:
         learned = max(owned.version.learned_from.total(), owned.totals()["labelled"])
-        self._round = Round(time.monotonic(), self._every, learned)
+        self._round = Round(time.monotonic(), self._interval, learned)
         self.source.batch_size = min(self._round.size, BATCH)
 
     def _checkpoint(
@@ -192,7 +200,7 @@ class GroupStore(Store):
         budget, allowed = self._ledger.budget(), None
         if budget.max_mistakes is not None:
             allowed = allowed_mistakes(budget.max_mistakes, self._totals["charged"])
-        self._learns, self._changes_seen = allowed != 0, self._state.values.changes
+        self._has_budget_left, self._changes_seen = allowed != 0, self._state.values.changes
         if version is not None:
             self._operations["mixes"] += 1
         state = GroupState(
@@ -213,19 +221,20 @@ class GroupStore(Store):
         self.source.suspend()
         self._end_takeover()
         owned, self._owned = self._owned, None
-        self._mix_within, self._has_failed, self._round.has_commits = None, False, False
+        self._mix_within, self._commit_failed, self._round.has_commits = None, False, False
         for outbox in self.outboxes.values():
             outbox.clear()
         return self._checkpoint(owned.version if owned else None, Assignment())
 
     def _take_over(self) -> Checkpoint | None:
+        """Catches up with the granted partitions. Returns None until that is done."""
         grant = self.source.listener.grant
         self._appoint_mixer(grant)
         if grant is None or not self.source.probe.reachable():
             return None
         if self._takeover is None or self._takeover.grant is not grant:
             self._end_takeover()
-            self._transactions.prepare()
+            self._transactions.prepare()  # aborts any failed commit of our own
             topics, summary = self._topics, self._ledger.summary()
             partition = topics.rounds_topic, 0
             ends = self._state.end(), topics.cluster.high_watermarks([partition])[partition]
@@ -241,12 +250,12 @@ class GroupStore(Store):
         self._owned = owned = OwnedShards(grant.partitions, ledger, self._topics.writer(rounds))
         self._end_takeover()
         self.source.begin(grant, ledger.positions(positions_of(owned.shards)))
-        admission.refuse_unmatched_partitions(self.source.surveyed, ledger.settings().input)
+        admission.refuse_unmatched_partitions(self.source.last_survey, ledger.settings().input)
         listed = ", ".join(f"{topic}:{number}" for topic, number in grant.partitions)
         log.info("the group assigned %s", listed or "no partitions")
         self._begin_round(owned)
         self._totals, self._ranking = owned.totals(), owned.ranking
-        self._safe_at = time.monotonic()
+        self._committed_at = time.monotonic()
         waiting = [shard.waiting for shard in owned.shards.values() if shard.waiting]
         assignment = Assignment(
             positions=self.source.saved_positions(),
@@ -264,14 +273,13 @@ class GroupStore(Store):
 
     def _appoint_mixer(self, grant: Grant | None) -> None:
         self._raise_mixers_failure()
-        if self._mixer is not None and self._mixer.grant is not grant:  # its thread ends by itself
+        if (
+            self._mixer is not None and self._mixer.grant is not grant
+        ):  # the old mixer stops by itself
             self._operations["mixed_bytes"] += self._mixer.bytes_moved
             self._mixer = None
         if self._mixer is None and grant and self.source.mixers_partition in grant.partitions:
-            listener = self.source.listener
-            self._mixer = Mixer(
-                self._topics, self.source.topics, grant, lambda g: g is listener.grant
-            )
+            self._mixer = Mixer(self._topics, self.source.topics, grant, self.source.listener)
 
     def _raise_mixers_failure(self) -> None:
         if self._mixer is not None and self._mixer.failure is not None:
@@ -280,23 +288,29 @@ class GroupStore(Store):
     # Ending
 
     def is_working(self) -> bool:
-        return self.source.is_current
+        return self.source.has_partitions
 
     def may_stop(self, progress: Progress) -> bool:
         """True once the group as a whole has spent its budget, or reached the end."""
         owned = self._owned
-        if owned is None or not self.source.is_current or progress.has_changed:
+        if owned is None or not self.source.has_partitions or progress.has_changed:
             return False
         if progress.is_halted:
-            return not self._learns
-        assert self.source.bounds is not None
+            # A worker also halts after its share of the budget, and then has to go on.
+            return not self._has_budget_left
         assert owned.summary is not None
-        ids, reached = self.source.surveyed.ids, {}
-        for partition, at in self._ledger.positions(owned.summary.positions).items():
-            if is_same_topic(at["topic_id"], ids[partition[0]]):
-                reached[partition] = at["offset"]
-        has_ended = all(reached.get(p, 0) >= end for p, end in self.source.bounds.items())
-        return has_ended and owned.is_covered_by(owned.summary)
+        return self._has_read_all(owned.summary) and owned.is_covered_by(owned.summary)
+
+    def _has_read_all(self, summary: Summary) -> bool:
+        """Whether the whole group has passed the end offsets that this worker started with."""
+        assert self.source.end_offsets is not None
+        topic_ids = self.source.last_survey.ids
+        reached = {
+            (topic, number): position["offset"]
+            for (topic, number), position in self._ledger.positions(summary.positions).items()
+            if is_same_topic(position["topic_id"], topic_ids[topic])
+        }
+        return all(reached.get(p, 0) >= end for p, end in self.source.end_offsets.items())
 
     def close(self) -> None:
         if self._mixer is not None:
@@ -314,8 +328,8 @@ class GroupStore(Store):
 
     def gauges(self) -> list[Gauge]:
         return [
-            ("checkpoint_age_seconds", {}, time.monotonic() - self._safe_at),
-            ("checkpoint_interval_seconds", {}, self._every),
+            ("checkpoint_age_seconds", {}, time.monotonic() - self._committed_at),
+            ("checkpoint_interval_seconds", {}, self._interval),
             ("assigned_partitions", {}, len(self.source.positions)),
             ("mixer", {}, self._mixer is not None),
         ]

@@ -19,7 +19,8 @@ from stream_perceptron.connectors._sinks.sink import Sink
 from .records import Record
 
 TIMEOUT_MS = 30_000  # for this long, a worker that dies in mid-commit holds up a takeover
-LASTING = (
+GRACE = 5  # seconds past the broker's timeout, after which a commit is given up
+PERMANENT_ERRORS = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailedError,
@@ -33,6 +34,8 @@ class CommitFailed(Unreachable):
 
 
 class Transactions:
+    """Commits one transaction at a time, and starts a new producer after any failure."""
+
     def __init__(
         self,
         servers: str,
@@ -106,13 +109,13 @@ class Transactions:
 
         thread = threading.Thread(target=attempt, name="commit", daemon=True)
         thread.start()
-        deadline = time.monotonic() + self.timeout + 5
+        deadline = time.monotonic() + self.timeout + GRACE
         while not outcome.done() and time.monotonic() < deadline and self.keep_waiting():
             thread.join(0.2)
         error = outcome.exception() if outcome.done() else TimeoutError("no answer from Kafka")
         if error is not None:
             self.close()
-            kind = ConnectorError if isinstance(error, LASTING) else CommitFailed
+            kind = ConnectorError if isinstance(error, PERMANENT_ERRORS) else CommitFailed
             raise kind(f"cannot commit: {describe(error)}")
 
     def close(self) -> None:
