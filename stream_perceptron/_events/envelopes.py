@@ -193,8 +193,8 @@ def _converter(schema: Any, times: dict[str, Convert]) -> Convert | None:
         case {"type": "array", "items": items} if each := _converter(items, times):
             return lambda array: [item if item is None else each(item) for item in array]
         case {"type": "map", "keys": {"type": "string"}, "values": values}:
-            if each := _converter(values, times):
-                return lambda entries: _converted(entries, dict.fromkeys(entries, each))
+            if of_value := _converter(values, times):
+                return lambda entries: _converted(entries, dict.fromkeys(entries, of_value))
     return None
 
 

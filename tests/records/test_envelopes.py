@@ -5,9 +5,11 @@ import json
 import struct
 from pathlib import Path
 
+import polars
 import pytest
 
 from stream_perceptron import BadEvent, load
+from stream_perceptron._events.envelopes import UNAVAILABLE, Envelope
 from stream_perceptron._events.event import Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors._batch import SKIPPED, Records
@@ -208,3 +210,79 @@ def test_a_framed_record_names_the_registrys_option():
     framed = b"\0\0\0\0\7\2"
     for error in (from_a_topic(framed), from_a_topic(key=framed, id="@key")):
         assert "schema 7 of a Schema Registry: give schema_registry=" in str(error)
+
+
+def opened(document, unwrap=None, **more):
+    return Envelope(unwrap, **more).open(document)
+
+
+def connects(row, **types):
+    fields = [{"type": "int64", "name": name, "field": field} for field, name in types.items()]
+    schema = {"type": "struct", "fields": [{"type": "struct", "fields": fields, "field": "after"}]}
+    return {"schema": schema, "payload": {"op": "c", "after": row}}
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "time"),
+    [
+        ("org.apache.kafka.connect.data.Timestamp", 1710064800500, "2024-03-10T10:00:00.500000Z"),
+        ("org.apache.kafka.connect.data.Date", 19792, "2024-03-10"),
+        ("org.apache.kafka.connect.data.Time", 34_200_000, "09:30:00"),
+        ("io.debezium.time.Timestamp", 1710064800000, "2024-03-10T10:00:00"),
+        ("io.debezium.time.MicroTimestamp", 1710064800000000, "2024-03-10T10:00:00"),
+        ("io.debezium.time.NanoTimestamp", 1710064800000000000, "2024-03-10T10:00:00"),
+        ("io.debezium.time.Date", -1, "1969-12-31"),
+        ("io.debezium.time.MicroTime", 34_200_000_000, "09:30:00"),
+        ("io.debezium.time.MicroTimestamp", 9223372036825200000, None),
+    ],
+)
+def test_connects_times_are_times_unless_the_model_learned_them_as_numbers(name, count, time):
+    assert opened(connects({"at": count}, at=name), "payload.after")[0] == {"at": time}
+    old = opened(connects({"at": count}, at=name), "payload.after", old_reading=True)
+    assert old[0] == {"at": count}
+
+
+@pytest.mark.parametrize("placeholder", [UNAVAILABLE, [UNAVAILABLE]])
+def test_an_update_is_marked_and_its_unavailable_values_are_missing(placeholder):
+    row = {"body": placeholder, "n": 1}
+    assert opened({"op": "u", "after": dict(row)}, "after") == ({"body": None, "n": 1}, True)
+    assert opened(row | {"__op": "u", "__deleted": "false"}) == ({"body": None, "n": 1}, True)
+    assert opened({"op": "r", "after": {"op": "u"}}, "after") == ({"op": "u"}, False)
+
+
+def test_a_truncation_is_skipped(learn):
+    write([{"op": "c", "after": EVENTS[0]}, {"op": "t", "source": {}}, {"op": "m", "message": {}}])
+    summary = learn("e.jsonl --unwrap after")
+    assert (summary["events"], summary["skipped"], summary["rejected"]) == (1, 2, 0)
+
+
+@pytest.mark.parametrize("name", ["e.jsonl", "e.csv", "e.parquet"])
+def test_a_flattened_deletion_is_skipped_and_its_mark_is_no_feature(learn, name):
+    rows = [event | {"__deleted": str(n % 5 == 4).lower()} for n, event in enumerate(EVENTS)]
+    table = polars.DataFrame(rows)
+    write_table = {"e.jsonl": table.write_ndjson, "e.csv": table.write_csv}
+    write_table.get(name, table.write_parquet)(name)
+    summary = learn(f"{name} --state s")
+    assert (summary["events"], summary["skipped"], list(load("s").weights)) == (40, 10, ["a"])
+
+
+def test_updates_without_an_id_draw_one_warning_whose_advice_works(cli):
+    write({"op": "cu"[n % 2], "after": event} for n, event in enumerate(EVENTS))
+    line = "learn e.jsonl --unwrap after --label y --summary -"
+    assert cli(line).stderr.count("leave them out with --where @value.op=c,r") == 1
+    advised = cli(f"{line} --where @value.op=c,r")
+    assert (advised.lines[0]["events"], "updates" in advised.stderr) == (25, False)
+
+
+def test_a_document_of_mongodb_is_read_with_its_types(learn):
+    document = {
+        "_id": {"$oid": "65ed"},
+        "amount": {"$numberDecimal": "9.5"},
+        "items": [{"count": {"$numberLong": "3"}}],
+        "at": {"$date": 1710064800000},
+    }
+    plain = {"_id": "65ed", "amount": 9.5, "items": [{"count": 3}], "at": "2024-03-10T10:00:00Z"}
+    assert opened({"op": "c", "after": json.dumps(document)}, "after") == (plain, False)
+    write({"op": "c", "after": text} for text in [*map(json.dumps, EVENTS), "{broken", "[1]"])
+    summary = learn("e.jsonl --unwrap after")
+    assert (summary["labelled"], summary["rejected"]) == (len(EVENTS), 2)

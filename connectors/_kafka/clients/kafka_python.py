@@ -139,7 +139,7 @@ class Producer:
         self, servers: str, options: KafkaOptions, batch_bytes: int = 2**18, **more: Any
     ) -> None:
         defaults = {"delivery_timeout_ms": FOR_EVER_MS, "batch_size": batch_bytes, "linger_ms": 2}
-        self.client = connect(KafkaProducer, servers, options, **(defaults | more))
+        self.client = connect(KafkaProducer, servers, options, connections=None, **defaults | more)
         internals.retry_at_the_next_coordinator(self.client)
         self.unacknowledged: list[Any] = []
 

@@ -221,8 +221,8 @@ def _found_or_join(
         if limit is None or wanted <= limit:
             raise StateError(
                 f"{name} has {option('max_mistakes', limit)} and "
-                f"{option('on_budget', group_budget.on_budget)}, which conflicts with this worker's; "
-                "a budget can only be raised"
+                f"{option('on_budget', group_budget.on_budget)}, which conflicts with this "
+                "worker's; a budget can only be raised"
             )
         write(BUDGET, worker.budget)
         log.info("raised the group's budget from %d to %d mistakes", limit, wanted)
@@ -239,7 +239,7 @@ def _first_model(worker: Worker) -> SavedModel:
     model = restore_model(checkpoint.model, checkpoint.name)
     for change in adopt_settings(model, worker.model, checkpoint.name):
         log.info("%s", change)
-    return dump_model(model)
+    return dump_model(model, with_local=False)
 
 
 def _starts(source: GroupSource) -> list[PartitionPosition]:

@@ -62,7 +62,7 @@ class GroupReader:
                 self._open_rounds()
             while self._rounds is not None and self._rounds.poll(0):
                 pass
-        ledger = Ledger(self._state.values, self._rounds and self._rounds.values)
+        ledger = Ledger(self._state.values, self._rounds.values if self._rounds else None)
         summary, versions = ledger.summary(), ledger.common_versions()
         if summary is None or (self._is_first_read and ledger.rounds.names(ledger.prefix)):
             totals, ranking = totals_of(ledger.shards()), ranking_of(ledger.shards())
