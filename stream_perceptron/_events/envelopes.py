@@ -237,15 +237,3 @@ def _from_mongodb(text: str) -> Document:
         return {name: plain(value) for name, value in document.items()}
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise BadEvent(f"a value does not fit its MongoDB type: {error}", "malformed") from None
-
-
-# Until the extractor has moved to `Envelope`.
-def is_connect(document: Document) -> bool:
-    return "payload" in document and type(document.get("schema")) is dict
-
-
-class ConnectDecimals(Envelope):
-    def __init__(self) -> None:
-        super().__init__(None, old_reading=True)
-
-    restore = Envelope._apply_schema
