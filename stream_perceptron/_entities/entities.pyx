@@ -311,7 +311,8 @@ cdef class Entities:
         cdef double[MAX_SPANS] decay
         cdef Column column
         cdef Py_ssize_t start
-        header.stale_events = header.stale_events + 1 if -elapsed > self.span_seconds[self.longest] else 0
+        cdef bint is_stale = -elapsed > self.span_seconds[self.longest]
+        header.stale_events = header.stale_events + 1 if is_stale else 0
         if header.stale_events == 2:  # two in a row, so the row's own time was the wrong one
             header.time, header.stale_events = self.time, 0
         if -elapsed > self.span_seconds[0]:
