@@ -11,7 +11,8 @@ cdef extern from "Python.h":
     double PyOS_string_to_double(const char* text, char** end, PyObject* overflow) except? -1
 
 cdef int FEWEST_VALUES = 24  # values on each side, for a comparison to mean anything
-cdef Py_ssize_t HASHED_BYTES = 48
+cdef Py_ssize_t HASHED_BYTES = 48  # of a text
+cdef Py_ssize_t LONGEST_NUMBER = 31  # characters
 
 
 cdef enum:
@@ -57,7 +58,8 @@ cdef int record_text(Block* block, int at, str text) except -1:
     cdef double number
     if size == 0 or (size == 1 and data[0] == b"?"):
         return 0
-    if PyUnicode_KIND(text) == 1 and size < 32 and b"0" <= data[data[0] == b"-"] <= b"9":
+    cdef unsigned char first_digit = data[1] if data[0] == b"-" else data[0]
+    if PyUnicode_KIND(text) == 1 and size <= LONGEST_NUMBER and b"0" <= first_digit <= b"9":
         number = PyOS_string_to_double(<char*>data, &end, NULL)
         if end == <char*>data + size:
             record_number(block, at, number)

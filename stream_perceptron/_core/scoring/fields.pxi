@@ -1,8 +1,12 @@
-"""Samples the events as they come, to tell when a field vanishes or its values move."""
+"""Samples the events as they come, to tell when a field vanishes or its values move.
+
+For each field, the values of 64 sampled events make a block. The latest whole block is compared
+with a dozen earlier ones, which are spread evenly over the field's past.
+"""
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memmove, memset
+from libc.string cimport memcpy, memmove, memset
 
 from stream_perceptron._core.table cimport Table
 from stream_perceptron._events.event cimport ScannedEvent
@@ -12,18 +16,23 @@ from collections import namedtuple
 cdef enum:
     MOST_FIELDS = 100
     LONGEST_NAME = 128
-    DEEPEST = 8
-    MOST_PAST = 12  # blocks, evenly spaced
-    FEWEST_PAST = 3
-    WIDEST_STRIDE = 4096  # in blocks; from here on the oldest is dropped instead
-    SHORTEST_GAP = 8  # the mean number of events from one sample to the next, once under way
-    SETTLED = 128  # blocks; from here on the gaps are four times as long
-    UNWATCHED = -1
+    DEEPEST_NESTING = 8
+    MOST_PAST_BLOCKS = 12
+    FEWEST_PAST_BLOCKS = 3  # for anything to be said of the past
+    # A full past drops every other block, and so doubles its spacing. Once it keeps only one block
+    # in this many, it drops its oldest instead.
+    WIDEST_SPACING = 4096
+    USUAL_GAP = 8  # events from one sample to the next, on average
+    BLOCKS_SAMPLED_DENSELY = 128  # after these, the gaps are four times as long
+    BLOCKS_TO_REMEMBER_A_SHIFT = 2048  # some millions of events
+    UNWATCHED = -1  # in place of a field's index
+
+cdef double ALARMING_SHIFT = 0.5  # as in the alert
 
 
-cdef struct Samples:
+cdef struct FieldBlocks:
     Block filling, recent
-    Block[MOST_PAST] past
+    Block[MOST_PAST_BLOCKS] past
 
 # `present` and `usually_present` are shares of the events. What is not known yet is None.
 FieldHealth = namedtuple("FieldHealth", "name present usually_present shift median usual_median")
@@ -40,40 +49,43 @@ cdef double quantile(list values, double share):
 
 @cython.final
 cdef class FieldWatch:
-    """Keeps, for each field, its latest whole block of samples and some from all over its past.
+    """Which events are sampled depends only on the stream, so a replay has the same blocks."""
 
-    Which events are sampled depends only on the stream, so a replay ends with the same blocks.
-    """
-
-    cdef Table fields
     cdef list names
-    cdef dict places  # by name, the index in `names` and `fields`
+    cdef Table blocks  # a FieldBlocks for each name
+    cdef dict index_by_name
     cdef frozenset ignored
-    cdef int64_t wait  # events until the next sample
-    cdef int64_t samples
-    cdef int64_t stride  # the past keeps one block in so many
-    cdef int past_size
+    cdef int64_t events_to_next_sample, sample_count
+    cdef int64_t spacing  # the past keeps one block in so many
+    cdef int past_count  # of blocks
+    # In time a shifted field's new values fill its past. So this keeps, by name, the sample count
+    # when the shift was seen, and the field's median and one of its blocks from before.
+    cdef dict before_shift
 
     def __cinit__(self):
-        self.fields, self.names, self.places = Table(sizeof(Samples)), [], {}
-        self.ignored, self.stride = frozenset(), 1
+        self.blocks, self.names, self.index_by_name = Table(sizeof(FieldBlocks)), [], {}
+        self.ignored, self.spacing, self.before_shift = frozenset(), 1, {}
+
+    cdef inline FieldBlocks* blocks_at(self, Py_ssize_t index) noexcept:
+        return <FieldBlocks*>self.blocks.data + index
 
     def ignore(self, names):
         """Stops watching these fields and those within them, and forgets their values."""
         self.ignored = frozenset(names)
-        within = tuple([f"{name}." for name in self.ignored])
-        cdef Samples* fields = <Samples*>self.fields.data
-        cdef Py_ssize_t place, kept = 0
-        for place, name in enumerate(self.names):
-            if name not in self.ignored and not name.startswith(within):
-                fields[kept], self.names[kept] = fields[place], name
+        prefixes = tuple([f"{name}." for name in self.ignored])
+        cdef Py_ssize_t index, kept = 0
+        for index, name in enumerate(self.names):
+            if name in self.ignored or name.startswith(prefixes):
+                self.before_shift.pop(name, None)
+            else:
+                self.blocks_at(kept)[0], self.names[kept] = self.blocks_at(index)[0], name
                 kept += 1
         del self.names[kept:]
-        self.places = {name: place for place, name in enumerate(self.names)}
+        self.index_by_name = {name: index for index, name in enumerate(self.names)}
 
     cdef inline int see(self, object x) except -1:
-        self.wait -= 1
-        return self.sample(x) if self.wait <= 0 else 0
+        self.events_to_next_sample -= 1
+        return self.sample(x) if self.events_to_next_sample <= 0 else 0
 
     cdef int sample(self, object x) except -1:
         if type(x) is ScannedEvent:
@@ -81,139 +93,185 @@ cdef class FieldWatch:
         cdef Py_ssize_t width = 0
         if hasattr(x, "items"):  # a river pipeline may take plain text
             for key, value in x.items():
-                self.take(key, value, 1)
+                self.record(key, value, 1)
                 width += 1
-        self.samples += 1
-        if self.samples % BLOCK == 0:
+        self.sample_count += 1
+        if self.sample_count % BLOCK == 0:
             self.end_block()
         # Wider events are sampled less often, so that the cost per event stays the same. The gaps
         # are uneven, or they could fall in step with a stream that repeats.
-        cdef int64_t mean_gap = min(self.samples // BLOCK + 1, max(SHORTEST_GAP, width))
-        if self.samples >= SETTLED * BLOCK:
+        cdef int64_t mean_gap = min(self.sample_count // BLOCK + 1, max(USUAL_GAP, width))
+        if self.sample_count >= BLOCKS_SAMPLED_DENSELY * BLOCK:
             mean_gap *= 4
-        self.wait = 1 + scrambled(self.samples) % (2 * mean_gap - 1)
+        self.events_to_next_sample = 1 + scrambled(self.sample_count) % (2 * mean_gap - 1)
         return 0
 
-    cdef int take(self, object key, object value, int depth) except -1:
+    cdef int record(self, object key, object value, int depth) except -1:
         if type(value) is dict:
-            if depth < DEEPEST and str(key) not in self.ignored:
-                for inner, item in (<dict>value).items():
-                    self.take(f"{key}.{inner}", item, depth + 1)
+            if depth < DEEPEST_NESTING and str(key) not in self.ignored:
+                for inner_key, item in (<dict>value).items():
+                    self.record(f"{key}.{inner_key}", item, depth + 1)
             return 0
-        known = self.places.get(key)
-        cdef int place = self.new_place(key) if known is None else known
-        if place != UNWATCHED:
-            record_value(&(<Samples*>self.fields.data)[place].filling, self.samples % BLOCK, value)
+        found = self.index_by_name.get(key)
+        cdef int index = self.start_watching(key) if found is None else found
+        if index != UNWATCHED:
+            record_value(&self.blocks_at(index).filling, self.sample_count % BLOCK, value)
         return 0
 
-    cdef int new_place(self, object key) except -2:
-        if type(key) is str and len(self.names) == MOST_FIELDS:
-            return UNWATCHED
+    cdef int start_watching(self, object key) except -2:
+        """Returns the field's index, or UNWATCHED."""
         name = str(key)
-        if name not in self.places:
-            if len(self.names) == MOST_FIELDS or len(name) > LONGEST_NAME or name in self.ignored:
-                return UNWATCHED
-            if name.encode(errors="replace").decode() != name:  # it could not be saved
-                return UNWATCHED
-            self.fields.reserve(len(self.names) + 1)
-            memset(<Samples*>self.fields.data + len(self.names), 0, sizeof(Samples))
-            self.places[name] = len(self.names)
-            self.names.append(name)
-        return self.places[name]
+        if name in self.index_by_name:  # the key is a number
+            return self.index_by_name[name]
+        if len(self.names) == MOST_FIELDS or len(name) > LONGEST_NAME or name in self.ignored:
+            return UNWATCHED
+        if name.encode(errors="replace").decode() != name:  # a state could not hold the name
+            return UNWATCHED
+        self.blocks.reserve(len(self.names) + 1)
+        memset(self.blocks_at(len(self.names)), 0, sizeof(FieldBlocks))
+        self.index_by_name[name] = len(self.names)
+        self.names.append(name)
+        return self.index_by_name[name]
 
     cdef int end_block(self) except -1:
-        cdef int64_t retiring = self.samples // BLOCK - 2  # the number of the recent block
-        cdef bint is_kept = retiring >= 0 and retiring % self.stride == 0
-        cdef bint is_full = is_kept and self.past_size == MOST_PAST
-        cdef bint halves = is_full and self.stride < WIDEST_STRIDE
-        cdef Samples* field
-        cdef int place, i
-        if halves:
-            self.past_size, self.stride = MOST_PAST // 2, 2 * self.stride
-        elif is_full:
-            self.past_size -= 1
-        for place in range(len(self.names)):
-            field = <Samples*>self.fields.data + place
-            if halves:
-                for i in range(self.past_size):
-                    field.past[i] = field.past[2 * i]
-            elif is_full:
-                memmove(field.past, field.past + 1, self.past_size * sizeof(Block))
-            if is_kept:
-                field.past[self.past_size] = field.recent
-            field.recent = field.filling
-            memset(&field.filling, 0, sizeof(Block))
-        if is_kept:
-            self.past_size += 1
+        """The filled block becomes the recent one, and the recent one may join the past."""
+        cdef int64_t recent_number = self.sample_count // BLOCK - 2
+        cdef FieldBlocks* blocks
+        if recent_number >= 0 and recent_number % self.spacing == 0:
+            if self.past_count >= FEWEST_PAST_BLOCKS:
+                self.note_shifts()
+            if self.past_count == MOST_PAST_BLOCKS:
+                self.make_room_in_the_past()
+            for index in range(len(self.names)):
+                blocks = self.blocks_at(index)
+                blocks.past[self.past_count] = blocks.recent
+            self.past_count += 1
+        for index in range(len(self.names)):
+            blocks = self.blocks_at(index)
+            blocks.recent = blocks.filling
+            memset(&blocks.filling, 0, sizeof(Block))
         return 0
+
+    cdef int make_room_in_the_past(self) except -1:
+        cdef bint halves = self.spacing < WIDEST_SPACING
+        cdef Block* past
+        cdef int i
+        if halves:
+            self.past_count, self.spacing = MOST_PAST_BLOCKS // 2, 2 * self.spacing
+        else:
+            self.past_count -= 1
+        for index in range(len(self.names)):
+            past = self.blocks_at(index).past
+            if halves:
+                for i in range(self.past_count):
+                    past[i] = past[2 * i]
+            else:
+                memmove(past, past + 1, self.past_count * sizeof(Block))
+        return 0
+
+    cdef int note_shifts(self) except -1:
+        cdef FieldBlocks* blocks
+        cdef int i
+        self.sort_blocks()
+        for index, name in enumerate(self.names):
+            blocks = self.blocks_at(index)
+            if name in self.before_shift:
+                seen_at, _, _ = self.before_shift[name]
+                if self.sample_count - seen_at > BLOCKS_TO_REMEMBER_A_SHIFT * BLOCK:
+                    del self.before_shift[name]
+            elif (shift_of(blocks, self.past_count) or 0) > ALARMING_SHIFT:
+                distances = distances_to_the_past(blocks, self.past_count)
+                i = distances.index(quantile(distances, 0.75))
+                block = (<char*>(blocks.past + i))[:sizeof(Block)]
+                usual_median = usual_median_of(blocks, self.past_count)
+                self.before_shift[name] = self.sample_count, usual_median, block
+        return 0
+
+    cdef void sort_blocks(self) noexcept:
+        """This is left to whoever looks, or the loop would pay for blocks that nobody reads."""
+        cdef FieldBlocks* blocks
+        cdef int index, i
+        for index in range(len(self.names)):
+            blocks = self.blocks_at(index)
+            sort_block(&blocks.filling, self.sample_count % BLOCK)
+            sort_block(&blocks.recent, BLOCK)
+            for i in range(MOST_PAST_BLOCKS):
+                sort_block(blocks.past + i, BLOCK)
 
     def health(self):
         """A FieldHealth for each field that is watched."""
-        cdef Samples* field
-        cdef Block* recent
-        cdef int place, i
-        found = []
-        for place, name in enumerate(self.names):
-            field = sorted_samples(self, place)
-            recent = &field.recent if self.samples >= BLOCK else &field.filling
-            share = count_present(recent) / <double>min(max(self.samples, 1), BLOCK)
-            usual = shift = None
-            if self.past_size >= FEWEST_PAST:
-                # The upper quartile, so that a change shows until it is most of the past.
-                counts = [count_present(field.past + i) for i in range(self.past_size)]
-                usual, shift = quantile(counts, 0.75) / BLOCK, shift_of(field, self.past_size)
-            medians = [median_of(field.past + i) for i in range(self.past_size)]
-            medians = [value for value in medians if value is not None]
-            usual_median = quantile(medians, 0.5) if medians else None
-            found.append(FieldHealth(name, share, usual, shift, median_of(recent), usual_median))
-        return found
+        self.sort_blocks()
+        return [self.health_of(name, self.blocks_at(i)) for i, name in enumerate(self.names)]
+
+    cdef object health_of(self, name, FieldBlocks* blocks):
+        cdef Block* recent = &blocks.recent if self.sample_count >= BLOCK else &blocks.filling
+        cdef Block old
+        cdef int i
+        present = count_present(recent) / <double>min(max(self.sample_count, 1), BLOCK)
+        usually_present = shift = None
+        if self.past_count >= FEWEST_PAST_BLOCKS:
+            # The upper quartile, so that a change shows until it is most of the past.
+            counts = [count_present(blocks.past + i) for i in range(self.past_count)]
+            usually_present = quantile(counts, 0.75) / BLOCK
+            shift = shift_of(blocks, self.past_count)
+        usual_median = usual_median_of(blocks, self.past_count)
+        if name in self.before_shift:
+            _, usual_median, block = self.before_shift[name]
+            memcpy(&old, <char*>block, sizeof(Block))
+            if shift is not None:  # a field that was put right has not shifted again
+                shift = min(shift, max(distance_between(recent, &old), 0))
+        return FieldHealth(name, present, usually_present, shift, median_of(recent), usual_median)
 
     cdef dict dump(self):
-        for place in range(len(self.names)):
-            sorted_samples(self, place)
+        self.sort_blocks()  # or the bytes would depend on whether a monitor had looked
         return {
             "names": list(self.names),
-            "blocks": bytes(self.fields.dump(len(self.names))),
-            "wait": self.wait,
-            "samples": self.samples,
-            "stride": self.stride,
-            "past_size": self.past_size,
+            "blocks": bytes(self.blocks.dump(len(self.names))),
+            "wait": self.events_to_next_sample,
+            "samples": self.sample_count,
+            "stride": self.spacing,
+            "past_size": self.past_count,
+            "before": dict(self.before_shift),
         }
 
     cdef int restore(self, dict saved) except -1:
         self.names = []
-        if not len(saved["names"]) == self.fields.restore(saved["blocks"]) <= MOST_FIELDS:
+        spacing, past_count, before = saved["stride"], saved["past_size"], saved.get("before", {})
+        if not len(saved["names"]) == self.blocks.restore(saved["blocks"]) <= MOST_FIELDS:
             raise ValueError("the watched fields do not match their samples")
-        if not (0 <= saved["past_size"] <= MOST_PAST and 1 <= saved["stride"] <= WIDEST_STRIDE):
+        if not (0 <= past_count <= MOST_PAST_BLOCKS and 1 <= spacing <= WIDEST_SPACING):
             raise ValueError("the past of the watched fields is out of range")
-        self.wait, self.samples = saved["wait"], saved["samples"]
-        self.stride, self.past_size = saved["stride"], saved["past_size"]
+        if any([len(block) != sizeof(Block) for _, _, block in before.values()]):
+            raise ValueError("a watched field has a block of the wrong size")
+        self.events_to_next_sample, self.sample_count = saved["wait"], saved["samples"]
+        self.spacing, self.past_count, self.before_shift = spacing, past_count, dict(before)
         self.names = list(saved["names"])
-        self.ignore(self.ignored)
+        self.ignore(self.ignored)  # the model may ignore more fields than when this was saved
         return 0
 
 
-cdef Samples* sorted_samples(FieldWatch watch, int place) noexcept:
-    """Sorting is left to whoever looks, since the loop would pay for blocks that nobody reads."""
-    cdef Samples* field = <Samples*>watch.fields.data + place
+cdef list distances_to_the_past(FieldBlocks* blocks, int past_count):
     cdef int i
-    sort_block(&field.filling, watch.samples % BLOCK)
-    sort_block(&field.recent, BLOCK)
-    for i in range(MOST_PAST):
-        sort_block(field.past + i, BLOCK)
-    return field
+    return [distance_between(&blocks.recent, blocks.past + i) for i in range(past_count)]
 
 
-cdef object shift_of(Samples* field, int past_size):
+cdef object usual_median_of(FieldBlocks* blocks, int past_count):
+    cdef int i
+    medians = [median_of(blocks.past + i) for i in range(past_count)]
+    medians = [value for value in medians if value is not None]
+    return quantile(medians, 0.5) if medians else None
+
+
+cdef object shift_of(FieldBlocks* blocks, int past_count):
     """How much further the recent block is from the past than past blocks are from each other.
 
     That discounts the noise of sampling, and a field that always moves, such as a counter.
     """
     cdef int i
-    now = [distance_between(&field.recent, field.past + i) for i in range(past_size)]
-    steps = [distance_between(field.past + i - 1, field.past + i) for i in range(1, past_size)]
-    now, steps = [d for d in now if d >= 0], [d for d in steps if d >= 0]
-    if not now or len(steps) < FEWEST_PAST - 1:
+    distances = [d for d in distances_to_the_past(blocks, past_count) if d >= 0]
+    steps = [distance_between(blocks.past + i - 1, blocks.past + i) for i in range(1, past_count)]
+    steps = [step for step in steps if step >= 0]
+    if not distances or len(steps) < FEWEST_PAST_BLOCKS - 1:
         return None
-    cdef double usual = quantile(steps, 0.5)
-    return min(max(quantile(now, 0.75) - usual, 0) / max(1 - usual, 0.5), 1.0)
+    cdef double noise = quantile(steps, 0.5)
+    return min(max(quantile(distances, 0.75) - noise, 0) / max(1 - noise, 0.5), 1.0)
