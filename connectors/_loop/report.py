@@ -2,15 +2,22 @@
 
 import dataclasses
 import itertools
+import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from stream_perceptron._core.scoring import (
+    COMPARED,
+    Quality,
     Ranking,
     Tally,
     Trainer,
     class_name,
+    compared_quality,
+    estimated_counts,
+    final_counts,
     lifetime_quality,
     share,
     sum_rankings,
@@ -20,6 +27,9 @@ from stream_perceptron._model import LinearModel, Perceptron
 from stream_perceptron._state.checkpoint import Checkpoint, GroupState, Totals
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._text import option
+from stream_perceptron.connectors._labels.settings import outcome_names
+
+COMPARED_MEASURES = ("error_rate", "log_loss", "auc", "average_precision")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +69,8 @@ class Report:
     average_precision: float | None = None
     baseline_log_loss: float | None = None
     skipped: int = 0
+    compared: dict[str, float | None] | None = None
+    doubts: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as `--summary` writes it."""
@@ -66,7 +78,7 @@ class Report:
 
 
 def mistakes_per_pass(pass_starts: list[Totals], counts: Counter[str]) -> list[int]:
-    marks = [mistakes for _, _, mistakes in pass_starts] + [counts["mistakes"]]
+    marks = [mistakes for _, _, mistakes in pass_starts] + [final_counts(counts)["mistakes"]]
     return [end - start for start, end in itertools.pairwise(marks)]
 
 
@@ -81,11 +93,24 @@ def summarize(
     frozen: bool,
     waiting: int | None,
     ranking: Ranking | None = None,
+    compared_ranking: Ranking | None = None,
+    outcomes: Sequence[str] = LABEL_OUTCOMES,
+    doubts: Sequence[str] = (),
 ) -> Report:
+    counts = final_counts(counts)
+    estimated = estimated_counts(counts)
     is_ours, labelled = isinstance(model, LinearModel), counts["labelled"]
     quality = lifetime_quality(counts, ranking or Ranking())
+    compared = compared_quality(counts, compared_ranking or Ranking())
     has_baselines = "baseline/majority" in counts  # a model saved alone has none
-    late = {outcome: counts[f"late/{outcome}"] for outcome in LABEL_OUTCOMES}
+    late = {outcome: counts[f"late/{outcome}"] for outcome in outcomes}
+    advice = [
+        _on_encoding(counts),
+        _on_runs(counts, stopped) if has_baselines else None,
+        _on_the_rule(model, estimated, stopped) if has_baselines and not doubts else None,
+        _on_blocking(counts),
+        _on_the_compared(counts, compared, labels),
+    ]
     return Report(
         events=counts["events"],
         labelled=labelled,
@@ -105,22 +130,24 @@ def summarize(
             "majority": quality.majority if has_baselines else None,
             "last_label": quality.last_label if has_baselines else None,
         },
-        per_class={name: _of_class(counts, name) for name in map(class_name, labels)},
+        per_class={name: _of_class(counts, estimated, name) for name in map(class_name, labels)},
         late_labels=None if waiting is None else late | {"waiting": waiting},
         skipped_offsets=counts["skipped_offsets"],
-        suggestion=_suggestion(model, counts, stopped) if has_baselines else None,
+        suggestion=" ".join(filter(None, advice)) or None,
         auc=quality.auc,
         average_precision=quality.average_precision,
         baseline_log_loss=quality.baseline_log_loss,
         skipped=counts["skipped"],
+        compared=compared and {name: getattr(compared, name) for name in COMPARED_MEASURES},
+        doubts=list(doubts),
     )
 
 
 def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
     """The summary as it stood when the checkpoint, which holds that model, was saved."""
     run, frozen = checkpoint.run, False
+    tally = saved_tally(checkpoint, model)
     if run is not None:
-        tally = saved_tally(checkpoint, model)
         counts, frozen = tally.counts(), tally.spent and run.budget.on_budget == "freeze"
     elif checkpoint.group is not None:
         counts = checkpoint.group.totals
@@ -137,15 +164,19 @@ def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
         mistakes_per_pass=mistakes_per_pass(run.pass_starts if run else [Totals(0, 0, 0)], counts),
         stopped=run.stopped if run else None,
         frozen=frozen,
-        waiting=len(run.waiting.events) if run and run.waiting else None,
-        ranking=saved_ranking(checkpoint, model),
+        waiting=run.waiting.count if run and run.waiting else None,
+        ranking=lifetime_ranking(tally, checkpoint.group),
+        compared_ranking=lifetime_ranking(tally, checkpoint.group, COMPARED),
+        outcomes=outcome_names(checkpoint.input),
     )
 
 
-def lifetime_ranking(tally: Tally, group: GroupState | None) -> Ranking:
-    if group is None:
-        return tally.ranking()
-    return Ranking.unpack(sum_rankings(group.rankings), tally.class_names())
+def lifetime_ranking(tally: Tally, group: GroupState | None, prefix: str = "") -> Ranking:
+    """Ours, or with the prefix COMPARED that of the compared model."""
+    if group is not None:
+        return Ranking.unpack(sum_rankings(group.rankings), tally.class_names(), prefix)
+    whose = tally.compared if prefix else tally
+    return Ranking() if whose is None else whose.ranking()
 
 
 def saved_ranking(checkpoint: Checkpoint, model: LinearModel) -> Ranking:
@@ -167,33 +198,75 @@ def _count_features(model: LinearModel) -> int:
     return int(facts["named"] + facts["hashed"])
 
 
-def _of_class(counts: Counter[str], name: str) -> dict[str, Any]:
-    labelled, predicted, correct = (
-        counts[f"class_{kind}/{name}"] for kind in ("labelled", "predicted", "correct")
-    )
-    return {
-        "labelled": labelled,
-        "predicted": predicted,
-        "correct": correct,
-        "precision": share(correct, predicted),
-        "recall": share(correct, labelled),
-    }
+def _of_class(counts: Counter[str], estimated: Counter[str], name: str) -> dict[str, Any]:
+    keys = {kind: f"class_{kind}/{name}" for kind in ("labelled", "predicted", "correct")}
+    labelled, predicted, correct = (estimated[key] for key in keys.values())
+    rates = {"precision": share(correct, predicted), "recall": share(correct, labelled)}
+    if estimated["labelled"] != counts["labelled"]:  # the labels are no fair sample
+        rates["share"] = share(labelled, estimated["labelled"])
+    return {kind: counts[key] for kind, key in keys.items()} | rates
 
 
-def _suggestion(model: Any, counts: Counter[str], stopped: str | None) -> str | None:
-    if unread := counts["not_text"]:
-        records = "1 record was" if unread == 1 else f"{unread:,} records were"
-        return (
-            f"{records} not UTF-8 text: give the encoding, such as {option('encoding', 'cp1252')}."
-        )
-    mistakes, majority = counts["mistakes"], counts["baseline/majority"]
-    if not isinstance(model, LinearModel) or stopped == "converged" or counts["labelled"] < 100:
+# Each of these gives a sentence of the summary's suggestion, or None.
+
+
+def _on_encoding(counts: Counter[str]) -> str | None:
+    if not (unread := counts["not_text"]):
         return None
-    if counts["updates"] and majority > 10 * counts["baseline/last_label"]:
-        return "Labels come in long runs, which flatters the error: if sorted, try --shuffle."
+    records = "1 record was" if unread == 1 else f"{unread:,} records were"
+    return f"{records} not UTF-8 text: give the encoding, such as {option('encoding', 'cp1252')}."
+
+
+def _on_runs(counts: Counter[str], stopped: str | None) -> str | None:
+    """Where labels are independent, repeating the last one never beats the majority class."""
+    majority, last_label = counts["baseline/majority"], counts["baseline/last_label"]
+    has_runs = majority > 1.5 * last_label and majority - last_label > 4 * math.sqrt(majority)
+    came_late = counts["late/joined"] or counts["late/expired"] or counts["late/assumed"]
+    if not has_runs or came_late or stopped == "converged" or counts["labelled"] < 100:
+        return None
+    if not counts["updates"] and not counts["charged"]:  # nothing was learned from them
+        return None
+    return (
+        "Labels come in runs, which flatters these figures, since each was known before the next "
+        f"event. If yours come later, give {option('label_delay')}; if the input is sorted by "
+        f"label, try {option('shuffle').rstrip('=')}."
+    )
+
+
+def _on_the_rule(model: Any, counts: Counter[str], stopped: str | None) -> str | None:
+    mistakes, majority = counts["mistakes"], counts["baseline/majority"]
     # Class weights and a threshold give up plain error on purpose.
     is_plain = isinstance(model, Perceptron) and not (model.class_weight or model.threshold)
-    if is_plain and mistakes > max(0.8 * majority, 10):
-        gain = "little" if mistakes < majority else "no"
-        return f"This is {gain} better than always answering the majority class: try --rule auto."
+    if not is_plain or stopped == "converged" or counts["labelled"] < 100 or counts["not_text"]:
+        return None
+    if mistakes <= max(0.8 * majority, 10):
+        return None
+    gain = "little" if mistakes < majority else "no"
+    return f"This is {gain} better than always answering the majority class: try --rule auto."
+
+
+def _on_blocking(counts: Counter[str]) -> str | None:
+    if not counts["late/blocked"] or counts["let_through"]:
+        return None
+    return (
+        "No flagged event was let through, so these figures leave out all that the model blocks: "
+        f"see {option('let_through')}."
+    )
+
+
+def _on_the_compared(
+    counts: Counter[str], compared: Quality | None, labels: list[Any]
+) -> str | None:
+    if compared is None:
+        return None
+    name = option("compare")
+    if unreadable := counts[f"{COMPARED}unreadable"]:
+        return f"{unreadable:,} values of {name} are neither a class nor a probability from 0 to 1."
+    if compared.auc is not None and compared.auc < 0.45:
+        return (
+            f"The field of {name} was read as the probability of {class_name(labels[1])!r:.40}. "
+            f"If it is that of the other class, name that one last in {option('classes')}."
+        )
+    if (missing := counts["labelled"] - counts[f"{COMPARED}labelled"]) > counts["labelled"] / 100:
+        return f"{missing:,} labelled events had no value for {name}, whose figures leave them out."
     return None

@@ -23,16 +23,22 @@ class SavedFields(TypedDict):
     samples: Count
     stride: Count
     past_size: Annotated[int, msgspec.Meta(ge=0, le=2**20)]
+    before: NotRequired[dict[str, tuple[Count, float | None, bytes]]]
 
 
 class SavedTally(TypedDict):
-    """Format 1 lacks what is not required, and those measures then start from nothing."""
+    """Older formats lack what is not required, and those measures then start from nothing."""
 
     counts: dict[str, Count | Annotated[float, msgspec.Meta(ge=0, le=1e19)]]
     classes: list[SavedClassCounts]
     outcomes: bytes
     ranks: NotRequired[bytes]
+    weights: NotRequired[bytes]
+    added: NotRequired[Count]  # to the window, in all
     ranking: NotRequired[PackedRanking]
+    by_confidence: NotRequired[PackedRanking]
+    confusions: NotRequired[list[tuple[ClassIndex, ClassIndex, Count]]]  # label, predicted
+    compared: NotRequired["SavedTally | None"]
     fields: NotRequired[SavedFields]
     majority: ClassIndex
     last: ClassIndex

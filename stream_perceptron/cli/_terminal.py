@@ -1,19 +1,18 @@
-"""Progress, warnings and the readable summary, all on stderr."""
+"""Progress and the readable summary, both on stderr."""
 
 import contextlib
-import logging
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 
+from stream_perceptron._core.scoring import estimated_counts
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._monitor.status import Status
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Report
 
-log = logging.getLogger("stream_perceptron")
+from ._log import log
 
 FIRST_ROW = 1024  # labelled events; rows follow at each doubling, and once a minute
 ROW_EVERY = 60
@@ -28,35 +27,12 @@ ENDINGS = {
 }
 
 
-def say(text: str) -> None:
-    """Learning goes on when nobody reads stderr any more."""
-    try:
-        # sys.stderr is looked up each time, since the live display stands in for it.
-        if sys.stderr is not None:
-            sys.stderr.write(f"{text}\n")
-    except OSError:
-        # What is left in the buffer would fail again at exit, and change the exit status.
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-
-
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        say(f"{level}{printable(record.getMessage())}")
-
-
-def set_up_logging(quiet: bool) -> None:
-    log.handlers = [_Handler()]
-    log.setLevel(logging.WARNING if quiet else logging.INFO)
-
-
 def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.2%}"
 
 
 def _line(status: Status) -> str:
-    counts, recent = status.lifetime, status.recent
+    counts, recent = estimated_counts(status.lifetime), estimated_counts(status.recent)
     line = f"{counts['events']:,} events"
     if counts["labelled"]:
         line += f", error {percent(counts['mistakes'] / counts['labelled'])}"
@@ -128,7 +104,7 @@ def describe(report: Report) -> str:
         counts.append(f"{report.skipped:,} skipped")
     lines = [f"{ENDINGS.get(report.stopped or '', 'So far')}: {', '.join(counts)}."]
     if report.labelled:
-        lines += _quality(report) + _class_table(report)
+        lines += _quality(report) + _compared(report) + _class_table(report)
     if report.passes > 1:
         mistakes = [f"{count:,}" for count in report.mistakes_per_pass]
         shown = mistakes if len(mistakes) <= 20 else [*mistakes[:10], "…", *mistakes[-5:]]
@@ -142,7 +118,8 @@ def describe(report: Report) -> str:
         lines.append(f"{report.skipped_offsets:,} offsets expired unread.")
     if report.frozen:
         lines.append("The mistake budget is spent, and the weights are frozen.")
-    return "\n".join([*lines, *filter(None, [report.suggestion])])
+    remarks = [report.suggestion, *report.doubts]
+    return "\n".join([*lines, *(printable(remark) for remark in remarks if remark)])
 
 
 def _counted(count: int, noun: str) -> str:
@@ -156,7 +133,10 @@ def _quality(report: Report) -> list[str]:
         error += f" Always answering the majority class: {majority}; "
         error += f"repeating the last label: {last}."
     measures = []
-    shares = {name: of["labelled"] / report.labelled for name, of in report.per_class.items()}
+    shares = {
+        name: of.get("share", of["labelled"] / report.labelled)
+        for name, of in report.per_class.items()
+    }
     if report.auc is not None:
         positive, share = list(shares.items())[1]
         measures.append(
@@ -170,6 +150,20 @@ def _quality(report: Report) -> list[str]:
         )
     has_rare_class = len(shares) > 1 and max(shares.values()) > 1 - RARE
     return [*measures, error] if has_rare_class else [error, *measures]
+
+
+def _compared(report: Report) -> list[str]:
+    if report.compared is None:
+        return []
+    measures = [f"error {percent(report.compared['error_rate'])}"]
+    for key, name, digits in (
+        ("auc", "AUC", 3),
+        ("average_precision", "average precision", 3),
+        ("log_loss", "log loss", 4),
+    ):
+        if (value := report.compared[key]) is not None:
+            measures.append(f"{name} {value:.{digits}f}")
+    return [f"The compared model: {', '.join(measures)}."]
 
 
 def _class_table(report: Report) -> list[str]:

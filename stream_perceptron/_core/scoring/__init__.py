@@ -1,6 +1,18 @@
 """Predict, score and learn, with the counts that this leaves."""
 
-from .quality import Moment, Quality, lifetime_quality, share, threshold_table
+from .quality import (
+    COMPARED,
+    AtConfidence,
+    Moment,
+    Quality,
+    compared_quality,
+    estimated_counts,
+    final_counts,
+    lifetime_quality,
+    part_of,
+    share,
+    threshold_table,
+)
 from .trainer import (
     FieldHealth,
     Ranking,
@@ -12,6 +24,8 @@ from .trainer import (
 )
 
 __all__ = [
+    "COMPARED",
+    "AtConfidence",
     "FieldHealth",
     "Moment",
     "Quality",
@@ -19,8 +33,12 @@ __all__ = [
     "Tally",
     "Trainer",
     "class_name",
+    "compared_quality",
+    "estimated_counts",
+    "final_counts",
     "is_missing_label",
     "lifetime_quality",
+    "part_of",
     "share",
     "sum_rankings",
     "threshold_table",

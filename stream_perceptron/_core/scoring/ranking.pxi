@@ -9,6 +9,8 @@ from libc.string cimport memcpy
 import itertools
 from collections import Counter
 
+from .quality import RETRACTED
+
 
 # Probabilities are counted in bins that get finer towards 0 and towards 1, where those of a rare
 # class crowd. Each halving of the distance to the nearer end has 256 bins down to 2**-65, and one
@@ -78,6 +80,14 @@ cdef class Ranking:
         twin.negatives, twin.positives = self.negatives, self.positives
         return twin
 
+    cdef Ranking minus(self, Ranking other):
+        cdef Ranking rest = self.copy()
+        cdef int index
+        for index in range(BINS):
+            rest.count(index, False, -other.bins[index].negatives)
+            rest.count(index, True, -other.bins[index].positives)
+        return rest
+
     def auc(self):
         """The chance that a positive is ranked above a negative; None without one of each."""
         if not (self.negatives and self.positives):
@@ -122,8 +132,9 @@ cdef class Ranking:
             if self.bins[index].negatives or self.bins[index].positives
         ]
 
-    def pack(self, list names not None):
+    def pack(self, list names not None, str prefix=""):
         """`names` are those of the negative and the positive class."""
+        names = with_prefix(prefix, names)
         cdef dict negatives = {}, positives = {}
         cdef int index
         for index in range(BINS):
@@ -134,16 +145,23 @@ cdef class Ranking:
         return {name: _packed(bins) for name, bins in zip(names, (negatives, positives)) if bins}
 
     @staticmethod
-    def unpack(dict packed not None, list names not None):
-        """Empty unless there are just two `names`."""
+    def unpack(dict packed not None, list names not None, str prefix=""):
+        """Leaves out what corrections have retracted. Empty unless there are just two `names`."""
         cdef Ranking ranking = Ranking()
         cdef int index
-        if len(names) == 2:
-            for index, events in _unpacked(packed.get(names[0], [])).items():
-                ranking.count(BINS - 1 - index, False, events)
-            for index, events in _unpacked(packed.get(names[1], [])).items():
-                ranking.count(index, True, events)
+        if len(names) != 2:
+            return ranking
+        for sign, start in ((1, prefix), (-1, prefix + RETRACTED)):
+            negative, positive = with_prefix(start, names)
+            for index, events in _unpacked(packed.get(negative, [])).items():
+                ranking.count(BINS - 1 - index, False, sign * events)
+            for index, events in _unpacked(packed.get(positive, [])).items():
+                ranking.count(index, True, sign * events)
         return ranking
+
+
+cdef list with_prefix(str prefix, list names):
+    return [f"{prefix}{name}" for name in names] if prefix else names
 
 
 def sum_rankings(parts, minus=None):

@@ -22,13 +22,15 @@ from stream_perceptron._core.learning.model import Foreign
 from stream_perceptron._events.times import is_within
 from stream_perceptron._text import option
 
+from .selection import Selection
+
 include "ranking.pxi"
 include "window.pxi"
 include "blocks.pxi"
 include "fields.pxi"
 include "tally.pxi"
 
-cdef Probabilities NO_PROBABILITIES = Probabilities(-1, -1)
+cdef Probabilities NO_PROBABILITIES = Probabilities(-1, -1, -1)
 
 
 def is_missing_label(label):
@@ -40,7 +42,7 @@ cdef class Trainer:
     """Drives any classifier, and keeps its tally."""
 
     cdef Learner learner
-    cdef Classes known
+    cdef Classes classes
     cdef double[MAX_CLASSES] probabilities
     cdef bint has_probabilities, refuses_weights, is_compiled
     cdef list names  # of the classes, cached
@@ -51,12 +53,19 @@ cdef class Trainer:
     cdef public bint stops_when_spent
     cdef readonly Py_ssize_t top_k  # how many classes a prediction shows; 0 for all
     cdef public list skip  # the ranges of time whose events are only predicted
+    cdef readonly object min_confidence  # below which a prediction is withheld; or None
+    cdef public object entities  # the past of each card, shop or the like; or None
+    cdef readonly object selection  # a Selection, or None if every label is seen alike
+    cdef readonly object choice  # what `selection` made of the event predicted last
     cdef list predictions  # None if nobody wants them
 
     def __cinit__(self, model, Py_ssize_t window, bint learns=True, bint keeps_predictions=False,
-                  top_k=None):
+                  top_k=None, min_confidence=None):
         if top_k is not None and top_k < 1:
             raise ValueError(f"{option('top_k')} is 1 or more, not {top_k}")
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise ValueError(f"{option('min_confidence')} is from 0 to 1, not {min_confidence}")
+        self.min_confidence = min_confidence
         self.attach(model)
         self.tally = Tally(self.learner, window)
         self.follow_ignored()
@@ -72,8 +81,8 @@ cdef class Trainer:
         self.model, self.is_compiled = model, compiled
         self.learner = model if compiled else Foreign(model)
         self.refuses_weights = not (compiled or self.learner.takes_weight)
-        self.known = self.learner.known
-        if self.known is None:
+        self.classes = self.learner.known
+        if self.classes is None:
             raise RuntimeError("the model's __init__ has not run")
         self.named_classes = -1
         return 0
@@ -89,6 +98,12 @@ cdef class Trainer:
             self.tally.fields.ignore((<Model>self.model).settings.ignore)
         return 0
 
+    def select(self, blocks, let_through, ask, bint has_default):
+        """From now on, predictions say which events to let through and which to ask about."""
+        self.check(blocks, None)
+        is_needed = blocks is not None or ask is not None
+        self.selection = Selection(blocks, let_through, ask, has_default) if is_needed else None
+
     def hand_over_predictions(self):
         """Those made since the last call."""
         if not self.predictions:
@@ -102,7 +117,7 @@ cdef class Trainer:
 
     @property
     def labels(self):
-        return [label for label in self.known.labels if label is not None]
+        return [label for label in self.classes.labels if label is not None]
 
     @property
     def model_version(self):
@@ -126,7 +141,7 @@ cdef class Trainer:
         cdef Py_ssize_t i = start
         cdef Event event
         events, record_id = batch.events, batch.records.id
-        times = batch.times if self.skip else None
+        times = batch.times if self.skip or self.entities is not None else None
         try:
             while i < stop and not (self.stops_when_spent and self.tally.spent):
                 decoded = event_at(events, i)
@@ -136,32 +151,54 @@ cdef class Trainer:
                 id_ = event.id
                 if id_ is None and self.predictions is not None:
                     id_ = record_id(i)
-                if times is not None and self.skips(times[i]):
-                    self.pass_over(id_, event.features, event.label)
+                if times is None and self.entities is None:
+                    self.step(id_, event.features, event.label, event.weight, event.compared)
                 else:
-                    self.step(id_, event.features, event.label, event.weight)
+                    self.step_in_time(id_, event, times[i] if times else None)
                 i += 1
         except BadEvent as error:
             return i, error
         return i, None
 
-    cpdef step(self, id_, x, y, w):
+    cdef int step_in_time(self, id_, Event event, seconds) except -1:
+        x = self.described(event.features, seconds)
+        if self.skips(seconds):
+            self.pass_over(id_, x, event.label)
+            return 0
+        self.step(id_, x, event.label, event.weight, event.compared)
+        if self.entities is not None and self.learns:
+            trace = self.entities.add_event(event.features, seconds)
+            if not is_missing(event.label):
+                self.entities.add_label(trace, event.label)
+        return 0
+
+    cpdef described(self, x, seconds):
+        """The features, with those from the past of the event's entities."""
+        return x if self.entities is None else self.entities.describe(x, seconds)
+
+    cpdef step(self, id_, x, y, w, compared=None):
         """Predicts and, if there is a label, scores and learns."""
         if is_missing(y):
-            self.predict(id_, x, None, False)
+            self.predict(id_, x, None, needs_probabilities=False)
             return
         cdef double weight = 1 if w is None else self.weight(w)
-        cdef int index = self.known.find(y)
-        cdef int predicted = self.predict(id_, x, y, True)
+        cdef int index = self.classes.find(y)
+        cdef int predicted = self.predict(id_, x, y, needs_probabilities=True)
         if index == NO_CLASS:
-            index = self.known.find(y)  # a foreign model's prediction may have just named it
-        cdef Probabilities given = NO_PROBABILITIES
+            index = self.classes.find(y)  # a foreign model's prediction may have just named it
+        cdef Probabilities served = NO_PROBABILITIES
         if self.has_probabilities:
-            given.of_label = 0 if index == NO_CLASS else self.probabilities[index]
-            given.of_positive = self.probabilities[1]
-            if self.known.labels[1] is None:
-                given.of_positive = max(1 - self.probabilities[0], 0)
-        self.learn_and_score(predicted, index, y, weight, given)
+            served.of_label = 0 if index == NO_CLASS else self.probabilities[index]
+            served.of_positive = self.probabilities[1]
+            if self.classes.labels[1] is None:
+                served.of_positive = max(1 - self.probabilities[0], 0)
+            if predicted != NO_CLASS:
+                served.of_predicted = self.probabilities[predicted]
+        if self.learns and not self.tally.spent:
+            index = self.learn(predicted, index, y, weight)
+        self.tally.score(self.tally.verdict(predicted, index, served, 1))
+        if compared is not None:
+            self.score_compared(compared, index, 1)
 
     cpdef bint skips(self, seconds) except -1:
         """Whether an event of that time, which may be None, is left unlearned."""
@@ -169,52 +206,172 @@ cdef class Trainer:
 
     def pass_over(self, id_, x, y):
         """Predicts an event that is skipped, and neither scores nor learns it."""
-        self.predict(id_, x, None if is_missing(y) else y, False)
+        self.predict(id_, x, None if is_missing(y) else y, needs_probabilities=False)
         self.tally.others["skipped"] += 1
+        self.tally.others["skipped/in_range"] += 1
 
     def check(self, y, w):
         """Raises what `settle` would about this label and weight."""
         if y is not None:
-            self.known.find(y)
+            self.classes.find(y)
         if w is not None:
             self.weight(w)
 
     def ask(self, x):
-        """The answer and the probabilities to show. Nothing is counted or written."""
+        answer = self.answer(x)
+        return answer["prediction"], answer["probabilities"]
+
+    def answer(self, x, id_=None):
+        """The prediction for a question. Nothing is counted or written."""
         cdef int predicted = self.learner.see(x)
         self.has_probabilities = self.learner.estimate(self.probabilities)
-        return None if predicted == NO_CLASS else self.known.labels[predicted], self.shown()
+        answer = self.prediction(id_, self.label_at(predicted), self.by_name(), self.version())
+        del answer["id"]
+        if id_ is not None and self.is_flagged(predicted) and self.selection.lets_through(id_):
+            answer["let_through"] = True
+        return answer
+
+    cpdef dict prediction(self, id_, answer, dict probabilities, version):
+        """As users get it. `probabilities` are by the classes' names."""
+        shown = probabilities
+        if self.top_k:
+            shown = dict(heapq.nlargest(self.top_k, probabilities.items(), key=itemgetter(1)))
+        prediction = {
+            "id": id_, "prediction": answer, "probabilities": shown, "model_version": version
+        }
+        if self.min_confidence is not None and self.abstains(answer, probabilities):
+            prediction["prediction"], prediction["abstained"] = None, True
+        return prediction
+
+    cdef bint abstains(self, answer, dict probabilities) except -1:
+        return answer is None or probabilities.get(class_name(answer), 1) < self.min_confidence
+
+    # Late labels. `waiting` is the event's entry in the join, a `_state.waiting.Waiting`.
 
     def serve(self, id_, x, y):
-        """Predicts, and returns the answer and the probabilities by name, for `settle`."""
-        cdef int predicted = self.predict(id_, x, y, True)
-        return None if predicted == NO_CLASS else self.known.labels[predicted], self.by_name()
+        """Predicts, and returns what `settle` needs: the answer, the probabilities by name, and
+        the bytes that the model wants back."""
+        cdef int predicted = self.predict(id_, x, y, needs_probabilities=True)
+        return self.label_at(predicted), self.by_name(), self.learner.served()
 
-    def served(self):
-        """Right after `serve`: what else the model wants back at `settle`, as bytes or None."""
-        return self.learner.served()
-
-    def settle(self, x, y, w, answer, dict probabilities not None, served=None):
+    def settle(self, waiting, x, y, bint may_be_corrected):
         """Scores the answer that was served, and learns."""
-        cdef double weight = 1 if w is None else self.weight(w)
+        cdef Tally tally = self.tally
+        cdef double weight = self.recall(waiting, x)
+        cdef Verdict verdict = self.verdict_on(waiting, y)
+        cdef int64_t learned_at = 0
+        if self.learns and not tally.spent:
+            verdict.label = self.learn(verdict.predicted, verdict.label, y, weight)
+            learned_at = tally.learned
+        tally.score(verdict)
+        compared_number = None
+        if waiting.compared is not None:
+            compared_number = self.score_compared(
+                waiting.compared, verdict.label, verdict.stands_for
+            )
+        if may_be_corrected:
+            majority, last = self.label_at(verdict.majority), self.label_at(verdict.last)
+            number = tally.recent_window.added
+            waiting.scored = y, majority, last, learned_at, number, compared_number
+
+    def correct(self, waiting, x, y):
+        """Puts `y` in place of the label under which the event was settled."""
+        cdef Tally tally = self.tally
+        label, majority, last, learned_at, number, compared_number = waiting.scored
+        cdef double weight = self.recall(waiting, x)
+        cdef Verdict old = self.verdict_on(waiting, label), new = self.verdict_on(waiting, y)
+        old.majority = new.majority = self.find(majority)
+        old.last = new.last = self.find(last)
+        if self.learns and not tally.spent:
+            if learned_at:
+                tally.updates += self.learner.correct(old.label, new.label, y, weight)
+                new.label = self.classes.find(y)
+                if old.predicted == old.label:
+                    tally.add_charge()
+                    learned_at = tally.learned
+                elif new.predicted == new.label:
+                    tally.refund(learned_at)
+            else:  # the model was frozen then
+                new.label = self.learn(new.predicted, new.label, y, weight)
+                learned_at = tally.learned
+        number = tally.correct(old, new, number)
+        if compared_number is not None:
+            compared_number = tally.start_comparing().correct(
+                self.verdict_on_compared(waiting.compared, old.label, old.stands_for),
+                self.verdict_on_compared(waiting.compared, new.label, new.stands_for),
+                compared_number,
+            )
+        waiting.scored = y, majority, last, learned_at, number, compared_number
+
+    def is_same_class(self, one, other):
+        return self.classes.key(one) == self.classes.key(other)
+
+    cdef double recall(self, waiting, x) except -1:
+        """Shows the model the event again, and returns the event's weight."""
+        cdef double weight = 1 if waiting.weight is None else self.weight(waiting.weight)
         self.learner.see(x)
-        self.learner.recall(served)
-        cdef int index = self.known.find(y)
-        cdef int predicted = NO_CLASS if answer is None else self.known.find(answer)
-        name = class_name(y if index == NO_CLASS else self.known.labels[index])
-        given = look_up(probabilities, name, self.class_names())
-        self.learn_and_score(predicted, index, y, weight, given)
+        self.learner.recall(waiting.served)
+        return weight
+
+    cdef Verdict verdict_on(self, waiting, y) except *:
+        cdef int index = self.classes.find(y), predicted = self.find(waiting.answer)
+        names = self.class_names()
+        name = class_name(y) if index == NO_CLASS else names[index]
+        answer = None if predicted == NO_CLASS else names[predicted]
+        served = look_up(waiting.probabilities, name, answer, names)
+        return self.tally.verdict(predicted, index, served, waiting.stands_for)
+
+    # Another model's answers
+
+    cdef object score_compared(self, value, int index, int64_t stands_for):
+        """Returns the event's number in that model's window, or None if it was not scored."""
+        cdef Tally compared = self.tally.start_comparing()
+        if is_missing(value):
+            return None
+        number = number_in(value)
+        if self.class_in(value) == NO_CLASS and (number is not None or type(value) in (list, dict)):
+            if number is None or not 0 <= number <= 1 or self.classes.seen > 2:
+                compared.others["unreadable"] += 1
+                return None
+            if 0 < number < 1:
+                compared.others["probabilities"] += 1
+        compared.score(self.verdict_on_compared(value, index, stands_for))
+        return compared.recent_window.added
+
+    cdef Verdict verdict_on_compared(self, value, int index, int64_t stands_for) except *:
+        """The value is a label, or the probability of the positive class."""
+        cdef int predicted = self.class_in(value)
+        cdef Probabilities served = NO_PROBABILITIES
+        positive = number_in(value) if predicted == NO_CLASS else predicted == 1
+        if positive is not None and (predicted == NO_CLASS or self.classes.seen <= 2):
+            predicted = positive >= 0.5
+            served = Probabilities(positive if index == 1 else 1 - positive, positive, -1)
+        return self.tally.start_comparing().verdict(predicted, index, served, stands_for)
+
+    cdef int class_in(self, value) except -2:
+        if type(value) in (list, dict):
+            return NO_CLASS
+        return self.classes.by_key.get(self.classes.key(value), NO_CLASS)
 
     def observe(self, y, answer, probabilities):
         """Scores an answer that was made elsewhere."""
         cdef int index = self.index_of(y)
         cdef int predicted = NO_CLASS if answer is None else self.index_of(answer)
         self.tally.events += 1
-        self.tally.score(predicted, index, look_up(probabilities, y, self.known.labels))
+        served = look_up(probabilities, y, answer, self.classes.labels)
+        self.tally.score(self.tally.verdict(predicted, index, served, 1))
+
+    # The steps that all these share
+
+    cdef inline int find(self, label) except -2:
+        return NO_CLASS if label is None else self.classes.find(label)
+
+    cdef inline object label_at(self, int index):
+        return None if index == NO_CLASS else self.classes.labels[index]
 
     cdef int index_of(self, label) except -1:
-        cdef int index = self.known.find(label)
-        return self.known.add(label) if index == NO_CLASS else index
+        cdef int index = self.classes.find(label)
+        return self.classes.add(label) if index == NO_CLASS else index
 
     cdef double weight(self, w) except -1:
         cdef double weight = 1 if is_missing(w) and w == w else checked_weight(w)
@@ -222,17 +379,18 @@ cdef class Trainer:
             raise BadEvent("the classifier's learn_one takes no weights", "weight")
         return weight
 
-    cdef int predict(self, id_, x, y, bint estimate) except -2:
+    cdef int predict(self, id_, x, y, bint needs_probabilities) except -2:
         cdef int predicted = self.learner.see(x)
-        if estimate or self.predictions is not None:
+        if needs_probabilities or self.predictions is not None or self.selection is not None:
             self.has_probabilities = self.learner.estimate(self.probabilities)
+        if self.selection is not None:
+            probabilities = self.by_name().values()
+            self.choice = self.selection.choose(id_, self.is_flagged(predicted), probabilities)
         if self.predictions is not None:
-            prediction = {
-                "id": id_,
-                "prediction": None if predicted == NO_CLASS else self.known.labels[predicted],
-                "probabilities": self.shown(),
-                "model_version": self.version(),
-            }
+            answer = self.label_at(predicted)
+            prediction = self.prediction(id_, answer, self.by_name(), self.version())
+            if self.selection is not None:
+                prediction.update(self.choice.marks())
             if y is not None:
                 prediction["label"] = y
             self.predictions.append(prediction)
@@ -240,11 +398,14 @@ cdef class Trainer:
         self.tally.fields.see(x)
         return predicted
 
-    cdef dict shown(self):
-        cdef dict probabilities = self.by_name()
-        if not self.top_k:
-            return probabilities
-        return dict(heapq.nlargest(self.top_k, probabilities.items(), key=itemgetter(1)))
+    cdef bint is_flagged(self, int predicted) except -1:
+        """Whether the prediction just made is one that users act on."""
+        if self.selection is None or self.selection.blocks is None or predicted == NO_CLASS:
+            return False
+        if self.class_in(self.selection.blocks) != predicted:
+            return False
+        answer = self.label_at(predicted)
+        return self.min_confidence is None or not self.abstains(answer, self.by_name())
 
     cdef dict by_name(self):
         cdef int i
@@ -254,29 +415,37 @@ cdef class Trainer:
         return {name: self.probabilities[i] for i, name in enumerate(names) if name is not None}
 
     cdef list class_names(self):
-        if self.named_classes != self.known.seen:
-            self.names, self.named_classes = self.tally.class_names(), self.known.seen
+        if self.named_classes != self.classes.seen:
+            self.names, self.named_classes = self.tally.class_names(), self.classes.seen
         return self.names
 
-    cdef int learn_and_score(self, int predicted, int index, y, double weight,
-                             Probabilities given) except -1:
-        cdef Tally tally = self.tally
-        if self.learns and not tally.spent:
-            tally.updates += self.learner.teach(index, y, weight)
-            if index == NO_CLASS:
-                index = self.known.find(y)
-            tally.charge(predicted != index)
-        tally.score(predicted, index, given)
-        return 0
+    cdef inline int learn(self, int predicted, int index, y, double weight) except -1:
+        """Teaches the event last seen, and returns the label's index, which may be new."""
+        self.tally.updates += self.learner.teach(index, y, weight)
+        if index == NO_CLASS:
+            index = self.classes.find(y)
+        self.tally.charge(predicted != index)
+        return index
 
 
-cdef Probabilities look_up(probabilities, label, list classes) except *:
-    """`label` and `classes` are spelled as the keys of the probabilities are."""
+cdef object number_in(value):
+    """As a float, or None."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+cdef Probabilities look_up(probabilities, label, answer, list classes) except *:
+    """`label`, `answer` and `classes` are spelled as the keys of the probabilities are."""
     if not probabilities:
         return NO_PROBABILITIES
-    cdef double of_label = probabilities.get(label, 0)
+    cdef Probabilities served = Probabilities(
+        probabilities.get(label, 0), 0, probabilities.get(answer, -1)
+    )
     if classes[1] in probabilities:
-        return Probabilities(of_label, probabilities[classes[1]])
-    # No positive label had come yet, or it is not listed.
-    others = [probability for key, probability in probabilities.items() if key != classes[0]]
-    return Probabilities(of_label, sum(others) if others else max(1 - probabilities[classes[0]], 0))
+        served.of_positive = probabilities[classes[1]]
+    else:  # no positive label had come yet, or it is not listed
+        others = [probability for key, probability in probabilities.items() if key != classes[0]]
+        served.of_positive = sum(others) if others else max(1 - probabilities[classes[0]], 0)
+    return served

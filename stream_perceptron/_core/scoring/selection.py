@@ -1,0 +1,74 @@
+"""Which events get a label, where predictions are acted on or people are asked.
+
+Labels that are prevented or chosen are no fair sample. So each event is given the number of events
+that it stands for, one over the chance that its label is seen, and the figures are weighted by it.
+"""
+
+import hashlib
+import heapq
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+STEERING = 0.02  # how far one event moves the logarithm of `Selection.eagerness`
+LEAST_MARGIN = 0.01  # without it, a model that knows nothing would ask about every event
+LEAST_CHANCE = 0.2  # of the share to ask, so that no one label stands for too many events
+
+
+class Choice(NamedTuple):
+    is_blocked: bool = False
+    is_let_through: bool = False
+    is_asked: bool = False
+    stands_for: int = 1
+
+    def marks(self) -> dict[str, bool]:
+        """What a prediction shows of it."""
+        marks = {"let_through": self.is_let_through, "ask": self.is_asked}
+        return {name: True for name, is_set in marks.items() if is_set}
+
+
+class Selection:
+    """Every draw is a hash of the event's id, so that a replay or a replica draws the same."""
+
+    def __init__(
+        self, blocks: Any, let_through: float | None, ask: float | None, has_default: bool
+    ) -> None:
+        self.blocks, self._let_through, self._ask = blocks, let_through, ask
+        self._has_default = has_default  # then an event that is not asked about has a label too
+        self.eagerness: float | None = ask  # steered, so that the share asked is met
+
+    def lets_through(self, id_: Any) -> bool:
+        """For an event that is predicted as `blocks`."""
+        return self._let_through is not None and _draws(id_)[0] < self._let_through
+
+    def choose(self, id_: Any, is_flagged: bool, probabilities: Iterable[float]) -> Choice:
+        _, to_ask, to_round = _draws(id_)
+        is_let_through = is_flagged and self.lets_through(id_)
+        is_asked, stands_for = False, 1.0
+        if is_flagged and self._let_through is not None:
+            stands_for = 1 / self._let_through if is_let_through else 0
+        if self._ask is not None:
+            chance = self._chance_to_ask(self._ask, probabilities)
+            is_asked = to_ask < chance
+            if not self._has_default:
+                stands_for = stands_for / chance if is_asked else 0
+        # Rounded up or down at random, which keeps the mean and lets every count be whole.
+        whole = min(int(stands_for + to_round), 2**31)
+        return Choice(is_flagged and not is_let_through, is_let_through, is_asked, whole)
+
+    def _chance_to_ask(self, share: float, probabilities: Iterable[float]) -> float:
+        """Selective sampling, after Cesa-Bianchi, Gentile and Zaniboni (2006)."""
+        best = [max(probability, 1e-12) for probability in heapq.nlargest(2, probabilities)]
+        margin = math.log(best[0] / best[1]) if len(best) == 2 else 0
+        eagerness = self.eagerness or share
+        chance = max(eagerness / (eagerness + margin + LEAST_MARGIN), LEAST_CHANCE * share)
+        eagerness *= math.exp(STEERING * max(1 - chance / share, -50))
+        self.eagerness = min(max(eagerness, 1e-9), 1e9)
+        return 1 if share == 1 else chance
+
+
+def _draws(id_: Any) -> list[float]:
+    """Three independent numbers from 0 to 1. As in a join, 7, 7.0 and "7" are one id."""
+    text = id_.strip() if type(id_) is str else str(id_).removesuffix(".0")
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=12).digest()
+    return [int.from_bytes(digest[at : at + 4]) / 2**32 for at in (0, 4, 8)]
