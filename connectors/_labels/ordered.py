@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 
 from stream_perceptron._state.positions import Positions
 from stream_perceptron.connectors._batch import EventBatch
@@ -14,6 +15,9 @@ from .joiner import FUTURE
 
 LABELS = "labels:"  # starts the streams of the label source
 BUFFERED = 8  # batches of one stream, past which it is held
+FOLLOWING = BUFFERED - 1  # records by which the time of the one before them is judged
+
+Queue = deque[tuple[EventBatch, list[float]]]  # batches, with what orders each of their records
 
 
 class Ordered(Source):
@@ -26,8 +30,8 @@ class Ordered(Source):
         self.drop_read_ahead()
 
     def drop_read_ahead(self) -> None:
-        self.queues: dict[str, deque[tuple[EventBatch, list[float]]]] = {}
-        self.complete = False  # whether every stream that is behind has a batch here
+        self.queues: dict[str, Queue] = {}
+        self.complete = False  # whether every stream that is behind has enough records here
         self.ended = False
 
     def open(self, plan: Plan) -> bool:
@@ -48,14 +52,16 @@ class Ordered(Source):
     def read(self, timeout: float) -> EventBatch | None:
         if not (self.queues and self.complete):
             self._fetch(0.005 if self.queues else timeout)
-            self.complete = all(stream in self.queues for stream in self.behind())
+            behind = self.behind()
+            needed = 1 + FOLLOWING if len({*behind, *self.queues}) > 1 else 1
+            self.complete = all(_has(self.queues.get(stream), needed) for stream in behind)
             if not (self.queues and self.complete):
                 self.ended = not self.queues and all(s.ended for s in self.sources.values())
                 return None
         # At equal times events go first.
-        firsts = {stream: queue[0] for stream, queue in self.queues.items()}
         heads = sorted(
-            (keys[b.start], b.holds_labels, stream) for stream, (b, keys) in firsts.items()
+            (_key_of_first(queue), queue[0][0].holds_labels, stream)
+            for stream, queue in self.queues.items()
         )
         stream = heads[0][2]
         limit = heads[1][0] + self.slack if len(heads) > 1 else math.inf
@@ -69,7 +75,8 @@ class Ordered(Source):
             self.queues[stream].popleft()
             if not self.queues[stream]:
                 del self.queues[stream]
-                self.complete = False
+        if batch.stop - stop <= FOLLOWING:
+            self.complete = False
         return taken
 
     def _fetch(self, timeout: float) -> None:
@@ -119,3 +126,23 @@ class Ordered(Source):
 
     def skipped(self) -> int:
         return sum(source.skipped() for source in self.sources.values())
+
+
+def _has(queue: Queue | None, records: int) -> bool:
+    """A batch with no records counts as one, since it too has to be handed on."""
+    return sum(max(batch.stop - batch.start, 1) for batch, _ in queue or ()) >= records
+
+
+def _key_of_first(queue: Queue) -> float:
+    """A record that is dated far ahead of those after it goes at once, lest it hold them up."""
+    batch, keys = queue[0]
+    key = keys[batch.start]
+    if batch.start + 1 < batch.stop and keys[batch.start + 1] >= key:
+        return key
+    upcoming = (k for b, keys in queue for k in keys[b.start : min(b.stop, b.start + BUFFERED)])
+    following = [k for k in islice(upcoming, 1, 1 + FOLLOWING) if k > -math.inf]
+    if not following:
+        return key
+    ahead, span = key - max(following), max(following) - min(following)
+    is_stray = ahead > max(60, 20 * span) or ahead > max(900, span)
+    return -math.inf if is_stray else key

@@ -1,50 +1,48 @@
 """The events and labels that wait for each other, as a state holds them."""
 
-from typing import Any
+import datetime
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
 import msgspec
+from msgspec.msgpack import Ext
 
+from stream_perceptron._core.features.values import simplify
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._text import plain
 
+from .marks import StoreMark
+from .positions import Count
 
-class Waiting(msgspec.Struct, array_like=True, gc=False):
+TABLES = ("events", "assumed", "labels", "joined", "delayed")
+
+
+class Waiting(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """An event with the answer that it was served, or only a label."""
+
     since: float
     partition: int
     event: bytes = b""  # packed, a fifth of the size of a dict
     weight: Any = None
     answer: Any = None
     probabilities: dict[str, float] = {}
-    label: Any = None
+    label: Any = None  # one that came, never the default
     served: bytes | None = None  # the scores behind the answer, as the model wants them back
     time: float | None = None  # the event's own
     is_skipped: bool = False
+    id: Any = None  # as the record had it
+    version: Count = 0  # of the model that answered; for a delayed label, its event's number
+    # What `Trainer.settle` left for `Trainer.correct`.
+    scored: tuple[Any, Any, Any, Count, Count, Count | None] | None = None
+    trace: bytes | None = None  # what the entities want back with the label
+    compared: Any = None  # another model's answer
+    stands_for: Annotated[int, msgspec.Meta(ge=0, le=2**31)] = 1
+    is_blocked: bool = False
+    is_let_through: bool = False
+    is_asked: bool = False
 
 
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=plain, decimal_format="number")
-_DECODER = msgspec.msgpack.Decoder(dict)
-
-
-def pack_features(features: dict[Any, Any]) -> bytes:
-    """As MessagePack, or as JSON where that has an integer of over 64 bits. Raises TypeError."""
-    try:
-        packed = _ENCODER.encode(features)
-    except OverflowError:
-        packed = msgspec.json.encode(features, enc_hook=plain)
-    return bytes(memoryview(packed))  # a copy, without the spare room
-
-
-def unpack_features(packed: bytes) -> dict[Any, Any]:
-    """Format 1 has only JSON. Raises BadEvent."""
-    try:
-        if packed.startswith(b"{"):
-            return msgspec.json.decode(packed, type=dict)
-        return _DECODER.decode(packed)
-    except (ValueError, RecursionError) as error:
-        raise BadEvent(f"the event that waited is damaged: {error}", "malformed") from None
-
-
-Entries = list[tuple[str, Waiting]]  # with their ids, oldest first
+Entries = list[tuple[str, Waiting]]  # with their keys, oldest first
 
 
 class SavedShapes(msgspec.Struct, frozen=True):
@@ -55,6 +53,16 @@ class SavedShapes(msgspec.Struct, frozen=True):
     has_repeated: bool = False  # whether two events had the same
 
 
+class SavedPace(msgspec.Struct, frozen=True):
+    """What the clock knows of the records' times, to tell a stray one by."""
+
+    latest: float
+    mean_step: float
+    steps: Count
+    before_leap: float
+    doubted: list[str | None]
+
+
 class SavedWaiting(msgspec.Struct, frozen=True):
     now: float = msgspec.field(name="clock")
     dated: bool  # whether `now` follows the records' times
@@ -62,11 +70,88 @@ class SavedWaiting(msgspec.Struct, frozen=True):
     labels: Entries
     joined: Entries
     shapes: SavedShapes = SavedShapes()
+    assumed: Entries = []
+    delayed: Entries = []
+    store: StoreMark | None = None  # the entries that are on disk, and older than those here
+    pace: SavedPace | None = None
+    held_back: Count = 0  # how many events have had their own label delayed
+    eagerness: Annotated[float, msgspec.Meta(gt=0)] | None = None  # to ask
+
+    @property
+    def count(self) -> int:
+        """How many events wait."""
+        on_disk = self.store.counts if self.store else {}
+        in_memory = len(self.events) + len(self.assumed)
+        return in_memory + on_disk.get("events", 0) + on_disk.get("assumed", 0)
 
     def of_partition(self, partition: int) -> "SavedWaiting":
-        def share(entries: Entries) -> Entries:
-            return [(key, entry) for key, entry in entries if entry.partition == partition]
+        shares = {
+            name: [item for item in getattr(self, name) if item[1].partition == partition]
+            for name in TABLES
+        }
+        return msgspec.structs.replace(self, **shares)
 
-        return msgspec.structs.replace(
-            self, events=share(self.events), labels=share(self.labels), joined=share(self.joined)
-        )
+
+# MessagePack would give these back as text, or not take them. By the code of their extension:
+_DATETIME, _DATE, _TIME, _TIMEDELTA, _LONG_INTEGER = range(1, 6)
+_READERS: dict[int, Callable[[str], Any]] = {
+    _DATETIME: datetime.datetime.fromisoformat,
+    _DATE: datetime.date.fromisoformat,
+    _TIME: datetime.time.fromisoformat,
+    _TIMEDELTA: lambda text: datetime.timedelta(microseconds=int(text)),
+    _LONG_INTEGER: lambda text: int(text, 16),
+}
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=plain, decimal_format="number")
+_FEATURES = msgspec.msgpack.Decoder(ext_hook=lambda code, data: _READERS[code](str(data, "ascii")))
+_WAITING = msgspec.msgpack.Decoder(Waiting)
+
+
+def pack_waiting(entry: Waiting) -> bytes:
+    return _ENCODER.encode(entry)
+
+
+def unpack_waiting(packed: bytes) -> Waiting:
+    return _WAITING.decode(packed)
+
+
+def pack_features(features: Any, is_plain: bool) -> bytes:
+    """`is_plain` says that all values are of JSON's types. Raises TypeError or ValueError."""
+    try:
+        packed = _ENCODER.encode(features if is_plain else _packable(features))
+    except OverflowError:
+        packed = _ENCODER.encode(_packable(features))
+    return bytes(memoryview(packed))  # a copy, without the spare room
+
+
+def unpack_features(packed: bytes) -> Any:
+    """Format 1 has only JSON. Raises BadEvent."""
+    try:
+        if packed.startswith(b"{"):
+            return msgspec.json.decode(packed, type=dict)
+        return _FEATURES.decode(packed)
+    except (ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise BadEvent(f"the event that waited is damaged: {error}", "malformed") from None
+
+
+def _packable(value: Any) -> Any:
+    """The value in a form that comes back from MessagePack as the same features."""
+    if value is None or type(value) in (str, float, bool, bytes):
+        return value
+    if isinstance(value, int):
+        fits = -(2**63) <= value < 2**64
+        return int(value) if fits else Ext(_LONG_INTEGER, hex(value).encode())
+    if isinstance(value, list | tuple):
+        return [_packable(item) for item in value]
+    if isinstance(value, Mapping):
+        return {k if type(k) is int else str(k): _packable(item) for k, item in value.items()}
+    if isinstance(value, datetime.timedelta):
+        return Ext(_TIMEDELTA, b"%d" % (value // datetime.timedelta(microseconds=1)))
+    for code, kind in (
+        (_DATETIME, datetime.datetime),
+        (_DATE, datetime.date),
+        (_TIME, datetime.time),
+    ):
+        if isinstance(value, kind) and value == value:  # pandas' NaT is a datetime too
+            return Ext(code, value.isoformat().encode())
+    return _packable(float(value) if isinstance(value, float) else simplify(value, "a value"))

@@ -1,62 +1,27 @@
 """Labels that come after their events, or before them, or never."""
 
+import contextlib
+import datetime
+import enum
 import json
 import time
+import uuid
+from decimal import Decimal
+from fractions import Fraction
+from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
 
 from stream_perceptron import AutoPerceptron, Budget, Perceptron, StateError
+from stream_perceptron._core.scoring import Trainer
 from stream_perceptron.connectors import LateLabels, feed, open_source
-from stream_perceptron.connectors._labels import joiner as _joiner
+from stream_perceptron.connectors._labels.joiner import Joiner
+from stream_perceptron.connectors._sources.source import Plan
 from stream_perceptron.rules import AROW
+from tests.labels.joining import Recorder, T, event, label, merged
 from tests.service.events import StopAfter, append, events, late, learned, lines, only, write
 from tests.support.cli import jsonl
-
-T = 1_700_000_000
-
-
-class Recorder(Perceptron):
-    """Notes what it is taught, in order."""
-
-    def __init__(self):
-        super().__init__()
-        self.taught = []
-
-    def learn_one(self, x, y, w=1.0):
-        self.taught.append((x["a"], y) if w == 1 else (x["a"], y, w))
-        super().learn_one(x, y, w)
-
-
-def event(number, t=0, **more):
-    return {"id": number, "t": T + t, "a": number, **more}
-
-
-def label(number, y, t=0):
-    return {"id": number, "t": T + t, "y": y}
-
-
-@pytest.fixture
-def join(tmp_path):
-    """Feeds records, and labels from a second file if there are any."""
-
-    def run(records, labels=None, model=None, time="t", weight=None, **options):
-        fields = {"label": "y", "id": "id", "time": time}
-        settings = {
-            k: options.pop(k) for k in ("timeout", "default", "max_waiting") if k in options
-        }
-        if labels is not None:
-            settings["source"] = open_source(write(tmp_path / "labels.jsonl", labels), **fields)
-        source = open_source(write(tmp_path / "events.jsonl", records), weight=weight, **fields)
-        run.model = Recorder() if model is None else model
-        report = feed(run.model, source, late_labels=LateLabels(**settings), **options)
-        run.outcomes = {name: count for name, count in report.late_labels.items() if count}
-        return report
-
-    return run
-
-
-def merged(events, labels):
-    return sorted(events + labels, key=lambda record: record["t"])
 
 
 def test_events_are_predicted_at_once_and_learned_as_their_labels_arrive(join, tmp_path):
@@ -203,10 +168,63 @@ def test_a_full_waiting_set_gives_up_its_oldest(join, default, taught, caplog):
     assert caplog.text.count("too many events wait") == 1
 
 
-def test_large_events_fill_the_waiting_set_by_their_size(join, monkeypatch):
-    monkeypatch.setattr(_joiner, "MAX_WAITING_BYTES", 2500)
-    join([event(n, text="x" * 1000) for n in range(10)], default="ham")
-    assert join.outcomes == {"evicted": 8, "expired": 2}
+def test_in_a_group_large_events_fill_the_waiting_set_and_the_limit_is_named(tmp_path, caplog):
+    late = LateLabels(default="ham", max_waiting_bytes=2500)
+    joiner = Joiner(trainer := Trainer(Perceptron(), 10), late, None)
+    path = write(tmp_path / "e.jsonl", [event(n, text="x" * 1000) for n in range(10)])
+    with contextlib.closing(open_source(path, label="y", id="id").source) as source:
+        source.open(Plan(needs_id=True))
+        while not source.ended:
+            if (batch := source.read(1)) is not None:
+                joiner.take(batch, batch.start, batch.stop)
+    assert (trainer.tally.others["late/evicted"], joiner.waiting) == (8, 2)
+    assert "raise max_waiting_bytes=" in caplog.text
+
+
+class Colour(enum.Enum):
+    RED = 1
+    BLUE = 2
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda n: datetime.timedelta(hours=n, microseconds=1),
+        lambda n: Colour(1 + n % 2),
+        lambda n: [Colour(1 + n % 2), n],
+        lambda n: {"ids": {n, 7}, Colour.RED: 2**70 * n},
+        lambda n: datetime.datetime(2024, 1, 1 + n, tzinfo=ZoneInfo("Asia/Tokyo")),
+        lambda n: (datetime.date(2024, 1, 1 + n), datetime.time(n), uuid.UUID(int=n)),
+        lambda n: [Decimal(n) / 3, Fraction(n, 7), np.float32(n / 3), np.arange(n % 3)],
+    ],
+)
+def test_an_event_that_waits_is_learned_with_the_features_of_one_that_does_not(tmp_path, convert):
+    def transform(x):
+        return {"made": convert(x["a"] % 10)}
+
+    def model_of(records):
+        path = write(tmp_path / "events.jsonl", records)
+        source = open_source(path, label="y", id="id", time="t", transform=transform)
+        model = Perceptron()
+        assert feed(model, source).labelled == 40
+        return model.weights
+
+    labels = [label(n, n % 2) for n in range(40)]
+    in_turn = [record for n in range(40) for record in (event(n), labels[n])]
+    assert model_of(in_turn) == model_of([event(n, y=n % 2) for n in range(40)]) != {}
+
+
+def test_lost_labels_are_dead_letters(join, tmp_path):
+    records = [event(1), label(1, "ham"), label(1, "spam"), label("x", "ham"), event(2), event(3)]
+    join(records, max_waiting=1, dead_letters=tmp_path / "dead")
+    letters = lines(tmp_path / "dead")
+    assert only(letters, "id", "reason") == [
+        {"id": 1, "reason": "duplicate"},
+        {"id": 2, "reason": "evicted"},
+        {"id": "x", "reason": "unmatched"},
+    ]
+    assert [letter.get("label") for letter in letters] == ["spam", None, "ham"]
+    assert ("relabel" in letters[0]["cause"], letters[1]["event"]) == (True, {"a": 2})
 
 
 def test_labels_that_never_find_an_event_are_bounded_too(join, tmp_path):
