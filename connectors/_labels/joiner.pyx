@@ -602,6 +602,11 @@ cdef class Joiner:
         marks = {"let_through": waiting.is_let_through, "ask": waiting.is_asked}
         return answer | {name: True for name, is_set in marks.items() if is_set}
 
+    def awaits_label(self, id_):
+        key = key_of(id_)
+        waiting = self.events.get(key) or self.assumed.get(key)
+        return waiting is not None and waiting.label is None
+
     def unlabelled(self, Py_ssize_t most):
         """(id, features) of the newest events with no label; with `ask`, of those asked about."""
         found = []
