@@ -62,11 +62,12 @@ def learn(model: Classifier, X: Any, y: Any, w: Any) -> None:
                 matrix, keys = table.matrix[block], list(table.keys)
                 model._run_matrix(matrix, keys, _as_list(labels[block]), weights[block].copy())
         else:
-            for x, label, weight in zip(table, _as_list(labels), weights, strict=True):
+            rows, learn_one = _rows(model, table, "learn_one"), model.learn_one
+            for x, label, weight in zip(rows, _as_list(labels), weights.tolist(), strict=True):
                 if weight == 1:  # a subclass's learn_one may take no weight
-                    model.learn_one(x, label)
+                    learn_one(x, label)
                 else:
-                    model.learn_one(x, label, weight)
+                    learn_one(x, label, weight)
     except BadEvent as error:
         row = model._facts()["events"] - before
         message = f"row {row}: {error}; the rows before it were learned"
@@ -78,7 +79,7 @@ def predict(model: Classifier, X: Any) -> Any:
     if table.matrix is not None:
         labels = model._run_matrix(table.matrix, list(table.keys))
     else:
-        labels = [model.predict_one(x) for x in table]
+        labels = [model.predict_one(x) for x in _rows(model, table, "predict_one")]
     # Left to guess, numpy turns a mix of 1 and "a" into text, and tuples into a matrix.
     alike = len(set(map(type, model.labels))) == 1 and np.isscalar(model.labels[0])
     alike = alike and None not in labels[:1]
@@ -93,7 +94,8 @@ def predict_proba(model: Classifier, X: Any) -> Any:
     table = _read(model, X, "predict_proba_one")
     labels = model.labels
     unknown = [np.nan] * len(labels)  # from a model that has learned no label yet
-    rows = [list(model.predict_proba_one(x).values()) or unknown for x in table]
+    events = _rows(model, table, "predict_proba_one")
+    rows = [list(model.predict_proba_one(x).values()) or unknown for x in events]
     matrix = np.array(rows, dtype=np.float64).reshape(table.size, len(labels))
     if not isinstance(table, Frame):
         return matrix
@@ -108,7 +110,7 @@ def _read(model: Classifier, X: Any, method: str) -> Table:
     """`method` is the one for a single row, which a subclass may have overridden."""
     # As floats, two long integer ids could become one category.
     as_floats = not (model._running.categorical or model._running.text)
-    is_compiled = getattr(type(model), method) is getattr(Model, method)
+    is_compiled = _is_compiled(model, method)
     table = read_table(X, as_floats and is_compiled)
     if is_compiled and table.size and model._facts()["events"]:
         warning = _mismatch(model, table, may_add_columns=method == "learn_one")
@@ -116,6 +118,15 @@ def _read(model: Classifier, X: Any, method: str) -> Table:
             _last_warning[model] = warning
             log.warning("%s", warning)
     return table
+
+
+def _is_compiled(model: Classifier, method: str) -> bool:
+    return getattr(type(model), method) is getattr(Model, method)
+
+
+def _rows(model: Classifier, table: Table, method: str) -> Iterable[Any]:
+    """A subclass's own method gets dicts."""
+    return table.features() if _is_compiled(model, method) else table
 
 
 def _mismatch(model: Classifier, table: Table, may_add_columns: bool) -> str | None:

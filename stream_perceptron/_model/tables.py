@@ -1,15 +1,23 @@
 """The rows of a data frame, an array or a sparse matrix."""
 
 import sys
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_perceptron._core.columns import MOST_COLUMNS, Column, RowFeatures
 from stream_perceptron._errors import BadEvent
+
+BLOCK = 2**16  # rows whose columns are converted at once
+# UInt64 is not among them, since an int64 cannot hold all its values.
+NUMBERS = (
+    *(nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64),
+    *(nw.UInt8, nw.UInt16, nw.UInt32),
+)
 
 
 class Table:
@@ -22,6 +30,10 @@ class Table:
     def __iter__(self) -> Iterator[dict[Any, Any]]:
         raise NotImplementedError
 
+    def features(self) -> Iterator[Any]:
+        """The rows in the quickest form that the compiled model takes."""
+        return iter(self)
+
 
 class Frame(Table):
     def __init__(self, frame: nw.DataFrame[Any], as_floats: bool) -> None:
@@ -33,6 +45,12 @@ class Frame(Table):
 
     def __iter__(self) -> Iterator[dict[Any, Any]]:
         return (dict(zip(self.keys, row, strict=True)) for row in self.frame.iter_rows())
+
+    def features(self) -> Iterator[Any]:
+        if not 0 < len(self.keys) <= MOST_COLUMNS or any(type(key) is not str for key in self.keys):
+            return iter(self)
+        blocks = (self.frame[start : start + BLOCK] for start in range(0, self.size, BLOCK))
+        return chain.from_iterable(map(_block_features, blocks))
 
     def like_input(self, result: Any) -> Any:
         """The result in the input's own library, and with its index if it has one."""
@@ -79,6 +97,55 @@ def read_table(table: Any, as_floats: bool) -> Table:
     if sparse is not None and sparse.issparse(table):
         return Sparse(table)
     return Array(table, as_floats)
+
+
+def _block_features(block: nw.DataFrame[Any]) -> Iterable[Any]:
+    columns = {}
+    for series in block.iter_columns():
+        if (column := _as_column(series)) is None:
+            return Frame(block, as_floats=False)
+        columns[series.name] = column
+    return RowFeatures(columns, len(block))
+
+
+def _as_column(series: nw.Series[Any]) -> Column | None:
+    """None unless the series has only numbers, booleans or strings."""
+    dtype = series.dtype
+    if dtype in NUMBERS or dtype == nw.Boolean:
+        is_present = None
+        if series.null_count():
+            is_present = ~series.is_null().to_numpy().astype(bool)
+            series = series.fill_null(False if dtype == nw.Boolean else 0)
+        values = series.to_numpy()
+        return Column(values, is_present) if values.dtype.kind in "fiub" else None
+    if dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Object):
+        return None
+    try:
+        codes, entries = _factorized(series)
+        if all(type(entry) is str for entry in entries):
+            return Column.of_texts(entries).take(codes, codes >= 0)
+    except (TypeError, UnicodeEncodeError):  # lists have no hash, and half an emoji no UTF-8
+        pass
+    return None
+
+
+def _factorized(series: nw.Series[Any]) -> tuple[NDArray[Any], list[Any]]:
+    """Each cell's index among the distinct values, or -1 for a null; and those values."""
+    if series.implementation.is_pandas_like():
+        codes, distinct = series.to_native().factorize()
+        return codes, distinct.tolist()
+    if series.dtype == nw.Object:
+        raise TypeError("only pandas can compare objects")
+    series = series.cast(nw.String)
+    entries = series.drop_nulls().unique().to_list()
+    if not entries:
+        return np.full(len(series), -1), []
+    if series.implementation.is_polars():  # several times quicker than the general way
+        enum = nw.get_native_namespace(series).Enum(entries)
+        codes = nw.from_native(series.to_native().cast(enum).to_physical(), series_only=True)
+    else:
+        codes = series.replace_strict(entries, range(len(entries)))
+    return codes.cast(nw.Int64).fill_null(-1).to_numpy(), entries
 
 
 def _shape(matrix: Any) -> tuple[int, range]:
