@@ -10,6 +10,7 @@ from stream_perceptron._events.event import Event
 from stream_perceptron._state.positions import Position
 
 MAX_RECORD = 8 * 2**20
+KEPT_OF_OVERSIZED = 1000  # bytes, for the dead letter
 
 Headers = Sequence[tuple[str, bytes | None]]
 Times = Sequence[float | None]  # in seconds
@@ -17,6 +18,10 @@ Times = Sequence[float | None]  # in seconds
 
 class Oversized(bytes):
     """The first bytes of a record that was too long to keep."""
+
+    @classmethod
+    def start_of(cls, line: bytes | bytearray) -> "Oversized":
+        return cls(line[:KEPT_OF_OVERSIZED] + b"\n")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Arrow's columns as the values that JSON would have for them."""
+"""Arrow's columns as the values that JSON would have for them: in arrays, or else in lists."""
 
 import itertools
 import uuid
@@ -7,26 +7,109 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import types
 
-from .json import PER_UNIT, decimal_lines
+from stream_perceptron._core.columns import Column
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # JSON has no infinity: as Python writes it, it costs its row and is named as the cause.
 INFINITY, MINUS_INFINITY = msgspec.Raw(b"Infinity"), msgspec.Raw(b"-Infinity")
+FLAT_KINDS = (
+    *(types.is_null, types.is_boolean, types.is_integer, types.is_floating),
+    *(types.is_string, types.is_large_string, types.is_binary, types.is_large_binary),
+    *(types.is_timestamp, types.is_date, types.is_time),
+)
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode_lines
 
 
 def json_lines(array: Any) -> bytes:
-    """A line for each value."""
+    """A line for each value. Saved positions are checksums of these bytes, so they must stay."""
+    values = json_values(array)
     if types.is_float64(array.type) and not array.null_count:
         numbers = array.to_numpy()
-        millionths = np.rint(numbers.clip(-1e9, 1e9) * PER_UNIT)
-        # Prices and readings mostly have few decimals, and these then give back the same bits.
-        if (millionths / PER_UNIT == numbers).all():
-            return decimal_lines(millionths.astype(np.int64))
-    return _encode(json_values(array))
+        if (np.rint(numbers.clip(-1e9, 1e9) * 1e6) / 1e6 == numbers).all():
+            # A column with at most six decimals has no exponents, and no minus before a zero.
+            for index in np.flatnonzero(np.abs(numbers) < 1e-4):
+                text = f"{values[index] + 0.0:.6f}".rstrip("0")
+                values[index] = msgspec.Raw(text + "0" if text.endswith(".") else text)
+    return _encode(values)
+
+
+def is_flat(kind: Any) -> bool:
+    """Whether `as_column` takes this type. A file's checksum depends on that, so it must stay."""
+    if types.is_dictionary(kind):
+        return is_flat(kind.value_type)
+    if types.is_decimal128(kind):
+        return bool(0 <= kind.scale <= 22)  # a double holds these powers of ten exactly
+    return kind == pa.uuid() or any(is_kind(kind) for is_kind in FLAT_KINDS)
+
+
+def as_column(array: Any) -> tuple[Column, bool]:
+    """The values that `json_values` gives, and whether they are all plain, and so surely valid."""
+    kind = array.type
+    if types.is_null(kind):
+        return Column(np.zeros(len(array)), np.zeros(len(array))), True
+    is_present = _bits(array, 0) if array.null_count else None
+    if types.is_dictionary(kind):
+        entries, is_plain = as_column(array.dictionary)
+        return entries.take(_numbers(array.indices), is_present), is_plain
+    if types.is_boolean(kind):
+        return Column(_bits(array, 1), is_present), True
+    if types.is_floating(kind):
+        numbers = _numbers(array)
+        return Column(numbers, is_present), not np.isinf(numbers).any()
+    if types.is_integer(kind):
+        column = Column(_numbers(array), is_present)
+        return column, not (types.is_uint64(kind) and (column.values < 0).any())
+    if types.is_decimal128(kind):
+        return _decimal_column(array, is_present)
+    if types.is_string(kind) or types.is_large_string(kind):
+        return _text_column(array, is_present)
+    if types.is_timestamp(kind) or types.is_date(kind):
+        texts = _moments(array)
+        spans = np.stack([np.arange(len(texts)) * texts.itemsize, np.char.str_len(texts)], axis=1)
+        return Column(spans, is_present, texts.tobytes()), True
+    return Column.of_texts(json_values(array)), True
+
+
+def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)
+    bits = np.unpackbits(packed, count=array.offset + len(array), bitorder="little")
+    return bits[array.offset :].view(np.bool_)
+
+
+def _numbers(array: Any) -> NDArray[Any]:
+    """A view of the buffer, in which a null has any value."""
+    kind = array.type
+    letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
+    stored = np.frombuffer(
+        array.buffers()[1], f"{letter}{kind.byte_width}", array.offset + len(array)
+    )
+    return stored[array.offset :]
+
+
+def _decimal_column(array: Any, is_present: Any) -> tuple[Column, bool]:
+    words = np.frombuffer(array.buffers()[1], np.int64, 2 * (array.offset + len(array)))
+    low, high = words.reshape(-1, 2)[array.offset :].T
+    # Within 53 bits both sides of the division are exact, and so it rounds as the digits would.
+    is_exact = (high == low >> 63) & (np.abs(low.astype(float)) < 2**53)
+    numbers = low / float(10**array.type.scale) if array.type.scale else low
+    return Column(numbers, is_present), bool(is_exact.all())
+
+
+def _text_column(array: Any, is_present: Any) -> tuple[Column, bool]:
+    _, offset_buffer, text = array.buffers()
+    dtype = np.int32 if types.is_string(array.type) else np.int64
+    offsets = np.frombuffer(offset_buffer, dtype, array.offset + len(array) + 1)[array.offset :]
+    spans = np.stack([offsets[:-1], np.diff(offsets)], axis=1)
+    column = Column(spans, is_present, np.frombuffer(text or b"", np.uint8))
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid:  # it is not UTF-8
+        return column, False
+    return column, True
 
 
 def json_values(array: Any) -> list[Any]:
@@ -40,7 +123,7 @@ def json_values(array: Any) -> list[Any]:
     if types.is_integer(kind) and not array.null_count:
         return list(array.to_numpy().tolist())
     if types.is_timestamp(kind) or types.is_date(kind):
-        return _with_nulls(array, _moments(array))
+        return _with_nulls(array, _moments(array).astype(str).tolist())
     if types.is_duration(kind):
         ticks = array.view(pa.int64()).to_pylist()
         return [None if tick is None else tick / PER_SECOND[kind.unit] for tick in ticks]
@@ -76,11 +159,12 @@ def _floats(array: Any) -> list[Any]:
     return values
 
 
-def _moments(array: Any) -> list[str]:
-    """In ISO 8601. numpy knows every year, and needs no table of time zones."""
-    zone = "Z" if getattr(array.type, "tz", None) else ""
-    texts = np.datetime_as_string(array.to_numpy(zero_copy_only=False)).tolist()
-    return [_trimmed(text) + zone for text in texts]
+def _moments(array: Any) -> NDArray[np.bytes_]:
+    """In ISO 8601, as `_trimmed` has it. numpy knows every year, and needs no table of zones."""
+    texts = array.to_numpy(zero_copy_only=False).astype(np.bytes_)
+    if getattr(array.type, "unit", "s") != "s":
+        texts = np.char.rstrip(np.char.rstrip(texts, b"0"), b".")
+    return np.char.add(texts, b"Z" if getattr(array.type, "tz", None) else b"")
 
 
 def _trimmed(time: str) -> str:

@@ -1,9 +1,7 @@
-# Turns the cells of CSV and libsvm lines into values.
+# Gives a type to each cell of CSV, and to the labels and numbers of other text formats.
 
 cimport cython
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memchr
 
 import logging
 import re
@@ -39,44 +37,20 @@ cdef dict WORDS = {
     "true": True, "false": False, "nan": None,
     **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
 }
-cdef list INDEX_NAMES = [str(index) for index in range(4096)]
 
 
-cdef inline bint is_space(char byte) noexcept:
+cdef inline bint is_space(char byte) noexcept nogil:
     return byte == b" " or byte == b"\t" or byte == b"\n" or byte == b"\r"
 
 
-cdef inline const char* take_digits(const char* at, const char* end, uint64_t* number) noexcept:
-    while at < end and is_digit(at[0]):
-        number[0] = number[0] * 10 + (at[0] - 48)
-        at += 1
-    return at
-
-
-cdef int parse_number(const char* start, const char* end, double* out) except -1:
-    """Whether the bytes are a decimal number. They must lie within a bytes object."""
-    if start == end:
-        return False
-    # The sign is arithmetic, since no branch predictor can guess it.
-    cdef int is_negative = start[0] == b"-"
-    cdef const char* first = start + (is_negative | (start[0] == b"+"))
-    cdef uint64_t mantissa = 0
-    cdef const char* at = take_digits(first, end, &mantissa)
-    cdef Py_ssize_t digits = at - first, decimals = 0
-    cdef char* parsed
-    if at < end and at[0] == b".":
-        first = at + 1
-        at = take_digits(first, end, &mantissa)
-        decimals = at - first
-    digits += decimals
-    if not digits or (at < end and at[0] != b"e" and at[0] != b"E"):
-        return False
-    if at == end and digits <= 15:
-        # Both sides are exact, so the quotient is correctly rounded (Clinger 1990).
-        out[0] = <int64_t>mantissa / EXACT_POWERS[decimals] * (1 - 2 * is_negative)
-        return True
-    out[0] = PyOS_string_to_double(start, &parsed, NULL)
-    return parsed == end
+cdef int parse_number(const char* start, const char* end, double* number_out) except -1:
+    """Whether the bytes are a decimal number. The byte at `end` is no part of any number."""
+    cdef ScannedValue value
+    cdef char* stop = <char*>read_decimal(<Cursor>start, <Cursor>end, &value)
+    if stop == NULL:
+        value.content.number = PyOS_string_to_double(start, &stop, NULL)
+    number_out[0] = value.content.number
+    return start < stop == end
 
 
 def label_value(str text not None):
@@ -167,22 +141,6 @@ cdef class Columns:
         self.blank = {name: None for name, kind in zip(names, kinds) if kind != "skipped"}
         self.delimiter, self.decimal_comma = ord(delimiter), decimal_comma
         self.ends_in_semicolon, self.labels = ends_in_semicolon, labels
-
-    def from_line(self, bytes line not None):
-        """The event in a line that has no quotes."""
-        cdef const char* at = line
-        cdef const char* end = at + len(line)
-        cdef const char* cut
-        cdef Py_ssize_t column, width = len(self.names)
-        cdef dict event = self.blank.copy()
-        self.row = line
-        for column in range(width):
-            cut = <const char*>memchr(at, self.delimiter, end - at)
-            if (cut == NULL) != (column == width - 1):
-                return self.from_cells(line.split(bytes([self.delimiter])))
-            self.add(event, column, at, end if cut == NULL else cut)
-            at = cut + 1
-        return event
 
     def from_cells(self, list cells not None):
         cdef Py_ssize_t column, width = len(self.names)
@@ -302,41 +260,3 @@ cdef class Columns:
             f"{name!r} is {text!r:.40}, with a decimal comma: use "
             f"{option('decimal_comma', True)} or {option('categorical')}, or save plain numbers"
         )
-
-
-def parse_libsvm(str label_field not None, labels, bytes line not None):
-    cdef const char* at = line
-    cdef const char* end = <const char*>memchr(at, b"#", len(line))
-    cdef const char* word
-    cdef const char* colon
-    cdef Py_ssize_t index, size
-    cdef double number
-    cdef bint first = True
-    cdef dict event = {}
-    if end == NULL:
-        end = at + len(line)
-    while True:
-        while at < end and is_space(at[0]):
-            at += 1
-        if at == end:
-            return event
-        word, index = at, 0
-        while at < end and is_digit(at[0]) and at - word < 18:
-            index = index * 10 + (at[0] - 48)
-            at += 1
-        colon = at
-        while at < end and not is_space(at[0]):
-            at += 1
-        if word < colon < at and colon[0] == b":" and parse_number(colon + 1, at, &number):
-            size = len(event)
-            event[INDEX_NAMES[index] if index < 4096 else str(index)] = number
-            if len(event) == size:
-                raise BadEvent(f"index {index} is given twice", "malformed")
-        else:
-            text = PyUnicode_DecodeUTF8(<char*>word, at - word, NULL)
-            if first and ":" not in text and "," not in text:
-                event[label_field] = labels[text]
-            elif not (text.startswith("qid:") or (colon > word and text.lower().endswith(":nan"))):
-                expected = "one label" if first else "INDEX:NUMBER"
-                raise BadEvent(f"{text!r:.40} is not {expected}", "malformed")
-        first = False

@@ -108,11 +108,12 @@ def _arff(name: str, reading: Reading, expected: Expected) -> Format:
 
 def _open_parquet(path: str, expected: Expected) -> Chunks:
     try:
-        from .parquet import ParquetLines
+        from .parquet import ParquetChunks
     except ImportError:
         raise ConnectorError(missing_extra("Parquet", "parquet", "pyarrow")) from None
-    # An old position is a checksum of rows that have the partition's fields in them.
-    return ParquetLines(path, expected.partition if expected.is_legacy else {})
+    # An old model's position is a checksum of JSON that has the partition's fields in it.
+    partition = expected.partition if expected.is_legacy else {}
+    return ParquetChunks(path, partition, expected.takes_rows)
 
 
 def _open_avro(path: str, expected: Expected) -> Chunks:

@@ -1,19 +1,19 @@
 """From records to events: a format or a schema decodes each, and the extractor takes it apart."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.event import Extractor
+from stream_perceptron._events.event import EventSequence, Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._events.transform import Transform
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Decoder, Events, Oversized, Records, Times
 
-from .format import Format
+from .format import Format, Rows
 from .keys import KeyFields
 from .registry import Registry, is_framed, with_header_ids
 from .text import LazyEvents, ScanAhead, Scanner, with_own_times
@@ -32,9 +32,12 @@ class Decoding:
     transform: Transform | None = None
     decode: Decode | None = None  # the user's own, in place of the format's
     registry: Registry | None = None  # only a topic has one
+    where: list[str] | None = None
     # The rest comes from the run's plan.
     needs_id: bool = False
     needs_time: bool = False
+    patterns: Mapping[str, str | None] | None = None
+    entities: Sequence[str] = ()
     topic: str | None = None
     is_legacy: bool = False
 
@@ -48,15 +51,24 @@ class FormatDecoder(Decoder):
         # A join transforms a record itself, once it knows that it is an event and not a label.
         transform = None if decoding.needs_id else decoding.transform
         self._extractor = Extractor(
-            fields, decoding.unwrap, transform, decoding.needs_id, decoding.needs_time
+            fields,
+            decoding.unwrap,
+            transform,
+            needs_id=decoding.needs_id,
+            needs_time=decoding.needs_time,
+            where=decoding.where,
+            patterns=decoding.patterns,
+            entities=decoding.entities,
+            is_legacy=decoding.is_legacy,
         )
-        self._without_envelope = Extractor(Fields(), decoding.unwrap)
+        self._without_envelope = Extractor(Fields(), decoding.unwrap, is_legacy=decoding.is_legacy)
         self._reads_times = decoding.needs_time and fields.time is not None
         self._keys: KeyFields | None = None
         self._value_schemas: Registry | None = None
         if registry is not None:
             topic, is_legacy = decoding.topic, decoding.is_legacy
-            keys = KeyFields(fields, registry.for_subject(f"{topic}-key", is_legacy))
+            key_schemas = registry.for_subject(f"{topic}-key", is_legacy)
+            keys = KeyFields(fields, key_schemas, self._extractor.names)
             self._keys = keys if keys.is_needed else None
             if decoding.decode is None:
                 self._value_schemas = registry.for_subject(f"{topic}-value", is_legacy)
@@ -64,13 +76,22 @@ class FormatDecoder(Decoder):
         self.needs_keys = self._keys is not None or self._has_schemas  # a header may name a schema
         self._skips_tombstones = self._has_schemas or decoding.unwrap is not None
         self._last_batch: tuple[Records, Records] | None = None
-        self._scanner: Scanner | None = None
-        self._ahead: ScanAhead | None = None
-        is_flat = self._extractor.is_flat and not format.partition
-        if is_flat and decoding.decode is None and self._keys is None:
-            self._scanner = format.new_scanner(self._extractor)
-            if (second := format.new_scanner(self._extractor)) is not None:
-                self._ahead = ScanAhead(second)
+        self._can_scan = self._extractor.is_flat and decoding.decode is None and self._keys is None
+
+    @cached_property
+    def _scanner(self) -> Scanner | None:
+        return self._format.new_scanner(self._extractor) if self._can_scan else None
+
+    @cached_property
+    def _ahead(self) -> ScanAhead | None:
+        scanner = self._format.new_scanner(self._extractor) if self._can_scan else None
+        return None if scanner is None else ScanAhead(scanner)
+
+    def _ready_events(self, values: Sequence[Any]) -> EventSequence | None:
+        """Those that the loop's thread need not scan."""
+        if self._can_scan and isinstance(values, Rows):
+            return values.events(self._extractor, self._format.partition)
+        return None if self._ahead is None else self._ahead.start(values)
 
     def is_ready(self, records: Records) -> bool:
         records = self._with_schema_ids(records)
@@ -88,12 +109,12 @@ class FormatDecoder(Decoder):
         return self._last_batch[1]
 
     def events(self, records: Records) -> Events:
+        if not records.values:  # a scanner of CSV needs the header, which may not have come yet
+            return []
         records = self._with_schema_ids(records)
         beside = None if self._keys is None else partial(self._keys.read, records)
-        values, ahead = records.values, self._ahead
-        if ahead is not None:
-            ahead.start(values)
-        events = LazyEvents(values, ahead, self._scanner, self._decode, self._extractor, beside)
+        values, ready = records.values, self._ready_events(records.values)
+        events = LazyEvents(values, ready, self._scanner, self._decode, self._extractor, beside)
         # Times order the streams, and so are needed before any event's turn.
         return events.all() if self._reads_times else events
 
@@ -106,11 +127,12 @@ class FormatDecoder(Decoder):
         records = self._with_schema_ids(records)
         try:
             whole = self._decode(records.values[index])
-            event = None if whole is None else self._without_envelope.extract(whole)
-            if whole is None or event is None:
+            if whole is None:
+                return None
+            outside = self._extractor.find_outside(whole)  # first, as extracting uses `whole` up
+            if (event := self._without_envelope.extract(whole)) is None:
                 return None
             document: dict[str, Any] = event.features
-            outside = self._extractor.find_outside(whole)
             if self._keys is not None:
                 outside |= self._keys.read(records, index)
             return outside | document

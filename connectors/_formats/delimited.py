@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_perceptron._errors import BadEvent, ConnectorError
+from stream_perceptron._events.event import Extractor
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
 
@@ -15,13 +16,12 @@ from .header import Head, Header
 from .labels import Labels
 from .quoting import Quoting
 from .survey import Row, Survey
-from .text import Columns
+from .text import Columns, CsvScanner, Lines, are_rows
 
 log = logging.getLogger("stream_perceptron")
 
 SEARCHED_LINES = 50  # for the header, under titles and notes
 SEARCHED_BYTES = 2**17
-QUOTE = ord('"')  # `in` finds a number several times faster than a bytes object
 
 
 class Delimited(LineFormat):
@@ -52,12 +52,9 @@ class Delimited(LineFormat):
     def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         if not lines and not last:
             return Framed([], [])
-        lines = list(lines)
         is_settled = self.survey is not None and self.survey.is_done and not self.pending
-        if is_settled and b'"' not in b"".join(lines):
-            filler = self.filler
-            if all(line.strip(filler) for line in lines):
-                return Framed(lines, range(first, first + len(lines)))
+        if is_settled and type(lines) is Lines and are_rows(lines, self.quoting.delimiter):
+            return Framed(lines, range(first, first + len(lines)))
         self.pending.extend(enumerate(lines, first))
         if self.survey is None and not self._find_header(last):
             return Framed([], [])
@@ -86,14 +83,16 @@ class Delimited(LineFormat):
         if record.removeprefix(codecs.BOM_UTF8) == self.header:
             raise BadEvent("the row repeats the header", "malformed")
         try:
-            if QUOTE in record or self.quoting.is_spaced:
-                return self.columns.from_cells(self.quoting.split(self._standard(record)))
-            return self.columns.from_line(record)
+            return self.columns.from_cells(self.quoting.split(self._standard(record)))
         except BadEvent as error:
             if error.reason == "malformed" and b"\\" + self.quoting.separator in record:
                 cause = "a backslash does not escape a delimiter, so save the file with quotes"
                 raise BadEvent(f"{error}: {cause}", "malformed") from None
             raise
+
+    def new_scanner(self, extractor: Extractor) -> CsvScanner:
+        assert self.columns is not None
+        return CsvScanner(extractor, self, self.columns, self.header)
 
     def written(self, record: bytes) -> dict[str, str]:
         cells = self.quoting.texts(self._standard(record))
@@ -149,7 +148,7 @@ class Delimited(LineFormat):
         fields = self.expected.fields
         kinds: dict[str | None, str] = dict.fromkeys(self.expected.numeric, "numeric")
         kinds |= dict.fromkeys(self.expected.verbatim, "verbatim")
-        kinds |= {fields.weight: "feature", fields.time: "verbatim"}
+        kinds |= {fields.weight: "feature", fields.compare: "feature", fields.time: "verbatim"}
         return kinds | {fields.label: "label", fields.id: "id", "": "skipped"}
 
     def _take_header(self, quoting: Quoting, names: list[str]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.event import Extractor
+from stream_perceptron._events.event import EventSequence, Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import Oversized
@@ -26,28 +26,41 @@ class Expected:
     classes: Collection[Any] = ()  # those that the model declares
     is_legacy: bool = False  # the model is from before version 1.2, and keeps that reading of files
     partition: Mapping[str, Any] = field(default_factory=dict)  # from the names of a file's folders
+    takes_rows: bool = True  # as Rows, where a format can give them; otherwise only as JSON
 
 
 class NotText(BadEvent):
     """A record of a file that is in another encoding than the one it is read in."""
 
 
+class Framed(NamedTuple):
+    records: Sequence[bytes]
+    lines: Sequence[int]  # where each record starts
+
+
+class Rows(Sequence[bytes]):
+    """Rows of a table that is stored by columns. A row becomes JSON only when it is asked for."""
+
+    @abstractmethod
+    def events(self, extractor: Extractor, partition: Mapping[str, Any]) -> EventSequence | None:
+        """Straight from the columns. None if a value has to be judged as JSON."""
+
+    @abstractmethod
+    def checksums(self) -> Any:
+        """A buffer with the checksum of each row's values."""
+
+
 class Chunks(ABC):
-    """The bytes that a format is given."""
+    """The bytes that a format is given, or rows that need no framing."""
 
     share_read: float | None = None
 
     @abstractmethod
-    def read(self, timeout: float) -> bytes | None:
+    def read(self, timeout: float) -> bytes | Rows | None:
         """Some bytes; none at the end, and None if nothing came in time."""
 
     def close(self) -> None:  # noqa: B027 - a pipe is closed by the thread that reads it
         pass
-
-
-class Framed(NamedTuple):
-    records: Sequence[bytes]
-    lines: Sequence[int]  # where each record starts
 
 
 class Format(ABC):
@@ -86,7 +99,10 @@ class Format(ABC):
         return {}
 
     def new_scanner(self, extractor: Extractor) -> Scanner | None:
-        """A quicker way to the events that `decode` and the extractor would give."""
+        """A quicker way to the events that `decode` and the extractor would give.
+
+        Asked for once a record has been framed.
+        """
         return None
 
     def not_text(self) -> BadEvent:

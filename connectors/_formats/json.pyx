@@ -8,9 +8,7 @@ from stream_perceptron._core.features.vocabulary cimport Vocabulary, same_bytes
 from stream_perceptron._core.table cimport Table
 from stream_perceptron._events.event cimport BOOLEAN, NOT_AN_ITEM, TOP, ScannedValue
 
-from .text cimport FEATURE, Cursor, Part, Scan, Scanner, read_number
-
-from stream_perceptron._json import decode_json
+from .text cimport DOUBTFUL, FEATURE, Cursor, Part, Scan, Scanner, read_number
 
 include "json_strings.pxi"
 include "json_array.pxi"
@@ -39,12 +37,14 @@ cdef class JsonScanner(Scanner):
     cdef Key* keys  # by node; TOP's `met_in` counts the objects
     cdef list literals
 
-    def __init__(self, fields):
-        Scanner.__init__(self, fields, decode_json)
+    def __init__(self, extractor, format):
+        Scanner.__init__(self, extractor, format)
         self.by_name, self.literals, self.key_table = Vocabulary(), [], Table(sizeof(Key))
         self.key_table.reserve(MOST_KEYS)
         self.keys = <Key*>self.key_table.data
-        self.by_name.add(b"", 0)  # for TOP
+        cdef int32_t node
+        for node in range(len(self.key_tree.keys)):  # TOP and the constants, which no key matches
+            self.by_name.add(<const char*>&node, sizeof(node))
 
     cdef bint read_record(self, Scan* scan) noexcept nogil:
         cdef Cursor at = skip_spaces(scan, scan.start)
@@ -90,6 +90,8 @@ cdef Cursor read_object(JsonScanner self, Scan* scan, Cursor at, int32_t parent,
         at = skip_spaces(scan, at + 1)
         if key.part == FEATURE:
             at = read_value(self, scan, at, node, NOT_AN_ITEM, depth)
+        elif key.part == DOUBTFUL:
+            return NULL
         else:
             at = read_part(scan, at, key.part)
         if at == NULL:
@@ -174,7 +176,11 @@ cdef int32_t add_key(JsonScanner self, const char* name, Py_ssize_t size,
                      int32_t parent) noexcept with gil:
     literal = name[4:4 + size]
     key = literal[1:-1].decode()
-    cdef Part part = self.part_named(key) if parent == TOP else FEATURE
+    cdef Part part = FEATURE
+    if parent == TOP:
+        part = self.part_named(key)
+    elif key == "values":  # perhaps of one of Spark's vectors, which the encoder reads from a dict
+        part = DOUBTFUL
     self.literals.append(literal)
     cdef int32_t node = self.by_name.add(name, 4 + size)
     self.key_tree.add(parent, key)

@@ -1,16 +1,9 @@
 # Writes columns as JSON objects, a line for each row, with no dict in between.
 
 from cpython.bytearray cimport PyByteArray_AS_STRING
-from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memchr, memcpy
 
 from stream_perceptron._core.table cimport Table
-
-cdef enum:
-    DECIMALS = 6
-    LONGEST_NUMBER = 32
-
-PER_UNIT = 10 ** <int>DECIMALS
 
 
 cdef struct Column:
@@ -18,37 +11,6 @@ cdef struct Column:
     Py_ssize_t key_size
     const char* at
     const char* end
-
-
-cdef inline char* write_decimal(char* out, int64_t millionths) noexcept:
-    cdef char[LONGEST_NUMBER] text
-    cdef uint64_t rest = abs(millionths)
-    cdef int start = LONGEST_NUMBER, end = LONGEST_NUMBER
-    for _ in range(DECIMALS):
-        start -= 1
-        text[start], rest = 48 + rest % 10, rest // 10
-    while end > start + 1 and text[end - 1] == b"0":
-        end -= 1
-    start -= 1
-    text[start] = b"."
-    while rest or text[start] == b".":
-        start -= 1
-        text[start], rest = 48 + rest % 10, rest // 10
-    out[0] = b"-"
-    out += millionths < 0
-    memcpy(out, text + start, end - start)
-    return out + end - start
-
-
-def decimal_lines(const int64_t[::1] millionths not None):
-    """A line for each number. It is far quicker than finding a float's shortest digits."""
-    cdef bytearray lines = bytearray(LONGEST_NUMBER * millionths.shape[0])
-    cdef char* out = PyByteArray_AS_STRING(lines)
-    cdef Py_ssize_t i
-    for i in range(millionths.shape[0]):
-        out = write_decimal(out, millionths[i]) + 1
-        out[-1] = b"\n"
-    return PyByteArray_AS_STRING(lines)[:out - PyByteArray_AS_STRING(lines)]
 
 
 def object_lines(list keys not None, list values not None, Py_ssize_t rows):

@@ -26,14 +26,13 @@ LONGEST_OPENING = 4096  # bytes before an array's first element
 class JsonLines(LineFormat):
     def __init__(self, name: str, fields: Fields, needs_label: bool = False) -> None:
         super().__init__(name)
-        self.fields = fields
         self.label = fields.label if needs_label else None
         self.has_seen_object, self.n_records, self.first_record = False, 0, b""
         self.opening: bytes | None = b""  # the first bytes, until they tell lines from an array
         self.elements: ElementSplitter | None = None
 
     def new_scanner(self, extractor: Extractor) -> JsonScanner:
-        return JsonScanner(self.fields)
+        return JsonScanner(extractor, self)
 
     def frame(self, chunk: bytes) -> Framed:
         if self.opening is not None:

@@ -1,6 +1,7 @@
 """Reads the fields that are in a Kafka record's key and headers."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -20,8 +21,8 @@ LONGEST = 2**16  # bytes
 class KeyFields:
     """The fields that options name as @key, @key.PATH or @header.NAME."""
 
-    def __init__(self, fields: Fields, registry: Registry) -> None:
-        names = [name for name in fields.by_role().values() if is_beside_the_value(name)]
+    def __init__(self, fields: Fields, registry: Registry, other_names: Iterable[str] = ()) -> None:
+        names = list(filter(is_beside_the_value, [*fields.by_role().values(), *other_names]))
         self._registry = registry
         self._in_headers = {
             name.removeprefix(HEADER): name for name in names if name.startswith(HEADER)
@@ -32,7 +33,8 @@ class KeyFields:
             if not name.startswith(HEADER)
         }
         # A key or a header is mostly text, so these are typed as the cells of CSV are.
-        self._typed = [name for name in (fields.label, fields.weight) if name in names]
+        typed = {fields.label, fields.weight, fields.compare}
+        self._typed = [name for name in names if name in typed]
         self.is_needed = bool(names)
 
     def fetch_schemas(self, records: Records) -> bool:

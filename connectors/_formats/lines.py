@@ -32,10 +32,10 @@ class LineSplitter:
             lines = Lines(bytes(self.partial), chunk)
             self.partial.clear()
             if len(lines[0]) > MAX_RECORD + 1:  # only the first can be longer than a chunk
-                lines = [Oversized(lines[0][:1000] + b"\n"), *lines[1:]]
+                lines = [Oversized.start_of(lines[0]), *lines[1:]]
         self.partial += chunk[end:]
         if len(self.partial) > MAX_RECORD:
-            lines = [*lines, Oversized(self.partial[:1000] + b"\n")]
+            lines = [*lines, Oversized.start_of(self.partial)]
             self.partial.clear()
             self.skipping = True
         if lines and self.at_start:

@@ -1,4 +1,4 @@
-# Numbers with many digits or an exponent. `read_number` in text.pxd reads the usual ones.
+# Numbers as CSV and libsvm write them, and those of any format with many digits or an exponent.
 
 from libc.math cimport fabs
 from libc.string cimport memcpy
@@ -101,4 +101,31 @@ cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_
         if read_as_python_does(start, number) != at:
             return NULL
     number[0] = fabs(number[0]) * (1 - 2 * (start[0] == b"-"))
+    return at
+
+
+cdef inline Cursor read_decimal(Cursor start, Cursor end, ScannedValue* out) noexcept nogil:
+    """As `read_number`, but always a float, and also +1, .5, 5. and 007.
+
+    Returns `start` if no number starts there, and NULL if only Python can read the number.
+    """
+    cdef int64_t is_negative = start[0] == b"-"
+    cdef uint64_t digits = 0
+    cdef Cursor first = start + (is_negative | (start[0] == b"+"))
+    cdef Cursor at = read_digits(first, &digits)
+    cdef Py_ssize_t count = at - first, decimals = 0
+    if at[0] == b".":
+        first = at + 1
+        at = read_decimals(first, end, &digits)
+        decimals = at - first
+    if count + decimals == 0:
+        return start
+    if at[0] | 32 == b"e" and (is_digit(at[1]) or (at[1] in b"+-" and is_digit(at[2]))):
+        return read_long_number(start, at, digits, count + decimals, -decimals, out)
+    if count + decimals > EXACT_DIGITS:
+        if at[0] | 32 == b"e" or count > 19:  # such as an id, which is not worth taking the GIL
+            return NULL
+        return read_long_number(start, at, digits, count + decimals, -decimals, out)
+    out.type, out.content.number = FLOAT, <int64_t>digits / EXACT_POWERS[decimals]
+    out.content.number *= 1 - 2 * is_negative
     return at

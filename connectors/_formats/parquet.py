@@ -1,23 +1,31 @@
-"""Parquet, a few rows at a time, as JSON lines.
+"""Parquet, a few thousand rows at a time.
 
-So its rows have the checksums, the limits and the dead letters of any other file's.
+Events come straight from the columns where those are flat. A row is written as JSON for whatever
+else needs it: a nested column, a doubtful value, a transform or a dead letter.
 """
 
 import contextlib
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from crc32c import crc32c
+from numpy.typing import NDArray
 
+from stream_perceptron._core.columns import MOST_COLUMNS, Column, RowEvents
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron.connectors._batch import MAX_RECORD
+from stream_perceptron._events.envelopes import CHANGE_MARKS
+from stream_perceptron._events.event import Extractor
+from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
-from .arrow import json_lines
-from .format import Chunks
+from .arrow import as_column, is_flat, json_lines
+from .format import Chunks, Rows
 from .json import object_lines
 
 BATCH_ROWS = 2048
@@ -26,6 +34,10 @@ BATCH_BYTES = 64 * 2**20
 CHUNK_BYTES = 2**20
 MOST_VALUES = 2**20  # in a row
 BUFFER_BYTES = 2**16  # for each column; without a buffer, pyarrow reads a whole row group at once
+SMALL_DICTIONARY = 2**12  # bytes in the file; every batch gets a copy of its columns' dictionaries
+LONGEST_PLAIN_ROW = (
+    MAX_RECORD // 8
+)  # bytes of text, which JSON's escapes make up to six times longer
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -38,13 +50,86 @@ class _Unread(io.FileIO):
         raise _AboutToRead
 
 
-class ParquetLines(Chunks):
-    def __init__(self, path: str, partition: Mapping[str, Any]) -> None:
-        self._path, self._partition = path, partition
+class ParquetRows(Rows):
+    """A batch whose columns are all flat."""
+
+    def __init__(self, batch: Any) -> None:
+        self._batch = batch
+
+    @cached_property
+    def _columns(self) -> tuple[dict[str, Column], bool]:
+        """By name, and whether all their values are plain."""
+        columns, is_plain = {}, True
+        for name, array in zip(self._batch.schema.names, self._batch.columns, strict=True):
+            columns[name], has_plain_values = as_column(array)
+            is_plain &= has_plain_values
+        return columns, is_plain
+
+    def events(self, extractor: Extractor, partition: Mapping[str, Any]) -> RowEvents | None:
+        columns, is_plain = self._columns
+        constants = {
+            name: _constant(value, len(self))
+            for name, value in partition.items()
+            if name not in columns
+        }
+        columns = columns | constants
+        longest_row = sum(c.values[:, 1].max() for c in columns.values() if c.text is not None)
+        if not is_plain or longest_row > LONGEST_PLAIN_ROW or len(columns) > MOST_COLUMNS:
+            return None
+        if not columns.keys().isdisjoint(CHANGE_MARKS):
+            return None
+        return RowEvents(columns, len(self), extractor.part_names)
+
+    def checksums(self) -> NDArray[np.uint64]:
+        columns, _ = self._columns
+        checksums = np.full(len(self), crc32c(msgspec.json.encode([*columns])), np.uint64)
+        for column in columns.values():
+            column.add_to_checksums(checksums)
+        return checksums.astype("<u8", copy=False)
+
+    @cached_property
+    def _lines(self) -> Sequence[bytes]:
+        return [
+            line if len(line) <= MAX_RECORD + 1 else Oversized.start_of(line)
+            for line in _as_json(self._batch, {}).splitlines(keepends=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._batch)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return self._lines[index]
+        rows = range(len(self))[index]
+        if len(rows) == len(self):
+            return self
+        return ParquetRows(self._batch[index]) if rows else []
+
+
+def _constant(value: Any, n_rows: int) -> Column:
+    is_text = value is None or type(value) is str
+    entry = Column.of_texts([value]) if is_text else Column(np.array([value]))
+    return entry.take(np.zeros(n_rows, np.intp))
+
+
+def _as_json(batch: Any, partition: Mapping[str, Any]) -> bytes:
+    names = batch.schema.names
+    constants = {name: value for name, value in partition.items() if name not in names}
+    keys = [msgspec.json.encode(name) for name in (*names, *constants)]
+    values = [json_lines(array) for array in batch.columns]
+    values += [(msgspec.json.encode(value) + b"\n") * len(batch) for value in constants.values()]
+    return object_lines(keys, values, len(batch))
+
+
+class ParquetChunks(Chunks):
+    """Gives Rows if it may and the file is flat, and otherwise JSON with the partition in it."""
+
+    def __init__(self, path: str, partition: Mapping[str, Any], may_give_rows: bool) -> None:
+        self._path, self._partition, self._may_give_rows = path, partition, may_give_rows
         self._source = pa.OSFile(path)
         self._chunks = self._read_all()
 
-    def read(self, timeout: float) -> bytes:
+    def read(self, timeout: float) -> bytes | Rows:
         try:
             return next(self._chunks, b"")
         except (pa.ArrowException, UnicodeDecodeError) as error:
@@ -63,31 +148,29 @@ class ParquetLines(Chunks):
             **options,
         )
 
-    def _read_all(self) -> Iterator[bytes]:
+    def _read_all(self) -> Iterator[bytes | Rows]:
         file, rows_read = self._open(), 0
-        names = file.schema_arrow.names
-        if len(set(names)) < len(names):
-            raise ConnectorError(f"{self._path} has two columns of one name: {names!r:.500}")
-        for group in range(file.num_row_groups):
-            self._check_columns(file.metadata, group)
-            rows, row_bytes = self._batch_size(file.metadata, group)
-            for batch in file.iter_batches(rows, row_groups=[group], use_threads=False):
-                rows_read += len(batch)
-                self.share_read = rows_read / max(file.metadata.num_rows, rows_read, 1)
-                yield from self._lines(batch, row_bytes)
-
-    def _lines(self, batch: Any, row_bytes: int) -> Iterator[bytes]:
-        names = [name for name in batch.schema.names if not PANDAS_INDEX.fullmatch(name)]
-        constants = {name: value for name, value in self._partition.items() if name not in names}
-        keys = [msgspec.json.encode(name) for name in (*names, *constants)]
-        if not keys:
+        schema, metadata = file.schema_arrow, file.metadata
+        if len(set(schema.names)) < len(schema):
+            raise ConnectorError(f"{self._path} has two columns of one name: {schema.names!r:.500}")
+        names = [name for name in schema.names if not PANDAS_INDEX.fullmatch(name)]
+        if not names:
             return
-        step = max(CHUNK_BYTES // row_bytes, 1)
-        for start in range(0, len(batch), step):
-            part = batch.slice(start, step)
-            values = [json_lines(part.column(name)) for name in names]
-            values += [(msgspec.json.encode(v) + b"\n") * len(part) for v in constants.values()]
-            yield object_lines(keys, values, len(part))
+        gives_rows = self._may_give_rows and all(is_flat(schema.field(n).type) for n in names)
+        for group in range(metadata.num_row_groups):
+            self._check_columns(metadata, group)
+            batch_rows, row_bytes = self._batch_size(metadata, group)
+            if gives_rows:
+                coded = _with_small_dictionaries(metadata.row_group(group))
+                file = self._open(metadata=metadata, read_dictionary=coded)
+            step = max(CHUNK_BYTES // row_bytes, 1)
+            for batch in file.iter_batches(batch_rows, row_groups=[group], use_threads=False):
+                rows_read += len(batch)
+                self.share_read = rows_read / max(metadata.num_rows, rows_read, 1)
+                named = batch.select(names) if len(names) < len(schema) else batch
+                for start in range(0, len(batch), step):
+                    part = named.slice(start, step)
+                    yield ParquetRows(part) if gives_rows else _as_json(part, self._partition)
 
     def _check_columns(self, metadata: Any, group: int) -> None:
         """Asked about a damaged column, pyarrow aborts the process. About to read it, it raises."""
@@ -129,3 +212,14 @@ class ParquetLines(Chunks):
         if not pa.types.is_dictionary(array.type):
             return 0
         return max(map(len, array.dictionary.cast(pa.large_binary()).to_pylist()), default=0)
+
+
+def _with_small_dictionaries(row_group: Any) -> list[str]:
+    """The columns of text whose entries are best read once, and not for each row."""
+    columns = (row_group.column(index) for index in range(row_group.num_columns))
+    return [
+        column.path_in_schema
+        for column in columns
+        if column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page
+        if column.data_page_offset - column.dictionary_page_offset < SMALL_DICTIONARY
+    ]

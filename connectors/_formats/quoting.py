@@ -11,6 +11,7 @@ from .text import split_quoted
 
 MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
 ESCAPED = re.compile(rb'\\(["\\\n])')
+QUOTE, BACKSLASH = b'"\\'  # `in` finds a number several times faster than a bytes object
 ROW_NAME = re.compile(rb'"[0-9]+"')
 
 
@@ -32,7 +33,7 @@ class Quoting:
         self.ends_open = re.compile(before + opened).fullmatch
 
     def split(self, row: bytes) -> list[bytes]:
-        if b'"' not in row:
+        if QUOTE not in row:
             return row.split(None if self.is_spaced else self.separator)
         if self.delimiter != "\t" and self.ends_open(row):
             raise BadEvent("a quote is never closed", "malformed")
@@ -41,7 +42,7 @@ class Quoting:
 
     def standard(self, row: bytes, width: int) -> bytes:
         """The row with its quotes doubled, if it only makes sense with backslashes as escapes."""
-        if not self.takes_backslashes or b'\\"' not in row or self._is_whole(row, width):
+        if not (self.takes_backslashes and BACKSLASH in row) or self._is_whole(row, width):
             return row
         doubled = _with_doubled_quotes(row)
         return doubled if self._is_whole(doubled, width) else row

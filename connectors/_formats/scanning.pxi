@@ -15,9 +15,13 @@ from libc.string cimport memcpy
 
 from stream_perceptron._events.event cimport (
     BOOLEAN,
+    ESCAPED_STRING,
+    NOT_AN_ITEM,
     STRING,
+    TOP,
     EventSequence,
     ScannedEvent,
+    Text,
     new_event,
 )
 
@@ -26,7 +30,7 @@ import threading
 from functools import partial
 
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._events.event import Extractor
+from stream_perceptron._events.envelopes import CHANGE_MARKS
 from stream_perceptron.connectors._batch import SKIPPED
 
 cdef extern from "pythread.h":
@@ -37,6 +41,7 @@ cdef enum:
     PATIENCE = 32  # after so many misses in a row, only one record in so many is tried
     LEAST_BYTES = 65536  # a smaller batch is not worth a thread
     MOST_LINES = 32768  # of a batch, that the thread scans
+    BYTES_A_VALUE = 4  # the fewest that usual records have
     STRIDE = 32  # lines between two of the thread's reports of progress
     LONGEST_IDLE = 10000  # µs; then the thread ends, so that nobody has to close it
 
@@ -47,7 +52,7 @@ cdef inline Py_ssize_t most_values(Py_ssize_t record_size) noexcept nogil:
 
 
 def _features_of(extractor, decode, bytes record):
-    return extractor.split(decode(record)).features
+    return extractor.features_of(decode(record))
 
 
 cdef class Scanner:
@@ -57,12 +62,35 @@ cdef class Scanner:
     `decode`, which is the judge. The extractor says which fields are not features.
     """
 
-    def __init__(self, fields, decode):
-        self.part_names = (fields.label, fields.weight, fields.id, fields.time)
-        self.key_tree = KeyTree(partial(_features_of, Extractor(fields), decode))
+    def __init__(self, extractor, format):
+        self.part_names, self.partition = extractor.part_names, dict(format.partition)
+        self.key_tree = KeyTree(partial(_features_of, extractor, format.document))
         self.values, self.unescaped = Table(sizeof(ScannedValue)), Table(1)
+        self.constants, self.constants_text = Table(sizeof(ScannedValue)), b""
+        for name, value in self.partition.items():
+            if value is not None and name not in self.part_names:
+                self.add_constant(name, value)
+
+    cdef int add_constant(self, str name, value) except -1:
+        self.constants.reserve(self.n_constants + 1)
+        cdef ScannedValue* constant = <ScannedValue*>self.constants.data + self.n_constants
+        constant.node, constant.position = self.key_tree.add(TOP, name), NOT_AN_ITEM
+        if type(value) is str:
+            text = value.encode()
+            constant.type = ESCAPED_STRING
+            constant.content.text = Text(len(self.constants_text), len(text))
+            self.constants_text += text
+        elif type(value) is float:
+            constant.type, constant.content.number = FLOAT, value
+        else:
+            constant.type = BOOLEAN if type(value) is bool else INTEGER
+            constant.content.whole = value
+        self.n_constants += 1
+        return 0
 
     cdef Part part_named(self, str key) except *:
+        if key in CHANGE_MARKS or key in self.partition:
+            return DOUBTFUL
         return <Part><int>self.part_names.index(key) if key in self.part_names else FEATURE
 
     cdef bint read_record(self, Scan* scan) noexcept nogil:
@@ -92,18 +120,47 @@ cdef class Scanner:
     cdef Event make_event(self, bytes source, const Scan* scan):
         """The event keeps `source`, in which the record lies, and copies the scan's own memory."""
         cdef ScannedEvent features = ScannedEvent.__new__(ScannedEvent)
-        cdef Py_ssize_t size = scan.n_values * sizeof(ScannedValue)
-        features.values = <ScannedValue*>PyMem_Malloc(size + scan.n_unescaped + 1)
+        cdef Py_ssize_t n_values = scan.n_values + self.n_constants
+        features.values = <ScannedValue*>PyMem_Malloc(
+            n_values * sizeof(ScannedValue) + scan.n_unescaped + len(self.constants_text)
+        )
         if features.values == NULL:
             raise MemoryError
-        features.source, features.nodes, features.size = source, self.key_tree, scan.n_values
+        features.source, features.nodes, features.size = source, self.key_tree, n_values
         features.record, features.record_size = <const char*>scan.start, scan.end - scan.start
-        features.unescaped = <char*>features.values + size
-        memcpy(features.values, scan.values, size)
-        memcpy(features.unescaped, scan.unescaped, scan.n_unescaped)
+        features.unescaped = <char*>(features.values + n_values)
+        memcpy(features.values, scan.values, scan.n_values * sizeof(ScannedValue))
+        if scan.n_unescaped:
+            memcpy(features.unescaped, scan.unescaped, scan.n_unescaped)
         cdef Event event = new_event(features, part_value(scan, LABEL), part_value(scan, WEIGHT))
         event.id, event.time = part_value(scan, ID), part_value(scan, TIME)
+        if self.label_of is not None and event.label is not None:
+            event.label = self.label_of[event.label]
+        if self.id_of is not None and type(event.id) is str:
+            event.id = self.id_of(event.id)
+        if self.partition:
+            add_partition(self, scan, event)
         return event
+
+
+cdef int add_partition(Scanner scanner, const Scan* scan, Event event) except -1:
+    """Fills the room that `make_event` has left after the scan's values and after its text."""
+    cdef ScannedEvent features = event.features
+    cdef ScannedValue* constants = features.values + scan.n_values
+    cdef const char* text = scanner.constants_text
+    cdef Py_ssize_t i
+    memcpy(constants, scanner.constants.data, scanner.n_constants * sizeof(ScannedValue))
+    memcpy(features.unescaped + scan.n_unescaped, text, len(scanner.constants_text))
+    for i in range(scanner.n_constants):
+        if constants[i].type == ESCAPED_STRING:
+            constants[i].content.text.start += scan.n_unescaped
+    if scanner.n_constants < len(scanner.partition):  # the rest may be parts
+        label_name, weight_name, id_name, time_name = scanner.part_names
+        event.label = scanner.partition.get(label_name, event.label)
+        event.weight = scanner.partition.get(weight_name, event.weight)
+        event.id = scanner.partition.get(id_name, event.id)
+        event.time = scanner.partition.get(time_name, event.time)
+    return 0
 
 
 cdef inline void begin_scan(Scan* scan, Cursor start, Cursor end, ScannedValue* values,
@@ -162,18 +219,19 @@ cdef class ScanAhead:
     def start(self, records):
         """Gives the thread these records, if they are a large chunk's lines and it is free.
 
+        Returns the events that the thread has ready, or None if it does not take the records.
         The scans of the previous batch are dropped, so the loop scans any rest of that itself.
         """
         cdef bint is_busy, has_thread
         with self.lock:
             is_busy = self.is_busy
         if is_busy or type(records) is not Lines or len((<Lines>records).chunk) < LEAST_BYTES:
-            return
+            return None
         cdef Lines lines = records
         self.lines = None
         self.scans.reserve(min(lines.count, MOST_LINES))
-        # Enough for usual records. When the room runs out, the rest is left to the loop.
-        self.values.reserve(len(lines.chunk) // 8 + most_values(LONGEST_RECORD))
+        # When the room runs out, the rest is left to the loop.
+        self.values.reserve(len(lines.chunk) // BYTES_A_VALUE + most_values(LONGEST_RECORD))
         self.unescaped.reserve(len(lines.chunk) // 2 + LONGEST_RECORD)
         self.lines, self.ready = lines, 0
         with self.lock:
@@ -181,10 +239,11 @@ cdef class ScanAhead:
             self.has_thread, self.is_busy, self.finished, self.wanted = True, True, 0, 0
         if has_thread:
             PyThread_release_lock(self.wake)
-            return
-        # If no thread can be started, `is_busy` stays set, and the loop scans every line.
-        with contextlib.suppress(RuntimeError):
-            threading.Thread(target=self._work, name="scan").start()
+        else:
+            # If no thread can be started, `is_busy` stays set, and the loop scans every line.
+            with contextlib.suppress(RuntimeError):
+                threading.Thread(target=self._work, name="scan").start()
+        return EventsAhead(self, lines)
 
     def _work(self):
         with nogil:
@@ -243,19 +302,34 @@ cdef class ScanAhead:
 
 
 @cython.final
+cdef class EventsAhead(EventSequence):
+    """For each line of one batch, its event if the thread has scanned it, and otherwise None."""
+
+    cdef ScanAhead ahead
+    cdef Lines lines
+
+    def __cinit__(self, ScanAhead ahead not None, Lines lines not None):
+        self.ahead, self.lines = ahead, lines
+
+    cdef object at(self, Py_ssize_t index):
+        return self.ahead.event(self.lines, index)
+
+
+@cython.final
 cdef class LazyEvents(EventSequence):
     """Reads a record only when its event is asked for, so that it reuses the last one's memory.
 
-    A record goes to `ahead`, else to `scanner`, else to `decode`, which may also name its fault.
+    An event comes from `ready`, else from `scanner`, else from `decode`, which may also reject it.
     `beside` gives, by index, the fields that are in a record's key and headers.
     """
 
     cdef object records, decode, extract, finish, beside
-    cdef ScanAhead ahead
+    cdef EventSequence ready
     cdef Scanner scanner
 
-    def __cinit__(self, records, ScanAhead ahead, Scanner scanner, decode, extractor, beside=None):
-        self.records, self.ahead, self.scanner, self.decode = records, ahead, scanner, decode
+    def __cinit__(self, records, EventSequence ready, Scanner scanner, decode, extractor,
+                  beside=None):
+        self.records, self.ready, self.scanner, self.decode = records, ready, scanner, decode
         self.extract, self.beside = extractor.extract, beside
         self.finish = extractor.finish if extractor.checks_parts else None
 
@@ -280,7 +354,7 @@ cdef class LazyEvents(EventSequence):
         return [self.at(index) for index in range(len(self.records))]
 
     cdef Event scan(self, Py_ssize_t index):
-        cdef Event event = None if self.ahead is None else self.ahead.event(self.records, index)
+        cdef Event event = None if self.ready is None else self.ready.at(index)
         if event is not None or self.scanner is None:
             return event
         cdef Lines lines

@@ -14,10 +14,12 @@ ctypedef const unsigned char* Cursor
 
 cdef enum:
     LONGEST_RECORD = 65536  # bytes, so that a list's positions stay below NOT_AN_ITEM
+    EXACT_DIGITS = 15  # a double holds every whole number of so many digits
 
 
-cdef enum Part:
+cdef enum Part:  # what a top-level field is to the event
     LABEL, WEIGHT, ID, TIME, FEATURE
+    DOUBTFUL  # a record that has such a field is left to the format's decoder
 
 
 cdef struct Scan:  # what was read of one record
@@ -32,10 +34,16 @@ cdef struct Scan:  # what was read of one record
 cdef class Scanner:
     cdef KeyTree key_tree
     cdef tuple part_names
+    cdef object label_of, id_of  # give a type to the text of these parts; None if text stays text
+    cdef dict partition
+    cdef Table constants  # the partition's features, which every event gets
+    cdef Py_ssize_t n_constants
+    cdef bytes constants_text
     cdef Table values, unescaped  # room for one record
     cdef uint64_t misses  # how many records in a row it could not read
 
     cdef Part part_named(self, str key) except *
+    cdef int add_constant(self, str name, value) except -1
     cdef bint read_record(self, Scan* scan) noexcept nogil
     cdef Event scan_within(self, bytes source, Cursor start, Cursor end)
     cdef Event make_event(self, bytes source, const Scan* scan)
@@ -91,7 +99,7 @@ cdef inline Cursor read_number(Cursor start, Cursor end, ScannedValue* out) noex
         decimals = at - first
         if not decimals:
             return NULL
-    if at[0] | 32 == b"e" or (decimals and count + decimals > 15):
+    if at[0] | 32 == b"e" or (decimals and count + decimals > EXACT_DIGITS):
         return read_long_number(start, at, digits, count + decimals, -decimals, out)
     if not decimals:
         out.type, out.content.whole = INTEGER, digits * (1 - 2 * is_negative)

@@ -7,6 +7,8 @@ from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event, EventSequence, Extractor
 from stream_perceptron.connectors._batch import Events, Skipped, Times
 
+from .format import Format
+
 @final
 class Lines(Sequence[bytes]):
     @property
@@ -18,6 +20,7 @@ class Lines(Sequence[bytes]):
     @overload
     def __getitem__(self, index: slice, /) -> list[bytes]: ...
     def __iter__(self) -> Iterator[bytes]: ...
+    def may_contain(self, text: bytes) -> bool: ...
     def pieces(self) -> tuple[bytes, memoryview]: ...
 
 @disjoint_base
@@ -27,14 +30,14 @@ class Scanner:
 @final
 class ScanAhead:
     def __new__(cls, scanner: Scanner) -> Self: ...
-    def start(self, records: Sequence[Any]) -> None: ...
+    def start(self, records: Sequence[Any]) -> EventSequence | None: ...
 
 @final
 class LazyEvents(EventSequence):
     def __new__(
         cls,
         records: Sequence[Any],
-        ahead: ScanAhead | None,
+        ready: EventSequence | None,
         scanner: Scanner | None,
         decode: Callable[[Any], dict[str, Any] | None],
         extractor: Extractor,
@@ -57,9 +60,19 @@ class Columns:
         ends_in_semicolon: bool,
         labels: Mapping[str, Any],
     ) -> Self: ...
-    def from_line(self, line: bytes) -> dict[str, Any]: ...
     def from_cells(self, cells: list[bytes]) -> dict[str, Any]: ...
 
+@final
+class CsvScanner(Scanner):
+    def __init__(
+        self, extractor: Extractor, format: Format, columns: Columns, header: bytes
+    ) -> None: ...
+
+@final
+class LibsvmScanner(Scanner):
+    def __init__(self, extractor: Extractor, format: Format, labels: Mapping[str, Any]) -> None: ...
+
+def are_rows(lines: Lines, delimiter: str) -> bool: ...
 def id_value(text: str) -> int | str: ...
 def number_value(text: str) -> float | None: ...
 def split_quoted(row: bytes, delimiter: str, strict: bool) -> list[bytes] | None: ...

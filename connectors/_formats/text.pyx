@@ -9,6 +9,8 @@ from stream_perceptron._core.table cimport Table
 include "numbers.pxi"
 include "scanning.pxi"
 include "cells.pxi"
+include "csv.pxi"
+include "libsvm.pxi"
 
 
 cdef inline bint is_blank(const char* line) noexcept:
@@ -68,6 +70,9 @@ cdef class Lines:
     def __iter__(self):
         cdef Py_ssize_t i
         return iter([self.line(i) for i in range(self.count)])
+
+    def may_contain(self, bytes text not None):
+        return text in self.chunk or text in self.head
 
     def pieces(self):
         """All their bytes, with no copy."""

@@ -107,7 +107,7 @@ class PipeChunks(Chunks):
 
 
 class Transcoded(Chunks):
-    def __init__(self, inner: Chunks, encoding: str) -> None:
+    def __init__(self, inner: FileChunks | PipeChunks, encoding: str) -> None:
         self._inner = inner
         self._decoder = codecs.getincrementaldecoder(encoding)(MARK_UNDECODABLE)
         self._has_ended = False

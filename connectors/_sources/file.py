@@ -12,7 +12,7 @@ from crc32c import crc32c
 from stream_perceptron._errors import ConnectorError
 from stream_perceptron._state.positions import Position
 from stream_perceptron.connectors._formats.choice import FORMATS, Reading, file_format
-from stream_perceptron.connectors._formats.format import Chunks, Expected, Framed
+from stream_perceptron.connectors._formats.format import Chunks, Expected, Framed, Rows
 from stream_perceptron.connectors._formats.text import Lines
 
 from .chunks import FAILURES, FileChunks, PipeChunks, Transcoded
@@ -68,6 +68,7 @@ class FileReader:
         with naming_failures(file.name):
             self.chunks = _open(file, format, reading.encoding, expected)
         self.count = self.checksum = 0
+        self.checks_values = format == "parquet" and expected.takes_rows  # and not their JSON
         self.whole: Position | None = None  # at the end of the input: what is surely not torn
         self._unread: Framed | None = None
 
@@ -95,6 +96,8 @@ class FileReader:
             chunk = self.chunks.read(timeout)
         if chunk is None:
             return None
+        if isinstance(chunk, Rows):
+            return Framed(chunk, range(self.count + 1, self.count + 1 + len(chunk)))
         if not chunk:
             self.whole = {"records": self.count, "checksum": self.checksum}
         return self.format.frame(chunk)
@@ -117,6 +120,8 @@ class FileReader:
 
 
 def extend(checksum: int, records: Sequence[bytes]) -> int:
+    if isinstance(records, Rows):
+        return crc32c(records.checksums(), checksum)
     for piece in records.pieces() if type(records) is Lines else [b"".join(records)]:
         checksum = crc32c(piece, checksum)
     return checksum
@@ -127,5 +132,5 @@ def _open(file: File, format: str, encoding: str | None, expected: Expected) -> 
         if file.real_path is None:
             raise ConnectorError(f"{format} is read from a file, and {file.name} is a pipe")
         return open_binary(file.path, expected)
-    chunks = PipeChunks(file.path) if file.real_path is None else FileChunks(file.path)
+    chunks = (PipeChunks if file.real_path is None else FileChunks)(file.path)
     return chunks if encoding is None else Transcoded(chunks, encoding)

@@ -134,7 +134,7 @@ class FileSource(Source):
         if not marks:
             return None
         found = None
-        with contextlib.closing(self._new_reader(file)) as reader:
+        with contextlib.closing(self._new_reader(file, START)) as reader:
             for mark, key in sorted(marks, key=lambda pair: pair[0]["records"]):
                 _complete(reader.skip_to(mark["records"]))
                 if reader.is_at(mark):
@@ -147,7 +147,7 @@ class FileSource(Source):
             return False
         if _is_unchanged(file, position):
             return True
-        with contextlib.closing(self._new_reader(file)) as reader:
+        with contextlib.closing(self._new_reader(file, position)) as reader:
             if _complete(_skip_to_torn(reader, position)):
                 return True
             _complete(reader.skip_to(position["records"]))
@@ -170,11 +170,11 @@ class FileSource(Source):
             position = positions.get(_key(file), START)
             if "torn" not in position or _is_unchanged(file, position):
                 continue
-            with contextlib.closing(self._new_reader(file)) as reader:
+            with contextlib.closing(self._new_reader(file, position)) as reader:
                 _complete(reader.skip_to(position["records"]))
                 if reader.is_at(position) and not reader.has_torn_left():
                     continue
-            with contextlib.closing(self._new_reader(file)) as reader:
+            with contextlib.closing(self._new_reader(file, position)) as reader:
                 if _complete(_skip_to_torn(reader, position)):
                     return True
         return False
@@ -236,6 +236,8 @@ class FileSource(Source):
         def position_after(taken: int) -> Position:
             count = start["records"] + taken
             position = {"records": count, "checksum": extend(start["checksum"], values[:taken])}
+            if reader.checks_values:
+                position["of_values"] = True
             if not self._is_one_file:
                 position["before"] = before
             if "torn" in end and count > end["torn"]["records"]:
@@ -273,11 +275,11 @@ class FileSource(Source):
     def _enter(self, file: File) -> Generator[None, None, bool]:
         """Opens the file just after its position, and returns whether that applied."""
         position = self._positions.get(_key(file), START)
-        reader = self._reopen(file)
+        reader = self._reopen(file, position)
         yield from reader.skip_to(position["records"])
         if reader.is_at(position):
             return True
-        reader = self._reopen(file)
+        reader = self._reopen(file, position)
         if (yield from _skip_to_torn(reader, position)):
             if position.get("torn", {}).get("learned"):
                 log.warning(
@@ -287,16 +289,20 @@ class FileSource(Source):
                 yield from reader.skip_to(position["records"])
             return True
         log.warning("%s is not the file that the state has read: taking it as new", file.name)
-        self._reopen(file)
+        self._reopen(file, START)
         return False
 
-    def _reopen(self, file: File) -> FileReader:
+    def _reopen(self, file: File, position: Position) -> FileReader:
         self.close()
-        self._reader = self._new_reader(file)
+        self._reader = self._new_reader(file, position)
         return self._reader
 
-    def _new_reader(self, file: File) -> FileReader:
+    def _new_reader(self, file: File, position: Position) -> FileReader:
+        """At the file's start, and with the kind of checksum that the position has."""
         reading, expected = self._reading, self._plan.expected(self._fields)
+        is_of_json = position["records"] and not position.get("of_values")
+        if is_of_json or self._plan.replays:  # a spool keeps every row as JSON
+            expected = replace(expected, takes_rows=False)
         format = reading.format_for(file.path)
         if format == "parquet" or not expected.is_legacy:
             partition = partition_of(file.path, expected, self._text_partitions)

@@ -10,6 +10,7 @@ from stream_perceptron import AutoPerceptron, BadEvent, Perceptron, rules
 from stream_perceptron._events.event import Event, Extractor
 from stream_perceptron._events.fields import Fields
 from stream_perceptron.connectors._formats.json import JsonScanner
+from stream_perceptron.connectors._formats.jsonl import JsonLines
 from stream_perceptron.connectors._formats.text import LazyEvents, Lines, ScanAhead
 from tests.model.streams import state
 
@@ -71,7 +72,7 @@ def parts(event):
 
 
 def json_scanner():
-    return JsonScanner(FIELDS)
+    return JsonScanner(Extractor(FIELDS), JsonLines("test", FIELDS))
 
 
 def scanned_one_by_one(records):
@@ -84,12 +85,12 @@ def scanned_ahead(records, ahead=None):
     filler = b'{"a":"%s"}\n' % (b"x" * 1000) * 70
     lines = Lines(b"", filler + b"\n".join(records) + b"\n")
     ahead = ahead or ScanAhead(json_scanner())
-    ahead.start(lines)
+    ready = ahead.start(lines)
     for thread in threading.enumerate():
         if thread.name == "scan":
             thread.join()
     unchecked = SimpleNamespace(extract=None, checks_parts=False)
-    events = LazyEvents(lines, ahead, None, lambda record: None, unchecked).all()
+    events = LazyEvents(lines, ready, None, lambda record: None, unchecked).all()
     return list(zip(lines, events, strict=True))[70:]
 
 

@@ -160,8 +160,11 @@ def test_a_small_file_that_declares_a_huge_row_is_refused():
 def test_a_long_text_that_every_row_repeats_is_expanded_a_few_rows_at_a_time(tmp_path):
     texts = pa.DictionaryArray.from_arrays([0] * 5000, ["x" * 500_000])
     pq.write_table(pa.table({"a": texts}), path := tmp_path / "a.parquet", store_schema=False)
-    before, reader = pa.total_allocated_bytes(), parquet.ParquetLines(str(path), {})
-    assert len(reader.read(0)) < 2**20
+    before, reader = (
+        pa.total_allocated_bytes(),
+        parquet.ParquetChunks(str(path), {}, may_give_rows=True),
+    )
+    assert len(b"".join(reader.read(0))) < 2**20
     assert pa.total_allocated_bytes() - before < 3 * parquet.BATCH_BYTES
 
 
@@ -169,7 +172,11 @@ def test_one_large_row_group_is_not_held_whole(tmp_path):
     rng = random.Random(0)
     table = pa.table({"a": [rng.random() for _ in range(1_000_000)]})
     pq.write_table(table, path := tmp_path / "a.parquet", use_dictionary=False)
-    before, reader, most = pa.total_allocated_bytes(), parquet.ParquetLines(str(path), {}), 0
+    before, reader, most = (
+        pa.total_allocated_bytes(),
+        parquet.ParquetChunks(str(path), {}, may_give_rows=True),
+        0,
+    )
     while reader.read(0):
         most = max(most, pa.total_allocated_bytes() - before)
     assert 0 < most < path.stat().st_size / 2
