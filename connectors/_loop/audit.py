@@ -27,10 +27,15 @@ SAMPLE = 1000  # records
 PATIENCE = 10  # seconds after which a slow stream is judged by what has come
 LOOK_EVERY = 1.0  # seconds between looks at one later record, for fields with a new spelling
 MOST_FIELDS = 2000
+MOST_VALUES = 20_000  # that are profiled, so that wide records do not hold up the start
+MOST_DEPTH = 32
+FIRST_ITEMS = 10  # that are looked at in a list of objects or of texts
 MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
 FIELD_END = re.compile(r"[=:.\[]")
 DOTS_FOR_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 ABSENT = object()
+
+Items = list[tuple[str, Any]]  # every field of a document, at any depth, with its path
 
 
 class Sample:
@@ -45,8 +50,8 @@ class Sample:
         self.headers: dict[str, None] = {}
         self.envelope: tuple[str, str] | None = None
 
-    def take(self, batch: EventBatch) -> Iterator[tuple[int, dict[Any, Any]]]:
-        """Notes the documents for which there is room, and gives each after its index."""
+    def take(self, batch: EventBatch) -> Iterator[tuple[int, dict[Any, Any], Items]]:
+        """Notes the documents for which there is room. Gives the index, the document, its items."""
         for index in range(batch.start, batch.stop):
             if self.size == SAMPLE:
                 return
@@ -57,12 +62,15 @@ class Sample:
             self.envelope = self.envelope or envelopes.recognise(document)
             if batch.records.headers is not None and len(self.headers) < MOST_FIELDS:
                 self.headers |= {HEADER + name: None for name, _ in batch.records.headers[index]}
-            for name, _ in _walk(document):
+            items = list(_walk(document))
+            for name, _ in items:
+                if name in self.fields:
+                    continue
                 if name in self.paths and self.paths[name].find(document, ABSENT) is ABSENT:
                     continue
                 if name in self.wanted or len(self.fields) < MOST_FIELDS:
                     self.fields[name] = None
-            yield index, document
+            yield index, document, items
 
     def missing(self, name: str) -> str:
         seen = [*self.fields, *self.headers]
@@ -85,6 +93,8 @@ class Sample:
 
 
 class Audit:
+    """Raises a run's doubts. The loop shows it each batch, and it takes the first as a sample."""
+
     def __init__(self, model: Any, inputs: InputSettings, learns: bool) -> None:
         self.model, self.inputs, self.learns = model, inputs, learns
         self.is_ours = isinstance(model, LinearModel)
@@ -101,14 +111,16 @@ class Audit:
         self.labels = Sample({}, [])
         self.profiles: dict[str, Profile] = {}
         self.given_labels: Counter[Any] = Counter()
+        self.values_left: float = MOST_VALUES
         self.admitted = 0  # documents of the sample that meet the conditions
         self.left_out: dict[str, dict[Any, None]] = {name: {} for name in self.conditions}
-        self._judged = 0  # the size of the sample when it was last judged
+        self._judged_size = 0  # the size of the sample when it was last judged
         self._is_done = False
-        self._warns_of_third = self.is_ours and len(model.labels) <= 2
+        self._awaits_third_class = self.is_ours and len(model.labels) <= 2
+        self._names_met: set[str] = set()
         self._spellings: dict[str, str] = {}  # each field's name, by its `spelling_key`
         self._looked_at: tuple[str, float] = ("", 0.0)  # the file, and when
-        self._has_decimal_points = False
+        self._has_decimal_points = False  # a dot in any cell that cannot mark thousands
 
     @property
     def doubts(self) -> list[str]:
@@ -129,32 +141,39 @@ class Audit:
         elif self._is_done:
             self._look_again(batch)
         else:
-            self.judge.awaits_sample = self.sees_features and self.learns and not self._judged
-            for index, document in self.events.take(batch):
-                self._note(batch, index, document)
+            self.judge.awaits_sample = self.sees_features and self.learns and not self._judged_size
+            declared = batch.decoder.declared()
+            self.judge.declared |= {name for name in declared if declared[name] == "category"}
+            for index, document, items in self.events.take(batch):
+                self._note(batch, index, document, items)
             if self.events.size == SAMPLE:
                 self.conclude()
-            elif not self._judged:
+            elif not self._judged_size:
                 self.tick()
 
-    def _note(self, batch: EventBatch, index: int, document: dict[Any, Any]) -> None:
-        if not self.where.admits(document):
+    def _note(self, batch: EventBatch, index: int, document: dict[Any, Any], items: Items) -> None:
+        if self.conditions and not self.where.admits(document):
             for name, seen in self.left_out.items():
                 if len(seen) < 10:
                     seen[repr(Path(name).find(document, None))[:40]] = None
             return
         self.admitted += 1
         if self.inputs.label is not None:
-            label = Path(self.inputs.label).find(document, None)
+            label = self.events.paths[self.inputs.label].find(document, None)
             if type(label) in (str, int, float, bool) and not is_missing_label(label):
                 self.given_labels[label] += 1
-        self._check_spellings(document)
-        if self.learns:
-            self.note_values(document, only_parts=not self.sees_features)
+        self._check_spellings(items)
+        if self.learns and self.values_left > 0:
+            self.values_left -= len(items)
+            self._note_values(items, only_parts=not self.sees_features)
             self._note_cells(batch, index, document)
 
-    def note_values(self, document: Mapping[Any, Any], only_parts: bool = False) -> None:
-        for path, value in _leaves(document):
+    def note_features(self, features: Mapping[Any, Any]) -> None:
+        """For a caller that has what the transform gave."""
+        self._note_values(list(_walk(features)), only_parts=False)
+
+    def _note_values(self, items: Items, only_parts: bool) -> None:
+        for path, value in _leaves(items):
             if path not in self.profiles:
                 if len(self.profiles) >= MOST_FIELDS or (only_parts and path not in self.parts):
                     continue
@@ -165,10 +184,7 @@ class Audit:
             self.judge.note(self.profiles[path], value)
 
     def _note_cells(self, batch: EventBatch, index: int, document: dict[Any, Any]) -> None:
-        """What a file says of a field beyond its value: its declared type, and its spelling."""
-        for name, kind in batch.decoder.declared().items():
-            if name in self.profiles and self.profiles[name].role is None:
-                self.profiles[name].is_declared = kind in ("category", "time")
+        """How a CSV file writes the numbers, which shows what reading them has lost."""
         for name, cell in batch.decoder.written(batch.records, index).items():
             if (field := self.profiles.get(name)) is None:
                 continue
@@ -184,7 +200,8 @@ class Audit:
             return
         if file != self._looked_at[0] or now > self._looked_at[1] + LOOK_EVERY:
             self._looked_at = file, now
-            self._check_spellings(batch.decoder.document(batch.records, batch.start) or {})
+            document = batch.decoder.document(batch.records, batch.start)
+            self._check_spellings(list(_walk(document or {})))
 
     # Judging
 
@@ -214,9 +231,9 @@ class Audit:
 
     def _judge_the_sample(self) -> None:
         """The judge says each thing once, so a slow stream can be judged as its sample grows."""
-        if self._judged == self.events.size:
+        if self._judged_size == self.events.size:
             return
-        self._judged, self.judge.awaits_sample = self.events.size, False
+        self._judged_size, self.judge.awaits_sample = self.events.size, False
         has_all_fields = self._check_named_fields()
         if not self.learns:
             self._check_known_labels()
@@ -302,12 +319,13 @@ class Audit:
     def _datetimes(self) -> times.Datetimes:
         return getattr(self.model, "datetime", None) if self.is_ours else None
 
-    def _check_spellings(self, document: dict[Any, Any]) -> None:
+    def _check_spellings(self, items: Items) -> None:
         """Of two names that differ only in spelling, each gets weights of its own."""
-        if not (self.sees_features and self.learns) or len(self._spellings) >= MOST_FIELDS:
+        if not (self.sees_features and self.learns) or len(self._names_met) >= MOST_FIELDS:
             return
-        names = dict.fromkeys(name for name, _ in _walk(document))
-        for name in names:
+        names = dict(items)
+        for name in sorted(names.keys() - self._names_met):
+            self._names_met.add(name)
             key = doubts.spelling_key(name).replace("_", "").replace(" ", "").replace("-", "")
             if key not in self._spellings:
                 self._spellings[key] = self._as_learned(name)
@@ -323,7 +341,9 @@ class Audit:
 
     def _as_learned(self, name: str) -> str:
         """The name in the case in which an earlier run learned it."""
-        if not self.model.n_updates or self.model._facts()["named"] > MOST_LISTED:
+        if name.lower() == name.upper() or not self.model.n_updates:
+            return name
+        if self.model._facts()["named"] > MOST_LISTED:
             return name
         spellings = name, name.lower(), name.upper(), name.title()
         return next(filter(self.model._vectorizer.has_field, spellings), name)
@@ -345,8 +365,8 @@ class Audit:
                 self._doubt("label_source", name, message, flag)
 
     def check_classes(self, labels: list[Any]) -> None:
-        if self._warns_of_third and len(labels) > 2:
-            self._warns_of_third = False
+        if self._awaits_third_class and len(labels) > 2:
+            self._awaits_third_class = False
             doubts.log.warning(
                 "a third label, %.60r, makes the model multi-class; %s rejects other labels",
                 *(labels[2], option("classes")),
@@ -421,28 +441,33 @@ def _walk(event: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterato
     """Every field with its path, those that hold others included."""
     for key, value in event.items():
         yield f"{prefix}{key}", value
-        for inner in value[:10] if type(value) is list else [value]:
-            if type(inner) is dict and depth < 32:
+        if type(value) not in (list, dict) or depth == MOST_DEPTH:
+            continue
+        for inner in value[:FIRST_ITEMS] if type(value) is list else [value]:
+            if type(inner) is dict:
                 yield from _walk(inner, f"{prefix}{key}.", depth + 1)
 
 
-def _leaves(event: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+def _leaves(items: Items) -> Iterator[tuple[str, Any]]:
     """Each number, text or list of numbers, by the path of the features that it gives."""
     within: tuple[str, ...] = ()  # a Spark vector, whose parts are no fields
-    for path, value in _walk(event):
+    for path, value in items:
         if path.startswith(within):
+            continue
+        if type(value) in (str, int, bool, float):
+            if value == value:  # NaN is missing
+                yield path, value
             continue
         if type(value) is dict and (numbers := _spark_numbers(value)) is not None:
             within, value = (f"{path}.",), numbers
         if type(value).__name__ == "ndarray" and value.ndim == 1:  # from a transform
             value = value.tolist()
         if type(value) is not list:
-            if type(value) in (str, int, bool) or (type(value) is float and value == value):
-                yield path, value
-        elif value and type(value[0]) in (int, float):
-            yield path, [item for item in value[:5000] if type(item) in (int, float)]
+            continue
+        if value and type(value[0]) in (int, float):
+            yield path, [item for item in value if type(item) in (int, float)]
         else:
-            yield from ((path, item) for item in value[:10] if type(item) is str)
+            yield from ((path, item) for item in value[:FIRST_ITEMS] if type(item) is str)
 
 
 def _spark_numbers(value: dict[Any, Any]) -> list[Any] | None:

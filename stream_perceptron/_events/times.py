@@ -70,7 +70,8 @@ def _read(value: Any, pattern: str | None, needs_zone: bool) -> Moment | float:
     if isinstance(value, dt.date | dt.time):
         return value
     if pattern is not None and pattern not in UNITS:
-        return _by_pattern(str(value).strip().removesuffix(".0"), pattern)
+        text = str(value).removesuffix(".0") if type(value) is float else str(value)
+        return _by_pattern(text.strip(), pattern)
     try:
         number = float(value)
     except ValueError:

@@ -1,6 +1,7 @@
 """The `check` command: how the first records would be read, and what is in doubt."""
 
 import dataclasses
+import math
 import threading
 import time
 from typing import Any
@@ -76,7 +77,7 @@ class Checker:
 
     def __init__(self, model: LinearModel, audit: Audit) -> None:
         self.model, self.audit = model, audit
-        audit.judge.logs = False
+        audit.judge.logs, audit.values_left = False, math.inf
         self.records = self.rejected = self.skipped = 0
         self.first_rejection = ""
         self.is_whole = False  # whether the source has no more records
@@ -85,7 +86,7 @@ class Checker:
         plan = plan_for(self.model, [], learns=False, joins_labels=False)
         try:
             source.open(dataclasses.replace(plan, needs_times=self.audit.inputs.time is not None))
-            give_up_at = float("inf")  # a pipe that has gone quiet is judged by what has come
+            give_up_at = math.inf  # a pipe that has gone quiet is judged by what has come
             while not (source.ended or stop.is_set() or time.monotonic() > give_up_at):
                 if (batch := source.read(0.1)) is None:
                     continue
@@ -118,7 +119,7 @@ class Checker:
             self.skipped += 1
             return
         if not self.audit.sees_features:
-            self.audit.note_values(event.features)  # those that the transform gave
+            self.audit.note_features(event.features)
         self.model.predict_one(event.features)
 
     def findings(self) -> dict[str, Any]:
@@ -144,8 +145,12 @@ def _field(profile: Profile) -> dict[str, Any]:
         "read_as": profile.reading(),
         "values": profile.present,
         "different": None if lists else len(different),
-        "examples": [f"{value}"[:60] for value in different[:3]],
+        "examples": [_spelled(value)[:60] for value in different[:3]],
     }
+
+
+def _spelled(value: Any) -> str:
+    return str(value).removesuffix(".0") if type(value) is float else str(value)
 
 
 def _describe(findings: dict[str, Any]) -> str:

@@ -21,12 +21,12 @@ cdef class Union:
 
     def __cinit__(self, list vectorizers not None):
         cdef Features own, united = Features(0)
-        united.budget = 0
+        united.byte_budget = 0
         for vectorizer in vectorizers:
             own = (<Vectorizer?>vectorizer).features
             # A model that is past a limit already loses nothing by being merged.
             united.limit = max(united.limit, own.limit, own.named)
-            united.budget = max(united.budget, own.budget, own.used_bytes())
+            united.byte_budget = max(united.byte_budget, own.byte_budget, own.used_bytes())
             united.row_bytes = max(united.row_bytes, own.row_bytes)
             united.numbers, united.number_bytes = max(united.numbers, own.numbers), own.number_bytes
             if own.slots:
@@ -36,12 +36,12 @@ cdef class Union:
     def add(self, Vectorizer vectorizer not None, bint is_first):
         """Returns the united row for each of a model's rows. The first model keeps every name."""
         cdef Features own = vectorizer.features, united = self.united
-        cdef Py_ssize_t row, size, budget = united.budget
+        cdef Py_ssize_t row, size, byte_budget = united.byte_budget
         cdef const char* name
         targets = array("i", [NO_ROW]) * own.kept
         cdef int32_t[::1] rows = targets
         if is_first:
-            united.budget = 2**60
+            united.byte_budget = 2**60
         for row in range(own.kept):
             name = own.vocabulary.name(row, &size)
             rows[row] = NO_ROW if is_vacant_name(name, size) else self.row_for(name, size)
@@ -49,7 +49,7 @@ cdef class Union:
                 if self.vacant == NO_ROW:
                     self.vacant = united.vocabulary.add(b"\xff", 1)
                 rows[row] = self.vacant
-        united.budget = budget
+        united.byte_budget = byte_budget
         united.keep()
         return targets
 
@@ -69,7 +69,7 @@ cdef class Union:
             name, size = slot, len(slot)
         row = united.vocabulary.add(name, size)
         if row == rows:
-            united.fresh_bytes += united.cost(size, CATEGORY)
+            united.provisional_bytes += united.cost(size, CATEGORY)
         return row
 
     def rows_in(self, Vectorizer vectorizer not None):

@@ -9,7 +9,7 @@ from stream_perceptron._core.table cimport first_cache_line, prefetch
 
 from .vocabulary cimport NO_ROW, hash_field
 
-cdef Py_ssize_t MOST_CACHED = 2**13, MOST_CACHED_BYTES = 2**20
+cdef Py_ssize_t MOST_CACHED_PATHS = 2**13, MOST_CACHED_BYTES = 2**20
 
 
 @cython.final
@@ -30,11 +30,12 @@ cdef class FieldCache:
         return 0
 
     cdef int look_up(self, const char* path, Py_ssize_t size, Role inherited, Field* out) except -1:
+        """Writes the path's Field to `out`. Without a role of its own, it has `inherited`."""
         cdef uint32_t hash = self.paths.hash(path, size)
         cdef int32_t row, index = self.paths.cell(path, size, hash).row - 1
         if index >= 0:
             out[0] = self.at(index)[0]
-        elif self.paths.size < MOST_CACHED and self.paths.text_size < MOST_CACHED_BYTES:
+        elif self.paths.size < MOST_CACHED_PATHS and self.paths.text_size < MOST_CACHED_BYTES:
             self.declare(path, size, PLAIN)
             out[0] = self.at(self.paths.size - 1)[0]
         else:
@@ -53,13 +54,13 @@ cdef class FieldCache:
             path = self.paths.name(index, &size)
             self.at(index).row = self.features.vocabulary.find(path, size)
 
-    cdef void set_row(self, int32_t row, int32_t value) noexcept:
-        """To be called when a row gets its name, and before it loses it."""
+    cdef void set_row(self, int32_t named_row, int32_t new_row) noexcept:
+        """Sets the row of the field that is named as `named_row` is, if that field is cached."""
         cdef Py_ssize_t size
-        cdef const char* name = self.features.vocabulary.name(row, &size)
+        cdef const char* name = self.features.vocabulary.name(named_row, &size)
         cdef int32_t index = self.paths.find(name, size)
         if index >= 0:
-            self.at(index).row = value
+            self.at(index).row = new_row
 
 
 cdef inline uint64_t eight_bytes(const char* text, Py_ssize_t at, Py_ssize_t size) noexcept nogil:
@@ -115,27 +116,27 @@ cdef class RowCache:
         """Nothing is ever invalidated, so the row must keep its name for good."""
         if not key.tag:
             return 0
-        if self.places == NULL:
+        if self.slots == NULL:
             self.table = Table(sizeof(CacheKey))
             self.table.reserve((1 << CACHE_BITS) + 2)
-            self.places = <CacheKey*>first_cache_line(self.table)
+            self.slots = <CacheKey*>first_cache_line(self.table)
         key.row = row
-        cdef bint goes_beside = self.place(key, 0).tag and not self.place(key, 1).tag
-        self.place(key, goes_beside)[0] = key
+        cdef bint goes_beside = self.slot(key, 0).tag and not self.slot(key, 1).tag
+        self.slot(key, goes_beside)[0] = key
         return 0
 
-    cdef inline CacheKey* place(self, CacheKey key, int way) noexcept:
+    cdef inline CacheKey* slot(self, CacheKey key, int way) noexcept:
         cdef uint64_t bits = (key.first + key.tag) * 0x9E3779B97F4A7C15ULL
         bits = (bits ^ bits >> 32 ^ (key.middle + 3 * key.last)) * 0xD6E8FEB86659FD93ULL
-        return self.places + (bits >> (64 - CACHE_BITS) ^ way)
+        return self.slots + (bits >> (64 - CACHE_BITS) ^ way)
 
     cdef inline int32_t find_at(self, CacheKey key, int way) noexcept:
-        if self.places == NULL:
+        if self.slots == NULL:
             return 0
-        cdef CacheKey* kept = self.place(key, way)
-        cdef uint64_t differences = (kept.first ^ key.first) | (kept.middle ^ key.middle)
-        differences |= (kept.last ^ key.last) | (kept.tag ^ key.tag)
-        return kept.row * (differences == 0)
+        cdef CacheKey* cached = self.slot(key, way)
+        cdef uint64_t differences = (cached.first ^ key.first) | (cached.middle ^ key.middle)
+        differences |= (cached.last ^ key.last) | (cached.tag ^ key.tag)
+        return cached.row * (differences == 0)
 
     cdef inline int32_t find(self, CacheKey key) noexcept:
         """The key's row, or 0 on a miss: row 0 is the bias, which is never cached."""
@@ -191,7 +192,7 @@ cdef class EventCache:
         cdef Py_ssize_t i, cursor = 0, size = len(x)
         cdef Item* items = self.items
         self.release()
-        if size > MOST_CACHED_ITEMS:
+        if size > MOST_CACHED_FIELDS:
             return False
         for i in range(size):
             PyDict_Next(x, &cursor, &items[i].key, &items[i].value)

@@ -54,7 +54,6 @@ class Profile:
         self.lists: list[list[float]] = []  # of numbers; only a few
         self.different = self.repeats = 0  # texts
         self.repeats_are_known = False  # whether enough were seen to tell an id
-        self.is_declared = False  # as categories or times, by the file
         self.is_csv = self.may_have_dots_for_thousands = False
 
     def has_repeats(self) -> bool:
@@ -69,7 +68,8 @@ class Profile:
         """How the field is read, in a word or two."""
         if self.role is not None:
             spelled = {"categorical": "category", "numeric": "number", "datetime": "time"}
-            return (spelled | {"ignore": "ignored"}).get(self.role, self.role)
+            spelled |= {"ignore": "ignored", "time": "event time", "entities": "entity"}
+            return spelled.get(self.role, self.role)
         has_categories = self.unread_words() if self.numbers else self.texts
         kinds = {
             "number": self.numbers,
@@ -383,6 +383,7 @@ class Judge:
         self.roles: dict[str, str] = {}
         self.reads_times = self.is_legacy = False
         self.awaits_sample = False  # while True, what the model tells is not weighed
+        self.declared: set[str] = set()  # the fields that a file declares to be categories
         self.logs = True
 
     def set_roles(self, settings: Any) -> None:
@@ -430,7 +431,8 @@ class Judge:
             self.weigh(field, among=["text_among_numbers"])
 
     def weigh(self, field: Profile, among: Iterable[str] = FIELD_DOUBTS) -> None:
-        if self.awaits_sample or field.is_declared or (field.path, "field") in self.doubts:
+        is_settled = field.path in self.declared or (field.path, "field") in self.doubts
+        if is_settled or self.awaits_sample:
             return
         for name in among:
             test, roles = FIELD_DOUBTS[name]

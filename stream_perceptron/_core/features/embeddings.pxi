@@ -37,7 +37,7 @@ cdef class VectorField:
                     f"{self.path!r} has {items[i]!r:.40} at [{i}], not a number within ±1e100"
                 )
             largest = max(largest, fabs(numbers[i]))
-        self.given_size, self.embedding.size = size, 0
+        self.event_size, self.embedding.size = size, 0
         if not largest:
             return 0
         for i in range(size):  # so that the squares of tiny numbers do not all round to 0

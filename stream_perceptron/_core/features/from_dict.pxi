@@ -25,7 +25,7 @@ cdef int encode_dict(Encoder encoder, object x) except -1:
     try:
         add_fields(encoder, <dict>x)
     finally:
-        encoder.features.encoding = False
+        encoder.features.is_encoding = False
     return encoder.end()
 
 
@@ -36,7 +36,7 @@ cdef int encode_cached(Encoder encoder, EventCache event) except -1:
         for position in range(add_leading_numbers(encoder, event), event.size):
             add_item(encoder, position, event.items[position].key, event.items[position].value)
     finally:
-        encoder.features.encoding = False
+        encoder.features.is_encoding = False
     return encoder.end()
 
 
@@ -53,13 +53,14 @@ cdef int add_fields(Encoder encoder, dict x) except -1:
 cdef int add_field(Encoder encoder, Py_ssize_t position, object key, object value) except -1:
     """Adds a top-level field that the last event did not have in this place."""
     cdef Field field
-    cdef Py_ssize_t size = encoder.append_key(0, key)
-    encoder.fields.look_up(encoder.name, size, PLAIN, &field)
-    encoder.add(size, &field, value, 1)
+    cdef Py_ssize_t name_size = encoder.append_key(0, key)
+    encoder.fields.look_up(encoder.name, name_size, PLAIN, &field)
+    encoder.add(name_size, &field, value, 1)
     if type(key) is not str and field.row == NO_ROW:
         encoder.features.flush()
-        if encoder.features.vocabulary.find(encoder.name, size) >= 0 and values.is_integer(key):
-            encoder.fresh_integer_keys.append(int(key))
+        is_named = encoder.features.vocabulary.find(encoder.name, name_size) >= 0
+        if is_named and values.is_integer(key):
+            encoder.provisional_integer_keys.append(int(key))
     elif field.index >= 0 and position < MOST_POSITIONS:
         encoder.last_fields.reserve(position + 1)
         while len(encoder.last_keys) <= position:
@@ -92,23 +93,25 @@ cdef inline Py_ssize_t add_leading_numbers(Encoder encoder, EventCache event) no
 
 cdef inline int add_item(Encoder encoder, Py_ssize_t position, PyObject* key,
                          PyObject* value) except -1:
-    cdef Field* known = field_as_before(encoder, position, key)
+    cdef Field* expected = field_as_before(encoder, position, key)
     cdef double number
-    if known != NULL and known.row != NO_ROW and known.role <= NUMERIC and encoder.given is None:
+    cdef bint has_number_row = expected != NULL and expected.row != NO_ROW
+    has_number_row = has_number_row and expected.role <= NUMERIC
+    if has_number_row and encoder.described_values is None:
         number = plain_number(value)
         if in_range(number):
-            encoder.features.add_known(known.row, known.hash, number)
+            encoder.features.add_number_at(expected.row, expected.hash, number)
             return 0
-    return add_any_item(encoder, position, known, key, value)
+    return add_any_item(encoder, position, expected, key, value)
 
 
-cdef int add_any_item(Encoder encoder, Py_ssize_t position, Field* known, PyObject* key,
+cdef int add_any_item(Encoder encoder, Py_ssize_t position, Field* expected, PyObject* key,
                       PyObject* value) except -1:
     # The dict's references are borrowed, and Python code that runs below might drop them.
     own_key, own_value = <object>key, <object>value
-    if known == NULL or type(own_key) is not str:
+    if expected == NULL or type(own_key) is not str:
         return add_field(encoder, position, own_key, own_value)
-    cdef Field field = known[0]  # a copy, since nested fields may move the cache
+    cdef Field field = expected[0]  # a copy, since nested fields may move the cache
     return encoder.add(encoder.start_name(&field), &field, own_value, 1)
 
 

@@ -19,13 +19,13 @@ from .values import spell_number
 
 
 cdef int encode_scanned(Encoder encoder, ScannedEvent event) except -1:
-    if encoder.given is not None or encoder.vectors:
+    if encoder.described_values is not None or encoder.vectors:
         return encode_dict(encoder, event.as_dict())
     encoder.begin()
     try:
         add_values(encoder, encoder.features, event)
     finally:
-        encoder.features.encoding = False
+        encoder.features.is_encoding = False
     return encoder.end()
 
 
@@ -45,8 +45,8 @@ cdef int add_values(Encoder encoder, Features features, ScannedEvent event) exce
         value += 1
 
 
-cdef inline ScannedValue* add_usual_values(Encoder encoder, Features features,
-                                           ScannedEvent event, ScannedValue* value) noexcept:
+cdef inline ScannedValue* add_usual_values(Encoder encoder, Features features, ScannedEvent event,
+                                           ScannedValue* value) noexcept:
     """Adds numbers and categories that have their rows. Returns the first other value."""
     cdef const KeyNode* nodes = event.nodes.items
     cdef const Field* fields = encoder.fields.at(0)
@@ -64,7 +64,7 @@ cdef inline ScannedValue* add_usual_values(Encoder encoder, Features features,
             if not append_entry(&filling, field.row, NUMBER, field.hash, as_float(value)):
                 break
         elif value.type == STRING and field.role == <Role>node.role:
-            known = encoder.known_category(
+            known = encoder.cached_category_row(
                 field, event.record + value.content.text.start, value.content.text.size
             )
             if not append_entry(&filling, known, CATEGORY, field.hash, 1):
@@ -82,24 +82,24 @@ cdef inline double as_float(ScannedValue* value) noexcept:
 
 cdef int add_value(Encoder encoder, ScannedEvent event, ScannedValue* value) except -1:
     cdef Field field
-    cdef Py_ssize_t size = find_field(encoder, event.nodes, value.node, &field)
+    cdef Py_ssize_t name_size = find_field(encoder, event.nodes, value.node, &field)
     if value.position != NOT_AN_ITEM and is_placed(value.type, field.role):
-        size = encoder.append_position(size, value.position)
-        encoder.fields.look_up(encoder.name, size, field.role, &field)
+        name_size = encoder.append_position(name_size, value.position)
+        encoder.fields.look_up(encoder.name, name_size, field.role, &field)
     if field.role == IGNORED:
         return 0
     cdef const char* text
     if value.type >= STRING:
         text = event.record if value.type == STRING else event.unescaped
         text += value.content.text.start
-        return encoder.add_utf8(size, &field, text, value.content.text.size)
+        return encoder.add_utf8(name_size, &field, text, value.content.text.size)
     if field.role <= NUMERIC:
-        return encoder.add_number(size, &field, as_float(value))
+        return encoder.add_number(name_size, &field, as_float(value))
     if value.type == INTEGER:
-        return encoder.add_code(size, &field, value.content.whole)
+        return encoder.add_integer(name_size, &field, value.content.whole)
     if value.type == FLOAT:
-        return encoder.add_string(size, &field, spell_number(value.content.number))
-    return encoder.add_string(size, &field, "true" if value.content.whole else "false")
+        return encoder.add_string(name_size, &field, spell_number(value.content.number))
+    return encoder.add_string(name_size, &field, "true" if value.content.whole else "false")
 
 
 cdef inline bint is_placed(ValueType type, Role role) noexcept:
@@ -113,14 +113,14 @@ cdef Py_ssize_t find_field(Encoder encoder, KeyTree tree, int32_t index, Field* 
         out[0] = encoder.fields.at(node.field)[0]
         out.role = <Role>node.role
         return encoder.start_name(out)
-    cdef Py_ssize_t size = 0
+    cdef Py_ssize_t name_size = 0
     cdef Role inherited = PLAIN
     if node.parent != TOP:
-        size = find_field(encoder, tree, node.parent, out) + 1
-        encoder.name[size - 1], inherited = b".", out.role
-    size = encoder.append_key(size, tree.keys[index])
-    encoder.fields.look_up(encoder.name, size, inherited, out)
+        name_size = find_field(encoder, tree, node.parent, out) + 1
+        encoder.name[name_size - 1], inherited = b".", out.role
+    name_size = encoder.append_key(name_size, tree.keys[index])
+    encoder.fields.look_up(encoder.name, name_size, inherited, out)
     if inherited == IGNORED:  # nothing inside an ignored field is read, whatever its own role
         out.role = IGNORED
     node.field, node.role = out.index, out.role
-    return size
+    return name_size

@@ -38,11 +38,11 @@ cdef class Features:
     """
 
     def __cinit__(self, Py_ssize_t limit):
-        self.limit, self.budget = limit, 2**60
+        self.limit, self.byte_budget = limit, 2**60
         self.vocabulary = Vocabulary()
         self.queue = LookupQueue(self.vocabulary)
         self.entries = Table(sizeof(Entry))
-        self.places, self.opened = Table(sizeof(int32_t)), Table(sizeof(int32_t))
+        self.entry_of_row, self.changed_rows = Table(sizeof(int32_t)), Table(sizeof(int32_t))
         self.digests = Table(sizeof(uint64_t))
         self.vacant, self.vacant_bands = [], []
         self.make_room(0)
@@ -50,42 +50,45 @@ cdef class Features:
         self.keep()
 
     cdef int begin(self) except -1:
-        if self.encoding:
+        if self.is_encoding:
             raise RuntimeError("the model is in the middle of another event")
         self.is_cached = False
         if self.vocabulary.size > self.kept:
             self.vocabulary.truncate(self.kept)
-        self.fresh_named = self.fresh_hashed = self.fresh_bytes = self.fresh_slots = 0
+        self.provisional_named = self.provisional_hashed = 0
+        self.provisional_bytes = self.provisional_slots = 0
         self.is_short, self.is_large = False, self.kept >= LARGE
         self.queue.size = self.queue.text_size = self.n_digests = 0
         self.vector.size = self.vector.features = self.vector.linear = 0
         return 0
 
     cdef int keep(self) except -1:
-        """Makes the provisional rows final, in vacant rows first, and lists them in `opened`."""
+        """Makes the provisional rows final, moving them into vacant rows where there are such."""
         cdef Vocabulary vocabulary = self.vocabulary
-        cdef int32_t* places = <int32_t*>self.places.data
-        cdef int32_t row, last
-        self.n_opened = 0
+        cdef int32_t* entry_of_row = <int32_t*>self.entry_of_row.data
+        cdef int32_t row, last, index
+        self.n_changed = 0
         while self.vacant and vocabulary.size > self.kept:
             row, last = heappop(self.vacant), vocabulary.size - 1
             vocabulary.move_last(row)
-            if places[last] < self.vector.size and self.vector.entries[places[last]].row == last:
-                self.vector.entries[places[last]].row = row
-            self.note_opened(row)
+            index = entry_of_row[last]
+            if index < self.vector.size and self.vector.entries[index].row == last:
+                self.vector.entries[index].row = row
+            self.note_changed(row)
         for row in range(self.kept, vocabulary.size):
-            self.note_opened(row)
+            self.note_changed(row)
         self.kept, self.kept_text = vocabulary.size, vocabulary.text_size - vocabulary.waste
-        self.slots = self.slots or self.fresh_slots
-        self.named += self.fresh_named
-        self.hashed += self.fresh_hashed
-        self.fresh_named = self.fresh_hashed = self.fresh_bytes = self.fresh_slots = 0
+        self.slots = self.slots or self.provisional_slots
+        self.named += self.provisional_named
+        self.hashed += self.provisional_hashed
+        self.provisional_named = self.provisional_hashed = 0
+        self.provisional_bytes = self.provisional_slots = 0
         return 0
 
-    cdef int note_opened(self, int32_t row) except -1:
-        self.opened.reserve(self.n_opened + 1)
-        (<int32_t*>self.opened.data)[self.n_opened] = row
-        self.n_opened += 1
+    cdef int note_changed(self, int32_t row) except -1:
+        self.changed_rows.reserve(self.n_changed + 1)
+        (<int32_t*>self.changed_rows.data)[self.n_changed] = row
+        self.n_changed += 1
         return 0
 
     cdef Py_ssize_t used_bytes(self) noexcept:
@@ -102,8 +105,8 @@ cdef class Features:
 
     cdef bint has_room(self, Py_ssize_t cost, Py_ssize_t rows) noexcept:
         """Whether that many more rows may be named, at that cost in bytes."""
-        cdef Py_ssize_t after = self.used_bytes() + self.fresh_bytes + cost
-        cdef Py_ssize_t for_names = self.budget - self.budget // 8
+        cdef Py_ssize_t after = self.used_bytes() + self.provisional_bytes + cost
+        cdef Py_ssize_t for_names = self.byte_budget - self.byte_budget // 8
         if after <= for_names:
             return True
         # The tables never shrink, so vacant rows are the room that forgetting has made. The event's
@@ -113,7 +116,7 @@ cdef class Features:
         if self.is_legacy and vacant < self.kept // 2:  # its answers stay, unless it is stuck
             return False
         cdef Py_ssize_t wanted = self.vocabulary.size - self.kept + rows
-        return wanted <= vacant and in_use <= for_names and after <= self.budget
+        return wanted <= vacant and in_use <= for_names and after <= self.byte_budget
 
     cdef int check_size(self) except -1:
         """Holds hashed features to the limit too, though many of them share one entry."""
@@ -131,7 +134,7 @@ cdef class Features:
         cdef Py_ssize_t i, count = self.queue.size
         cdef Lookup* lookup
         cdef const char* name
-        self.queue.prefetch_all(<int32_t*>self.places.data)
+        self.queue.prefetch_all(<int32_t*>self.entry_of_row.data)
         self.queue.size = self.queue.text_size = 0
         for i in range(count):
             lookup = self.queue.lookups + i
@@ -145,24 +148,24 @@ cdef class Features:
 
     cdef int32_t new_row(self, const char* name, Py_ssize_t size, uint32_t hash,
                          Kind kind) except -2:
-        if self.named + self.fresh_named >= self.limit:
+        if self.named + self.provisional_named >= self.limit:
             return self.slot_row(name, size, kind)
         cdef Py_ssize_t cost = self.cost(size, kind)
         if not self.has_room(cost, 1):
             self.is_short = True
             return self.slot_row(name, size, kind)
-        self.places.reserve(self.vocabulary.size + 1)
-        self.fresh_named += 1
-        self.fresh_bytes += cost
+        self.entry_of_row.reserve(self.vocabulary.size + 1)
+        self.provisional_named += 1
+        self.provisional_bytes += cost
         return self.vocabulary.append(name, size, hash)
 
     cdef int32_t slot_row(self, const char* name, Py_ssize_t size, Kind kind) except -2:
-        cdef Py_ssize_t room = self.budget - self.used_bytes() - self.fresh_bytes
+        cdef Py_ssize_t room = self.byte_budget - self.used_bytes() - self.provisional_bytes
         cdef Py_ssize_t slot_bytes = SLOT_NAME_BYTES + OWN_ROW_BYTES
         slot_bytes += self.row_bytes + self.number_bytes
-        if not self.slots and not self.fresh_slots:
+        if not self.slots and not self.provisional_slots:
             # The number of slots never changes, since that would change the meaning of each.
-            self.fresh_slots = max(min(self.limit // 4, power_of_two(room // slot_bytes)), 64)
+            self.provisional_slots = max(min(self.limit // 4, power_of_two(room // slot_bytes)), 64)
         cdef char[32] slot
         cdef uint64_t digest = hash_name(name, size, 0)
         self.digests.reserve(self.n_digests + 1)
@@ -170,7 +173,7 @@ cdef class Features:
         self.n_digests += 1
         if self.n_digests == 2 * MAX_ENTRIES:  # a quick refusal; the last word is at the end
             self.check_size()
-        cdef int number = digest % (self.slots or self.fresh_slots)
+        cdef int number = digest % (self.slots or self.provisional_slots)
         size = snprintf(slot, 32, "%c#%d", INTERNAL, number)
         cdef int32_t row = self.vocabulary.find(slot, size)
         if row >= 0:
@@ -179,9 +182,9 @@ cdef class Features:
         if cost > room:
             self.is_short = True
             return NO_ROW
-        self.places.reserve(self.vocabulary.size + 1)
-        self.fresh_hashed += 1
-        self.fresh_bytes += cost
+        self.entry_of_row.reserve(self.vocabulary.size + 1)
+        self.provisional_hashed += 1
+        self.provisional_bytes += cost
         return self.vocabulary.add(slot, size)
 
     cdef int32_t open_bands(self, int32_t row, bint may_search) except -1:
@@ -201,12 +204,12 @@ cdef class Features:
             if vocabulary.find(name, len(name)) >= 0:  # another number is shown by this name too
                 return 0
         cdef int32_t first = heappop(self.vacant_bands) if self.vacant_bands else self.kept
-        self.places.reserve(self.kept + BANDS)
+        self.entry_of_row.reserve(self.kept + BANDS)
         for band, name in enumerate(names):
             vocabulary.add(name, len(name))
             if first < self.kept:
                 vocabulary.move_last(first + band)
-            self.note_opened(first + band)
+            self.note_changed(first + band)
         self.kept, self.kept_text = vocabulary.size, vocabulary.text_size - vocabulary.waste
         return first
 
@@ -223,7 +226,7 @@ cdef class Features:
         return 0
 
     cdef int forget(self, int32_t row) except -1:
-        """Vacates a named or hashed row, and lists it in `opened`. No row may be provisional."""
+        """Vacates a named or hashed row. No row may be provisional."""
         cdef Py_ssize_t size
         cdef const char* name = self.vocabulary.name(row, &size)
         if is_internal(name, size):
@@ -233,13 +236,13 @@ cdef class Features:
         self.vocabulary.vacate(row, VACANT)
         self.kept_text += len(VACANT) - size
         heappush(self.vacant, row)
-        return self.note_opened(row)
+        return self.note_changed(row)
 
     cdef int forget_bands(self, int32_t first) except -1:
         cdef int32_t row
         for row in range(first, first + BANDS):
             self.vocabulary.vacate(row, VACANT_BAND)
-            self.note_opened(row)
+            self.note_changed(row)
         self.kept_text = self.vocabulary.text_size - self.vocabulary.waste
         heappush(self.vacant_bands, first)
         return 0
@@ -279,7 +282,7 @@ cdef class Features:
         self.vocabulary.restore(saved["names"])
         if self.vocabulary.find(b"\xffbias", 5) != 0:
             raise ValueError("the first feature is not the bias")
-        self.places.reserve(self.vocabulary.size)
+        self.entry_of_row.reserve(self.vocabulary.size)
         for row in range(self.vocabulary.size):
             name = self.vocabulary.name(row, &size)
             run = run + 1 if is_vacant_name(name, size) and size == len(VACANT_BAND) else 0
@@ -322,13 +325,13 @@ cdef class LookupQueue:
         self.size += 1
         return self.size == QUEUE_LENGTH
 
-    cdef bint put_known(self, int32_t row, uint32_t field, double value) noexcept:
+    cdef bint put_number(self, int32_t row, uint32_t field, double value) noexcept:
         """A number that needs no look-up, and only has to keep its place in the order."""
         self.lookups[self.size] = Lookup(row, 0, 0, 0, field, NUMBER, value)
         self.size += 1
         return self.size == QUEUE_LENGTH
 
-    cdef void prefetch_all(self, const int32_t* places) noexcept:
+    cdef void prefetch_all(self, const int32_t* entry_of_row) noexcept:
         cdef Cell* cells = <Cell*>self.vocabulary.index.data
         cdef Span* spans = self.vocabulary.span(0)
         cdef int32_t[QUEUE_LENGTH] likely
@@ -343,7 +346,7 @@ cdef class LookupQueue:
             if cells[at].row:
                 likely[count] = cells[at].row - 1
                 prefetch(spans + likely[count])
-                prefetch(places + likely[count])
+                prefetch(entry_of_row + likely[count])
                 count += 1
         for i in range(count):
             prefetch(self.vocabulary.text.data + spans[likely[i]].start)

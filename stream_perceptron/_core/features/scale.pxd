@@ -14,7 +14,7 @@ cdef struct Statistics:
     # All doubles, so that numpy can view the table as a matrix.
     double row, count, mean, variance
     double low, high  # of the current block of values
-    double wild  # how many values in a row have been left out
+    double wild  # how many values in a row were so far out that they were left out
     double seen_at, gap, dense  # when last present; the usual gap in events; whether that is small
     double center, factor  # scaled = (value - center) * factor
     double first_band  # the row of the number's first band, or 0
@@ -27,9 +27,11 @@ cdef void refresh(Statistics* s) noexcept nogil
 
 @cython.final
 cdef class Scaler:
+    # The running statistics of each number, by which the number is scaled and banded.
     cdef Features features
-    cdef Table statistics, places
-    cdef Py_ssize_t size, n_banded
+    cdef Table statistics
+    cdef Table statistics_of_row  # 1 + the index in `statistics`, or 0
+    cdef Py_ssize_t size, n_banded  # how many numbers there are, and how many of them have bands
     cdef int64_t events
     cdef bint with_bands, tames_tails, is_legacy
 

@@ -16,6 +16,9 @@ cdef double YOUNG = 256
 cdef double MEMORY = 2000  # values; from then on a sample will do, and older ones fade
 cdef double LONG_BLOCK = 512  # values, from then on
 cdef double COLLAPSE = 4  # a standard deviation of so many times a long block's range is stale
+cdef double DENSE_GAP = 1.8, SPARSE_GAP = 2.2  # events, on average, between a number's values
+cdef double GAP_RATE = 0.01  # the least step of that average
+cdef double ROUNDING = 1e-13  # a spread below this share of the mean is rounding noise
 cdef double TINY = 1e-150  # a smaller scale could overflow the scaled value
 cdef double HEAVY = 3  # standard deviation over geometric mean; a normal number has at most 1.9
 cdef double KNEE = 1.0 / 16  # of the geometric mean
@@ -31,9 +34,9 @@ cdef inline double clip(double value, double low, double high) noexcept nogil:
 cdef void refresh(Statistics* s) noexcept nogil:
     """Standardises a number present in most events; only divides any other by its size."""
     # Two thresholds, or a number present half of the time would keep changing its meaning.
-    s.dense = s.gap < (2.2 if s.dense else 1.8)
+    s.dense = s.gap < (SPARSE_GAP if s.dense else DENSE_GAP)
     cdef double spread = sqrt(s.variance)
-    if s.dense and spread > 1e-13 * fabs(s.mean):
+    if s.dense and spread > ROUNDING * fabs(s.mean):
         s.center = s.mean
     else:
         s.center, spread = 0, sqrt(s.variance + s.mean * s.mean)
@@ -41,6 +44,7 @@ cdef void refresh(Statistics* s) noexcept nogil:
 
 
 cdef inline void restart(Statistics* s, double low, double high) noexcept nogil:
+    """Starts again, as if the values had been spread evenly from `low` to `high`."""
     s.mean, s.variance = (low + high) / 2, (high - low) * (high - low) / 12
     s.count = 1 if low == high else BLOCK
     s.low = s.high = s.mean
@@ -48,7 +52,7 @@ cdef inline void restart(Statistics* s, double low, double high) noexcept nogil:
     refresh(s)
 
 
-cdef inline void watch_youth(Statistics* s, double value) noexcept nogil:
+cdef inline void watch_first_blocks(Statistics* s, double value) noexcept nogil:
     """Restarts from the latest block of values, if an early outlier inflated the variance."""
     cdef int position = <int>s.count % <int>BLOCK
     s.low = value if position == 1 else min(s.low, value)
@@ -104,6 +108,7 @@ cdef inline bint is_indicator(const Statistics* s, double value) noexcept nogil:
 
 
 cdef inline void absorb(Statistics* s, double value, double gap) noexcept nogil:
+    """Updates the mean and variance with a value that came `gap` events after the last."""
     cdef double rate, reach, deviation = value - s.mean
     if deviation * deviation > CLAMP * CLAMP * s.variance and s.count >= BLOCK / 2:
         reach = sqrt(s.variance)
@@ -121,10 +126,10 @@ cdef inline void absorb(Statistics* s, double value, double gap) noexcept nogil:
     rate = 1 / min(s.count, MEMORY)
     s.mean += rate * deviation
     s.variance = (1 - rate) * (s.variance + rate * deviation * deviation)
-    s.gap += (gap - s.gap) * max(rate, 0.01)
+    s.gap += (gap - s.gap) * max(rate, GAP_RATE)
     if s.count <= YOUNG:
-        watch_youth(s, value)
-    if s.count <= YOUNG or <int64_t>s.count % 16 == 0:
+        watch_first_blocks(s, value)
+    if s.count <= YOUNG or <int64_t>s.count % <int64_t>BLOCK == 0:
         refresh(s)
 
 
@@ -135,14 +140,14 @@ cdef class Scaler:
     def __cinit__(self, Features features not None, bint with_bands):
         self.features, self.with_bands = features, with_bands
         self.statistics = Table(sizeof(Statistics))
-        self.places = Table(sizeof(int32_t))  # for each feature, its row of statistics + 1
+        self.statistics_of_row = Table(sizeof(int32_t))
         features.number_bytes = sizeof(Statistics)
 
     cdef void transform(self) noexcept:
         """Scales the vector's numbers in place."""
         cdef Statistics* statistics = self.at(0)
-        cdef int32_t* places = <int32_t*>self.places.data
-        cdef Py_ssize_t i, known = self.places.capacity
+        cdef int32_t* statistics_of_row = <int32_t*>self.statistics_of_row.data
+        cdef Py_ssize_t i, known = self.statistics_of_row.capacity
         cdef Entry* entry
         cdef Statistics* s
         cdef double value
@@ -151,7 +156,7 @@ cdef class Scaler:
             if entry.kind != NUMBER:
                 continue
             entry.given = value = entry.value
-            entry.statistics = places[entry.row] if entry.row < known else 0
+            entry.statistics = statistics_of_row[entry.row] if entry.row < known else 0
             s = statistics + entry.statistics - 1
             if entry.statistics and s.factor > 0:
                 value = (tamed(s, value) - s.center) * s.factor
@@ -188,7 +193,7 @@ cdef class Scaler:
         cdef double value
         self.events += 1
         cdef double now = self.events
-        cdef double enough = INFINITY if is_sampled(self.events) else MEMORY
+        cdef double most_count = INFINITY if is_sampled(self.events) else MEMORY
         for i in range(self.features.vector.features):
             entry = self.features.vector.entries + i
             if entry.kind != NUMBER:
@@ -197,7 +202,7 @@ cdef class Scaler:
                 self.start(entry.row, entry.given)
                 continue
             s = self.at(entry.statistics - 1)
-            if s.count < enough or s.wild > 0:
+            if s.count < most_count or s.wild > 0:
                 value = tamed(s, entry.given)
                 absorb(s, value, now - s.seen_at)
                 if s.count > YOUNG and not s.wild and not self.is_legacy:
@@ -213,21 +218,23 @@ cdef class Scaler:
 
     cdef int start(self, int32_t row, double value) except -1:
         self.statistics.reserve(self.size + 1)
-        self.places.reserve(row + 1)
+        self.statistics_of_row.reserve(row + 1)
         cdef Statistics* s = self.at(self.size)
         memset(s, 0, sizeof(Statistics))
         s.row, s.seen_at, s.gap = row, self.events, 2
         restart(s, value, value)
         self.features.numbers = self.size = self.size + 1
-        (<int32_t*>self.places.data)[row] = self.size
+        (<int32_t*>self.statistics_of_row.data)[row] = self.size
         return 0
 
     cdef tuple band_range(self, int32_t row, int band):
         """The band's ends in the number's own units, with None for an open end."""
-        cdef int32_t place = (<int32_t*>self.places.data)[row] if row < self.places.capacity else 0
-        if not place or not self.at(place - 1).factor:
+        if row >= self.statistics_of_row.capacity:
             return None
-        cdef Statistics* s = self.at(place - 1)
+        cdef int32_t index = (<int32_t*>self.statistics_of_row.data)[row]
+        if not index or not self.at(index - 1).factor:
+            return None
+        cdef Statistics* s = self.at(index - 1)
         return (
             unscaled(s, (band - BANDS / 2.0) * BAND_WIDTH) if band > 0 else None,
             unscaled(s, (band + 1 - BANDS / 2.0) * BAND_WIDTH) if band < BANDS - 1 else None,
@@ -235,17 +242,17 @@ cdef class Scaler:
 
     cdef int forget(self, int32_t row) except -1:
         """Drops the row's statistics and bands, if it has any."""
-        cdef int32_t* places = <int32_t*>self.places.data
-        if row >= self.places.capacity or not places[row]:
+        cdef int32_t* statistics_of_row = <int32_t*>self.statistics_of_row.data
+        if row >= self.statistics_of_row.capacity or not statistics_of_row[row]:
             return 0
-        cdef Statistics* s = self.at(places[row] - 1)
+        cdef Statistics* s = self.at(statistics_of_row[row] - 1)
         if s.first_band:
             self.features.forget_bands(<int32_t>s.first_band)
             self.n_banded -= 1
         self.features.numbers = self.size = self.size - 1
         s[0] = self.at(self.size)[0]
-        places[<int32_t>s.row] = places[row]
-        places[row] = 0
+        statistics_of_row[<int32_t>s.row] = statistics_of_row[row]
+        statistics_of_row[row] = 0
         return 0
 
     cdef dict dump(self):
@@ -256,7 +263,7 @@ cdef class Scaler:
         cdef Statistics* s
         self.events = saved["events"]
         self.features.numbers = self.size = self.statistics.restore(saved["statistics"])
-        self.places, self.n_banded = Table(sizeof(int32_t)), 0
+        self.statistics_of_row, self.n_banded = Table(sizeof(int32_t)), 0
         for i in range(self.size):
             s = self.at(i)
             if not (0 < s.row < rows and (s.first_band == 0 or 0 < s.first_band <= rows - BANDS)):
@@ -265,8 +272,8 @@ cdef class Scaler:
                 raise ValueError("the scaler's statistics are out of range")
             if not (s.knee == 0 or s.knee >= KNEE * TINY):
                 raise ValueError("the scaler has a knee that is out of range")
-            self.places.reserve(<int32_t>s.row + 1)
-            (<int32_t*>self.places.data)[<int32_t>s.row] = i + 1
+            self.statistics_of_row.reserve(<int32_t>s.row + 1)
+            (<int32_t*>self.statistics_of_row.data)[<int32_t>s.row] = i + 1
             self.n_banded += s.first_band > 0
         return 0
 

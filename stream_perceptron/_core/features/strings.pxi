@@ -40,12 +40,13 @@ cdef inline bint is_ascii(const char* text, Py_ssize_t size) noexcept nogil:
 
 def is_read_as_time(str text not None, bint is_legacy):
     """Whether an `AutoPerceptron` takes the text for a time without being told."""
-    cdef Moment moment
+    cdef TimeParts parts
     utf8 = text.encode(errors="replace")
-    return find_moment(utf8, len(utf8), is_legacy, &moment)
+    return find_time(utf8, len(utf8), is_legacy, &parts)
 
 
-cdef bint find_moment(const char* text, Py_ssize_t size, bint is_legacy, Moment* out) except -1:
+cdef bint find_time(const char* text, Py_ssize_t size, bint is_legacy, TimeParts* out) except -1:
+    """Whether the text is unmistakably a time, whose parts are then written to `out`."""
     if read_iso(text, size, out):
         return True
     if is_legacy or not 8 <= size <= 64 or not has_year(text, size):
@@ -70,14 +71,14 @@ cdef bint has_year(const char* text, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline int two_digits(const char* text, const char* end) noexcept nogil:
-    """Their value, or a number that is too large for any part of a date."""
+    """The digits' value, or a number that is too large for any part of a date."""
     if end - text < 2 or not (b"0" <= text[0] <= b"9" and b"0" <= text[1] <= b"9"):
         return 10000
     return 10 * (text[0] - 48) + text[1] - 48
 
 
 cdef int weekday_of(const char* text, const char* end) noexcept nogil:
-    """Of the YYYY-MM-DD that the text starts with, or -1."""
+    """The weekday of the YYYY-MM-DD that the text starts with, or -1."""
     if end - text < 10 or text[4] != b"-" or text[7] != b"-":
         return -1
     cdef int year = 100 * two_digits(text, end) + two_digits(text + 2, end)
@@ -90,7 +91,7 @@ cdef int weekday_of(const char* text, const char* end) noexcept nogil:
 
 
 cdef int hour_of(const char* text, const char* end) noexcept nogil:
-    """Of HH:MM, which may go on with seconds, their fraction and a zone; or -1."""
+    """The hour of HH:MM, which may go on with seconds, their fraction and a zone; or -1."""
     cdef int hour = two_digits(text, end)
     if hour > 23 or end - text < 5 or text[2] != b":" or two_digits(text + 3, end) > 59:
         return -1
@@ -100,7 +101,7 @@ cdef int hour_of(const char* text, const char* end) noexcept nogil:
     return hour if text == end else -1
 
 
-cdef bint read_iso(const char* text, Py_ssize_t size, Moment* out) noexcept nogil:
+cdef bint read_iso(const char* text, Py_ssize_t size, TimeParts* out) noexcept nogil:
     """Whether the text is an ISO 8601 date, time with seconds, or both. The zone is ignored."""
     cdef const char* end = text + size
     if not 8 <= size <= 40 or not b"0" <= text[0] <= b"9":

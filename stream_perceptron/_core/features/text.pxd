@@ -18,13 +18,14 @@ cdef struct Token:
 
 @cython.final
 cdef class Tokenizer:
+    # Splits one text at a time.
     cdef Table folded  # the text in lower case and NFC, and then spaces
     cdef Table facts  # of each of those bytes: IS_SOLID and the like
     cdef bint is_legacy  # whether a phrase in Khmer or Burmese stays one token
-    cdef Py_ssize_t size, at
+    cdef Py_ssize_t size, at  # of the folded text, and how far it has been split
     cdef uint64_t was_solid, was_letter  # 0 or 1, for the byte before `at`
     cdef const char* unfinished  # the start of the token that has that byte
-    cdef Token last_unspaced
+    cdef Token last_unspaced  # the last character of a script without spaces, to make a pair with
     cdef Token[MOST_TOKENS] tokens
 
     cdef int begin(self, const char* text, Py_ssize_t size) except -1

@@ -11,9 +11,10 @@ from .vocabulary cimport Ages, Features, Vocabulary
 
 @cython.final
 cdef class KnownFields:
+    # The fields that the model has learned from.
     cdef Features features
     cdef Vocabulary paths
-    cdef bytearray marks
+    cdef bytearray marks  # a bit for each field that was learned while features were hashed
 
     cdef bint has(self, bytes path) except -1
     cdef bint is_marked(self, uint32_t field) except -1
@@ -24,6 +25,7 @@ cdef class KnownFields:
 
 @cython.final
 cdef class Witness:
+    # Tells the judge of new categories.
     cdef Features features
     cdef dict by_field, suspects
 
@@ -36,34 +38,35 @@ cdef class Witness:
 cdef class Vectorizer:
     cdef Vector* vector
     cdef Py_ssize_t rows  # rows from here on are unseen features, which have no weights yet
-    cdef EventCache cache
-    cdef bint lacks_bands
     cdef bint has_unseen  # whether the vector has such a row
     cdef bint is_short  # whether the budget turned away a feature of the event last kept
     cdef int32_t* blank  # after `keep` or `learn`, the rows that need their starting weights
     cdef int32_t* column_rows  # after `bind_columns`, the row of each column
-    cdef int n_embeddings  # how many there are for members of their own; otherwise 0
+    cdef int n_embeddings  # the `vector=` fields that have members of their own
     cdef readonly bint is_legacy  # whether values are read as they were up to state format 2
     cdef bint is_verbatim  # whether a row of numbers is its own vector, and `learn` does nothing
 
     cdef Features features
     cdef Encoder encoder
+    cdef EventCache cache
+    cdef bint lacks_bands  # whether the vector's bands have yet to be appended
     cdef Scaler scaler
     cdef list crosses
     cdef Ages ages
-    cdef KnownFields known
+    cdef KnownFields known_fields
     cdef Witness witness
     cdef dict marks_by_field  # the names of features such as `v=NA`, by their field's hash
     cdef list stale_marks  # those of the fields in which the event last kept had the first number
-    cdef Table column_table
-    cdef Py_ssize_t width
-    cdef Py_ssize_t encoded  # how many entries came straight from the event's values
+    cdef Table column_table  # the row of each bound column, and then the hash of each
+    cdef Py_ssize_t width  # the number of bound columns
+    cdef Py_ssize_t n_direct_entries  # those that came from the event's values, and not a cross
     cdef int64_t forget_after
-    cdef bint has_bias, infers, has_forgotten
+    cdef bint infers  # whether times and heavy tails are looked for
+    cdef bint has_bias, has_forgotten
 
     cdef int configure(self, settings) except -1
     cdef int set_reading(self, bint infers, bint is_legacy) except -1
-    cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1
+    cdef int set_budget(self, Py_ssize_t byte_budget, Py_ssize_t row_bytes) except -1
     cdef Py_ssize_t used_bytes(self) noexcept
 
     cdef int encode(self, object x) except -1
@@ -88,10 +91,10 @@ cdef class Vectorizer:
     cdef int encode_unless_cached(self, object x) except -1
     cdef inline int read(self, object x) except -1
     cdef int finish(self) except -1
-    cdef dict given(self, x)
+    cdef dict values_by_field(self, x)
     cdef int note_marks(self) except -1
     cdef int forget_marks(self) except -1
     cdef int forget(self, int32_t row) except -1
     cdef dict vector_sizes(self)
     cdef int set_vector_sizes(self, dict sizes) except -1
-    cdef Py_ssize_t publish(self) noexcept
+    cdef Py_ssize_t publish_rows(self) noexcept

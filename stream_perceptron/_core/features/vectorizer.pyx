@@ -28,7 +28,7 @@ cdef class Vectorizer:
         self.features = Features(settings.max_features)
         self.vector, self.rows = &self.features.vector, self.features.kept
         self.scaler = Scaler(self.features, with_bands) if settings.scale else None
-        self.known, self.witness = KnownFields(self.features), Witness(self.features)
+        self.known_fields, self.witness = KnownFields(self.features), Witness(self.features)
         self.marks_by_field, self.stale_marks = {}, []
         self.has_bias, self.infers = settings.fit_bias, settings.infers
         self.column_table, self.cache = Table(sizeof(int32_t)), EventCache()
@@ -79,11 +79,11 @@ cdef class Vectorizer:
     def judge(self, judge):
         self.encoder.judge = judge
 
-    cdef int set_budget(self, Py_ssize_t budget, Py_ssize_t row_bytes) except -1:
-        """Keeps `used_bytes` within `budget`, where each row costs the model `row_bytes`."""
+    cdef int set_budget(self, Py_ssize_t byte_budget, Py_ssize_t row_bytes) except -1:
+        """Keeps `used_bytes` within `byte_budget`, where each row costs the model `row_bytes`."""
         if self.ages is not None:
             row_bytes += sizeof(Age)
-        self.features.budget, self.features.row_bytes = budget, row_bytes
+        self.features.byte_budget, self.features.row_bytes = byte_budget, row_bytes
         return 0
 
     cdef Py_ssize_t used_bytes(self) noexcept:
@@ -97,7 +97,7 @@ cdef class Vectorizer:
 
     cdef int encode_and_cache(self, object x) except -1:
         """As `encode`, for an event that is likely to come again at once."""
-        if type(x) is not dict or self.features.encoding:
+        if type(x) is not dict or self.features.is_encoding:
             return self.encode(x)
         if self.features.is_cached and self.cache.is_same(<dict>x):
             return 0
@@ -122,7 +122,7 @@ cdef class Vectorizer:
         """Scales the encoded entries, and appends those that follow from them."""
         cdef Vector* vector = self.vector
         cdef Py_ssize_t i, room = 1
-        self.encoded = vector.size
+        self.n_direct_entries = vector.size
         if self.scaler is not None:
             self.scaler.transform()
             room += vector.size  # for their bands
@@ -158,48 +158,48 @@ cdef class Vectorizer:
         self.is_short, self.features.is_cached = self.features.is_short, False
         # The judge runs Python code, which Ctrl-C can end, so it goes before any change.
         if self.has_unseen or self.witness.suspects:
-            self.witness.examine(self.encoder.judge, self.encoded)
+            self.witness.examine(self.encoder.judge, self.n_direct_entries)
         for vector in self.encoder.vectors:
-            vector.learned_size = vector.learned_size or vector.given_size
+            vector.learned_size = vector.learned_size or vector.event_size
         if not self.has_unseen:
             return 0
-        if self.marks_by_field or self.encoder.fresh_marks:
+        if self.marks_by_field or self.encoder.provisional_marks:
             self.note_marks()
         self.features.keep()
         self.has_unseen = False
-        self.encoder.integer_keys.update(self.encoder.fresh_integer_keys)
-        cdef Py_ssize_t count = self.publish()
+        self.encoder.integer_keys.update(self.encoder.provisional_integer_keys)
+        cdef Py_ssize_t count = self.publish_rows()
         for i in range(count):
             self.encoder.fields.set_row(self.blank[i], self.blank[i])
-            self.known.add(self.blank[i])
+            self.known_fields.add(self.blank[i])
             if self.ages is not None:
                 self.ages.touch(self.blank[i])
         return count
 
     cdef Py_ssize_t learn(self, double weight) except -1:
         """Takes in the event last kept. Returns the number of `blank` rows."""
-        self.features.n_opened = 0
+        self.features.n_changed = 0
         if self.scaler is not None and weight:
             self.scaler.learn()
         if self.features.slots:
-            self.known.mark_entries()
+            self.known_fields.mark_entries()
         if self.ages is not None:
             self.ages.learn()
             for row in self.ages.expire(self.forget_after) or ():
                 self.forget(row)
         if self.stale_marks:
             self.forget_marks()
-        return self.publish()
+        return self.publish_rows()
 
     cdef int note_marks(self) except -1:
         """Follows features such as `v=NA`, which meant "missing" if a number comes in `v`."""
         cdef Entry* entries = self.vector.entries
         cdef Py_ssize_t i
-        for field, name in self.encoder.fresh_marks:
+        for field, name in self.encoder.provisional_marks:
             if self.features.vocabulary.find(name, len(name)) >= self.features.kept:
                 if len(self.marks_by_field) < MOST_FIELDS:
                     self.marks_by_field.setdefault(field, set()).add(name)
-        for i in range(self.encoded):
+        for i in range(self.n_direct_entries):
             if entries[i].kind == NUMBER and entries[i].row >= self.features.kept:
                 self.stale_marks += self.marks_by_field.pop(entries[i].field, ())
         return 0
@@ -225,9 +225,10 @@ cdef class Vectorizer:
         self.has_forgotten = True
         return 0
 
-    cdef Py_ssize_t publish(self) noexcept:
-        self.rows, self.blank = self.features.kept, <int32_t*>self.features.opened.data
-        return self.features.n_opened
+    cdef Py_ssize_t publish_rows(self) noexcept:
+        """Updates `rows` and `blank`, and returns the number of blank rows."""
+        self.rows, self.blank = self.features.kept, <int32_t*>self.features.changed_rows.data
+        return self.features.n_changed
 
     cdef bint bind_columns(self, list keys) except -1:
         """Whether `encode_row` can take rows with these columns. Ask again after `blank` rows."""
@@ -271,8 +272,8 @@ cdef class Vectorizer:
         cdef Encoder encoder = self.encoder
         encoder.reset()
         rows = [self.features.row(encoder.name, encoder.append_key(0, key), NUMBER) for key in keys]
-        encoder.fresh_integer_keys[:] = [key for key in keys if type(key) is int]
-        self.has_unseen, self.encoded = self.features.vocabulary.size > self.rows, 0
+        encoder.provisional_integer_keys[:] = [key for key in keys if type(key) is int]
+        self.has_unseen, self.n_direct_entries = self.features.vocabulary.size > self.rows, 0
         return rows
 
     cdef object key(self, Py_ssize_t row):
@@ -297,7 +298,7 @@ cdef class Vectorizer:
         self.features.begin()
         if any([values.is_within(path, str(key)) for path in self.vector_sizes()]):
             return True
-        return self.known.has(self.encoder.path_of(key))
+        return self.known_fields.has(self.encoder.path_of(key))
 
     def band_range(self, name):
         """For a band's name, such as `@3:amount`: its field, and its ends in that field's units.
@@ -306,7 +307,7 @@ cdef class Vectorizer:
         """
         if type(name) is not str or not name.startswith("@"):
             return None
-        self.features.begin()
+        self.features.begin()  # drops the provisional rows of the last prediction
         internal = b"\xff" + name.encode(errors="replace")
         if self.features.vocabulary.find(internal, len(internal)) < 0:
             return None
@@ -326,7 +327,7 @@ cdef class Vectorizer:
 
     def describe(self, x):
         """The path and the value as given, for each hash in the `field` of the event's entries."""
-        given = self.given(x)
+        given = self.values_by_field(x)
         described = {
             field: (path, found[0] if len(found) == 1 else found)
             for field, (path, found) in given.items()
@@ -345,18 +346,19 @@ cdef class Vectorizer:
 
     def unseen_fields(self, x):
         """The paths of the event's values that come from no field the model knows."""
-        given = self.given(x)
-        marked = {path for field, (path, _) in given.items() if self.known.is_marked(field)}
+        given = self.values_by_field(x)
+        marked = {path for field, (path, _) in given.items() if self.known_fields.is_marked(field)}
         paths = dict.fromkeys([path for path, _ in given.values() if path not in marked])
         return [path for path in paths if not self.has_field(path)]
 
-    cdef dict given(self, x):
+    cdef dict values_by_field(self, x):
+        """Each field's path and its values as they came, by the field's hash."""
         self.features.begin()
-        self.encoder.given = given = {}
+        self.encoder.described_values = given = {}
         try:
             self.read(x)
         finally:
-            self.encoder.given = None
+            self.encoder.described_values = None
         return given
 
     cdef dict vector_sizes(self):
@@ -384,7 +386,7 @@ cdef class Vectorizer:
         return self.features.dump() | {
             "integer_keys": sorted(self.encoder.integer_keys),
             "scaler": None if self.scaler is None else self.scaler.dump(),
-            "marks": None if self.known.marks is None else bytes(self.known.marks),
+            "marks": None if self.known_fields.marks is None else bytes(self.known_fields.marks),
             "ages": None if self.ages is None else self.ages.dump(),
             "has_forgotten": self.has_forgotten,
             "infers": self.infers,
@@ -404,7 +406,7 @@ cdef class Vectorizer:
         self.rows, self.has_unseen = self.features.kept, False
         self.encoder.fields.find_rows()
         self.encoder.integer_keys = set(saved["integer_keys"])
-        self.known.restore(saved["marks"])
+        self.known_fields.restore(saved["marks"])
         self.set_reading(self.infers and saved["infers"], saved["is_legacy"])
         self.set_vector_sizes(saved["vector_sizes"])
         for name in map(str.encode, saved["mark_features"]):

@@ -57,11 +57,11 @@ cdef inline Py_ssize_t field_size(const char* name, Py_ssize_t size, uint32_t fi
     return -1
 
 
-cdef struct Span:
+cdef struct Span:  # where a name lies in the vocabulary's text
     uint32_t start, size
 
 
-cdef struct Cell:
+cdef struct Cell:  # of the hash index
     uint32_t hash
     int32_t row  # plus one, so that an empty cell is zeros
 
@@ -81,8 +81,9 @@ cdef inline bint is_vacant_name(const char* name, Py_ssize_t size) noexcept nogi
 
 @cython.final
 cdef class Vocabulary:
+    # Names, each with its row.
     cdef Table text, spans, index
-    cdef Py_ssize_t size
+    cdef Py_ssize_t size  # the number of rows
     cdef Py_ssize_t text_size, waste  # bytes of `text` in use, and those of them that are dead
     cdef bint in_order  # whether the names lie end to end, by row
     cdef uint64_t seed
@@ -106,6 +107,7 @@ cdef class Vocabulary:
         return <Span*>self.spans.data + row
 
     cdef inline const char* name(self, Py_ssize_t row, Py_ssize_t* size) noexcept:
+        """The row's name, whose size in bytes is written to `size`."""
         cdef Span* span = self.span(row)
         size[0] = span.size
         return self.text.data + span.start
@@ -136,7 +138,7 @@ cdef enum:
     QUEUE_LENGTH = 32
 
 
-cdef struct Lookup:
+cdef struct Lookup:  # a feature that waits to be added; its name lies in the queue's `text`
     int32_t row  # or NO_ROW, if the name is still to be looked up
     uint32_t start, size, hash, field
     Kind kind
@@ -145,6 +147,7 @@ cdef struct Lookup:
 
 @cython.final
 cdef class LookupQueue:
+    # Batches the look-ups in a large vocabulary, so that their cache misses overlap.
     cdef Vocabulary vocabulary
     cdef Lookup[QUEUE_LENGTH] lookups
     cdef Table text
@@ -152,8 +155,8 @@ cdef class LookupQueue:
 
     cdef bint put(self, const char* name, Py_ssize_t size, Kind kind, uint32_t field,
                   double value) except -1
-    cdef bint put_known(self, int32_t row, uint32_t field, double value) noexcept
-    cdef void prefetch_all(self, const int32_t* places) noexcept
+    cdef bint put_number(self, int32_t row, uint32_t field, double value) noexcept
+    cdef void prefetch_all(self, const int32_t* entry_of_row) noexcept
 
 
 cdef enum:
@@ -164,21 +167,21 @@ cdef enum:
 
 cdef struct Filling:  # a copy of the vector's state, which a tight loop keeps in registers
     Entry* entries
-    int32_t* places
+    int32_t* entry_of_row
     Py_ssize_t size, most
 
 
 cdef inline bint append_entry(Filling* filling, int32_t row, Kind kind, uint32_t field,
                               double value) noexcept:
     """The usual case of `add_to_row`: there is room, and the row is known and not yet there."""
-    cdef Py_ssize_t place, size = filling.size
+    cdef Py_ssize_t index, size = filling.size
     if row <= BIAS_ROW or size >= filling.most:
         return False
-    place = filling.places[row]
-    if place != size:
-        if place < size and filling.entries[place].row == row:
+    index = filling.entry_of_row[row]
+    if index != size:
+        if index < size and filling.entries[index].row == row:
             return False
-        filling.places[row] = size
+        filling.entry_of_row[row] = size
     cdef Entry* entry = filling.entries + size
     entry.row, entry.field, entry.kind, entry.value = row, field, kind, 0.0 + value  # no −0
     filling.size = size + 1
@@ -187,26 +190,30 @@ cdef inline bint append_entry(Filling* filling, int32_t row, Kind kind, uint32_t
 
 @cython.final
 cdef class Features:
+    # The row of each feature, and the vector of the event at hand. An event's new rows are
+    # provisional until it is learned.
     cdef Vocabulary vocabulary
     cdef Vector vector
     cdef Table entries
-    cdef Table places  # for each row, the index of its entry in the vector, if it has one
-    cdef Table opened  # the rows that were just named or vacated, which need starting weights
-    cdef Py_ssize_t n_opened
+    cdef Table entry_of_row  # for each row, the index of its entry in the vector, if it has one
+    cdef Table changed_rows  # the rows that were just named or vacated, which need starting weights
+    cdef Py_ssize_t n_changed
     cdef Entry discarded  # takes the value of a feature that has no row
     cdef LookupQueue queue
     cdef bint is_large  # whether the vocabulary is too large for the processor's cache
-    cdef bint encoding  # whether an event is in the middle of being encoded
+    cdef bint is_encoding  # whether an event is in the middle of being encoded
     cdef bint is_cached  # whether the vector is still that of the event in the `EventCache`
     cdef Py_ssize_t limit  # on named features
     cdef Py_ssize_t slots  # how many hashed rows there may be; 0 until one is needed
-    cdef Py_ssize_t budget, row_bytes, number_bytes, numbers
+    cdef Py_ssize_t byte_budget
+    cdef Py_ssize_t row_bytes  # what each row costs the model
+    cdef Py_ssize_t number_bytes, numbers  # what a scaled number costs on top; how many there are
     cdef Py_ssize_t kept, kept_text  # the rows that are final, and the bytes of their names
     cdef Py_ssize_t named, hashed  # how many of those rows are of each sort
-    cdef Py_ssize_t fresh_named, fresh_hashed, fresh_bytes, fresh_slots  # provisional additions
+    cdef Py_ssize_t provisional_named, provisional_hashed, provisional_bytes, provisional_slots
     cdef Table digests  # of the names of the event's hashed features, repeats included
     cdef Py_ssize_t n_digests
-    cdef bint is_legacy
+    cdef bint is_legacy  # see Vectorizer
     cdef bint is_short  # whether the budget has turned away one of the event's features
     cdef list vacant, vacant_bands  # heaps of rows, and of the first rows of blocks of bands
 
@@ -222,7 +229,7 @@ cdef class Features:
     cdef int check_size(self) except -1
     cdef int32_t open_bands(self, int32_t row, bint may_search) except -1
     cdef int find_vacant_run(self) except -1
-    cdef int note_opened(self, int32_t row) except -1
+    cdef int note_changed(self, int32_t row) except -1
     cdef int forget(self, int32_t row) except -1
     cdef int forget_bands(self, int32_t first) except -1
     cdef int make_room(self, Py_ssize_t more) except -1
@@ -239,10 +246,10 @@ cdef class Features:
             return self.flush() if self.queue.put(name, size, kind, field, value) else 0
         return self.add_to_row(self.row(name, size, kind), kind, field, value)
 
-    cdef inline int add_known(self, int32_t row, uint32_t field, double value) except -1:
+    cdef inline int add_number_at(self, int32_t row, uint32_t field, double value) except -1:
         """As `add`, for a number that has its row."""
         if self.is_large and self.queue.size:
-            return self.flush() if self.queue.put_known(row, field, value) else 0
+            return self.flush() if self.queue.put_number(row, field, value) else 0
         self.entry(row, NUMBER, field).value += value
         return 0
 
@@ -262,21 +269,21 @@ cdef class Features:
         """The caller writes `size` back to the vector. There is no room while look-ups wait."""
         cdef Py_ssize_t most = min(self.entries.capacity - 1, <Py_ssize_t>MAX_ENTRIES)
         return Filling(
-            self.vector.entries, <int32_t*>self.places.data, self.vector.size,
+            self.vector.entries, <int32_t*>self.entry_of_row.data, self.vector.size,
             0 if self.queue.size else most,
         )
 
     cdef inline Entry* entry(self, int32_t row, Kind kind, uint32_t field) except NULL:
-        """The row's entry, appended if it is new. `places` is a sparse set, never cleared."""
+        """The row's entry, appended if it is new. `entry_of_row` is a sparse set, never cleared."""
         if row == NO_ROW:
             return &self.discarded
-        cdef int32_t* place = <int32_t*>self.places.data + row
+        cdef int32_t* index = <int32_t*>self.entry_of_row.data + row
         cdef Py_ssize_t size = self.vector.size
         # Most fields keep their place from event to event, and a store here holds up later loads.
-        if kind == TOKEN or place[0] != size:
-            if self.vector.entries[min(<Py_ssize_t>place[0], size)].row == row and place[0] < size:
-                return self.vector.entries + place[0]
-            place[0] = size
+        if kind == TOKEN or index[0] != size:
+            if self.vector.entries[min(<Py_ssize_t>index[0], size)].row == row and index[0] < size:
+                return self.vector.entries + index[0]
+            index[0] = size
         if size + 1 >= self.entries.capacity or size >= MAX_ENTRIES:
             self.make_room(0)
         cdef Entry* entry = self.vector.entries + size
@@ -292,9 +299,10 @@ cdef struct Age:
 
 @cython.final
 cdef class Ages:
+    # The rows in the order in which they were last learned, for `forget_after`.
     cdef Features features
     cdef Table table
-    cdef int64_t now
+    cdef int64_t now  # counts learned events
 
     cdef int touch(self, int32_t row) except -1
     cdef void drop(self, int32_t row) noexcept

@@ -30,7 +30,7 @@ cdef class Witness:
         cdef Features features = self.features
         cdef Py_ssize_t i
         cdef Entry entry
-        features.encoding = True  # a log handler may call the model
+        features.is_encoding = True  # a log handler may call the model
         try:
             for i in range(entries):
                 entry = features.vector.entries[i]
@@ -39,11 +39,11 @@ cdef class Witness:
                 elif entry.kind == CATEGORY and self.suspects:
                     self.add_repeat(entry)
             # The model has a warning of its own for hashing that the budget brings about.
-            if features.fresh_hashed and not (features.slots or features.is_short):
-                named = features.named + features.fresh_named
+            if features.provisional_hashed and not (features.slots or features.is_short):
+                named = features.named + features.provisional_named
                 log.warning("%s features are named; new ones now share hashed slots", named)
         finally:
-            features.encoding = False
+            features.is_encoding = False
         return 0
 
     cdef int add_category(self, object judge, Entry entry) except -1:
