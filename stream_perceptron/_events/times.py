@@ -24,7 +24,7 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _YEAR, _DAY, _NAME = r"(?P<year>\d{4})", r"(?P<day>\d\d?)", r"(?P<month>[a-z]{3,9})\.?"
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r"(?:\s?(?P<half>[ap])m)?"
+    r"(?:[ \u00a0\u202f]?(?P<half>[ap])m)?"
     r"(?: ?(?P<zone>[a-z]{1,5}))?(?: ?(?P<offset>[+-]\d\d(?::?\d\d)?))?"
     r"(?: [a-z]{2,5}| \([a-z ]+\)|\[(?P<region>[\w/+-]+)\])?"
 )

@@ -256,7 +256,6 @@ ARGUMENTS: dict[str, Argument[Any]] = {
 OPTIONS = {name: argument.option for name, argument in ARGUMENTS.items() if argument.option}
 # What a model that has already learned can take on.
 MUTABLE = frozenset(name for name, option in OPTIONS.items() if option.may_change)
-MUTABLE -= {"datetime", "vector"}  # until the constructors have them
 # The arguments that name fields.
 ROLES = ("text", "categorical", "numeric", "datetime", "vector", "ignore")
 
