@@ -14,6 +14,7 @@ from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.checkpoint import Checkpoint, pack_checkpoint
 from stream_perceptron._state.companions import INBOX, WAITING, Needs, beside, needs_of
 from stream_perceptron._state.file import WriterLock, read_file, write_atomically
+from stream_perceptron._state.marks import StoreMark
 from stream_perceptron._state.versions import Versions
 
 from .store import Progress, Store
@@ -79,6 +80,10 @@ class FileStore(Store):
 
     def save_before_the_next_event(self) -> None:
         self.is_urgent, self.is_new = True, False
+
+    def kept_marks(self) -> list[StoreMark] | None:
+        needs = self.needs  # the writing thread may set it meanwhile
+        return None if needs is None else [mark for _, mark in needs if mark is not None]
 
     def _last_write_has_ended(self, wait: bool) -> bool:
         if self.writing is None:

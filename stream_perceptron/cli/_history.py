@@ -1,5 +1,6 @@
 """The `history` and `rollback` commands."""
 
+import contextlib
 import datetime
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import click
 
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.times import to_seconds
+from stream_perceptron._state.companions import needs_of
 from stream_perceptron._state.file import WriterLock, read_file
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._state.versions import KeptVersion, Versions
@@ -15,6 +17,7 @@ from stream_perceptron._text import printable
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._loop.report import saved_report
 from stream_perceptron.connectors._sinks.sink import ENCODER
+from stream_perceptron.connectors._waiting.store import WaitingStore
 
 from . import _log, _running, _terminal
 from ._options.declaring import Command, flag, option
@@ -64,11 +67,19 @@ def rollback(state: str, to: str) -> None:
         with WriterLock(Path(state)):
             chosen = _choose(versions.oldest_first(), to.strip(), state)
             facts = _facts(chosen)  # a damaged version is refused here
+            _check_waiting_events(chosen, Path(state))
             replaced = versions.make_present(chosen)
         told = f"{state} is now version {chosen.number}, of {facts['events']:,} events."
         if replaced is not None:
             told += f" To undo this, roll back to version {replaced.number}."
         _log.say(printable(told))
+
+
+def _check_waiting_events(version: KeptVersion, state: Path) -> None:
+    """Refuses a version that could not go on, for lack of its waiting events."""
+    with contextlib.closing(WaitingStore(state)) as store:
+        for needs in needs_of(version.path.read_bytes()):
+            store.check(needs.mark)
 
 
 def _versions_of(state: str) -> Versions:

@@ -1,0 +1,1 @@
+"""Keeps the events that wait for labels on disk, once they are too many for a checkpoint."""

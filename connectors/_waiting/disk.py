@@ -1,0 +1,279 @@
+"""The older entries of one table of the join, in SQLite.
+
+A row is never changed, so every checkpoint that is kept finds the table as it was:
+
+- Each entry has a place, a number that is never used again, even after a kill or a rollback.
+- A checkpoint lists the spans of places that are its own. Removing the oldest entry only moves the
+  start of the first span.
+- Any other change is a row of its own, which also takes a place, and counts only within the spans.
+
+The index of ids is split into epochs of consecutive places, so that a write touches only the newest
+few megabytes of it. A Bloom filter for each epoch says which epochs a lookup has to try.
+"""
+
+import secrets
+import sqlite3
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from crc32c import crc32c
+
+from stream_perceptron._errors import StateError
+from stream_perceptron._state.envelope import refusing_damage
+from stream_perceptron._state.marks import Span, TableMark
+from stream_perceptron._state.waiting import Entries, Waiting, pack_waiting, unpack_waiting
+
+from .spilling import Filters
+
+EPOCH_BITS = 18
+READ_AT_ONCE = 512  # places
+CHANGE_BYTES = 200
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS {0}_entries (place INTEGER PRIMARY KEY, hash, key, entry);
+CREATE INDEX IF NOT EXISTS {0}_index ON {0}_entries (place >> {1}, hash);
+CREATE TABLE IF NOT EXISTS {0}_changes (place, written, entry, PRIMARY KEY (place, written));
+CREATE TABLE IF NOT EXISTS {0}_filters (epoch INTEGER PRIMARY KEY, bits);
+CREATE TABLE IF NOT EXISTS {0}_spans (id INTEGER PRIMARY KEY, start, stop);
+"""
+SELECT = """
+SELECT place, key, old.entry, written, new.entry
+FROM {0}_entries AS old LEFT JOIN {0}_changes AS new USING (place) WHERE {1}
+"""
+
+Found = tuple[int, Waiting]  # after its place
+
+
+class DiskTable:
+    """`database` gives the connection, which is made when it is first needed."""
+
+    def __init__(self, name: str, database: Callable[[], sqlite3.Connection], where: str) -> None:
+        self.name, self._database, self._where = name, database, where
+        self._by_places = SELECT.format(name, "place >= ? AND place < ?")
+        self._by_key = SELECT.format(name, f"place >> {EPOCH_BITS} = ? AND hash = ? AND key = ?")
+        self._span_id = secrets.randbits(62)  # of what this process writes
+        self._next_place: int | None = None  # None until the table has been opened
+        self._filters = Filters()
+        self.count = 0
+        self._spans: list[Span] = []
+        self._head = 0  # the places before this one are gone
+        self._changes: dict[int, bytes | None] = {}
+        self.unwritten_bytes = 0  # roughly, what those changes take in memory
+        self._front: OrderedDict[str, Found] = OrderedDict()  # the oldest entries, read ahead
+        self._last_found: tuple[str, int] | None = None  # a `get` is often followed by a change
+
+    # Reading
+
+    def get(self, key: str) -> Waiting | None:
+        if (found := self._front.get(key)) is not None:
+            return found[1]
+        encoded = _encode(key)
+        checksum = crc32c(encoded)
+        for epoch in self._filters.epochs_with(checksum):
+            for place, _, entry in self._select(self._by_key, epoch, checksum, encoded):
+                self._last_found = key, place
+                return entry
+        return None
+
+    def oldest(self) -> tuple[str, Waiting]:
+        while not self._front:
+            self._read_ahead()
+        key, (_, entry) = next(iter(self._front.items()))
+        return key, entry
+
+    def _read_ahead(self) -> None:
+        span = next((span for span in self._spans if span.stop > self._head), None)
+        if span is None:
+            raise StateError(f"{self._where} is damaged: it lacks {self.count:,} entries")
+        start = max(span.start, self._head)
+        stop = min(start + READ_AT_ONCE, span.stop)
+        for place, key, entry in self._select(self._by_places, start, stop):
+            self._front[key] = place, entry
+        if not self._front:
+            self._head = stop
+
+    def newest(self) -> Iterator[tuple[str, Waiting]]:
+        for span in reversed(self._live_spans()):
+            for stop in range(span.stop, span.start, -READ_AT_ONCE):
+                start = max(stop - READ_AT_ONCE, span.start)
+                for _, key, entry in reversed(self._select(self._by_places, start, stop)):
+                    yield key, entry
+
+    def _select(self, query: str, *arguments: Any) -> list[tuple[int, str, Waiting]]:
+        """The entries that this run's history has, by place, each with its latest change."""
+        try:
+            rows = self._database().execute(query, arguments).fetchall()
+        except sqlite3.Error as error:
+            raise StateError(f"cannot read {self._where}: {error}") from None
+        latest: dict[int, tuple[bytes, bytes | None]] = {}
+        for place, key, original, written, changed in sorted(rows, key=_place_and_written):
+            if written is not None and self._holds(written):
+                latest[place] = key, changed
+            elif place not in latest:
+                latest[place] = key, original
+        found = []
+        with refusing_damage(self._where):
+            for place, (key, stored) in latest.items():
+                packed = self._changes.get(place, stored)
+                if packed is not None and self._holds(place):
+                    found.append(
+                        (place, key.decode(errors="surrogatepass"), unpack_waiting(packed))
+                    )
+        return found
+
+    def _holds(self, place: int) -> bool:
+        for span in self._spans:
+            if place < span.stop:
+                return place >= span.start and place >= self._head
+        return False
+
+    # Changing
+
+    def replace(self, key: str, entry: Waiting) -> None:
+        place = self._place_of(key)
+        self._change(place, pack_waiting(entry))
+        if key in self._front:
+            self._front[key] = place, entry
+
+    def pop(self, key: str) -> Waiting:
+        entry = self.get(key)
+        if entry is None:
+            raise KeyError(key)
+        place = self._place_of(key)
+        if key == next(iter(self._front), None):
+            self._head = place + 1
+            self._changes.pop(place, None)
+        else:
+            self._change(place, None)
+        self._front.pop(key, None)
+        self._last_found = None
+        self.count -= 1
+        if not self.count:
+            self.clear()
+        return entry
+
+    def _change(self, place: int, packed: bytes | None) -> None:
+        self._changes[place] = packed
+        self.unwritten_bytes += CHANGE_BYTES + len(packed or b"")
+
+    def _place_of(self, key: str) -> int:
+        if key in self._front:
+            return self._front[key][0]
+        if self._last_found is None or self._last_found[0] != key:
+            self._last_found = None
+            self.get(key)
+        if self._last_found is None:
+            raise KeyError(key)
+        return self._last_found[1]
+
+    def clear(self) -> None:
+        self._head = self._spans[-1].stop if self._spans else 0
+        self.count, self._last_found = 0, None
+        self._changes, self.unwritten_bytes = {}, 0
+        self._front.clear()
+
+    # Writing
+
+    def write(self, entries: Entries) -> None:
+        """Appends the entries and writes the changes, or raises and leaves all as it was."""
+        database, name, start = self._database(), self.name, self._open()
+        keys = [_encode(key) for key, _ in entries]
+        checksums = [crc32c(key) for key in keys]
+        places = range(start, start + len(entries))
+        stop = places.stop + 1  # the changes take the last place
+        packed = [pack_waiting(entry) for _, entry in entries]
+        changes = [(place, stop - 1, entry) for place, entry in self._live_changes().items()]
+        filters = self._filters.add(checksums, [place >> EPOCH_BITS for place in places])
+        with database:
+            rows = zip(places, checksums, keys, packed, strict=True)
+            database.executemany(f"INSERT INTO {name}_entries VALUES (?, ?, ?, ?)", rows)
+            database.executemany(f"INSERT INTO {name}_changes VALUES (?, ?, ?)", changes)
+            database.executemany(f"REPLACE INTO {name}_filters VALUES (?, ?)", filters.items())
+            database.execute(
+                f"INSERT INTO {name}_spans VALUES (?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET stop = ?",
+                (self._span_id, start, stop, stop),
+            )
+        self._spans = self._live_spans()
+        if self._spans and self._spans[-1].id == self._span_id:
+            start = self._spans.pop().start
+        self._spans.append(Span(self._span_id, start, stop))
+        self._next_place, self._changes, self.unwritten_bytes = stop, {}, 0
+        self.count += len(entries)
+        self._filters.drop_before(self._spans[0].start >> EPOCH_BITS)
+
+    def trim(self, marks: Iterable[TableMark], most: int) -> None:
+        """Deletes up to `most` places that none of the marks has. SQLite reuses their pages."""
+        database, name = self._database(), self.name
+        needed: dict[int, int] = {}
+        for span in (span for mark in marks for span in mark.spans):
+            needed[span.id] = min(span.start, needed.get(span.id, span.start))
+        needed.setdefault(self._span_id, 0)  # no checkpoint has seen this span yet
+        with database:
+            spans = f"SELECT id, start, stop FROM {name}_spans WHERE start < stop ORDER BY start"
+            for id_, start, stop in database.execute(spans).fetchall():
+                cut = min(needed.get(id_, stop), start + most)
+                if cut <= start:
+                    continue
+                most -= cut - start
+                for rows in (f"{name}_entries", f"{name}_changes"):
+                    database.execute(
+                        f"DELETE FROM {rows} WHERE place >= ? AND place < ?", (start, cut)
+                    )
+                database.execute(f"UPDATE {name}_spans SET start = ? WHERE id = ?", (cut, id_))
+            first = f"(SELECT min(place) >> {EPOCH_BITS} FROM {name}_entries)"
+            database.execute(f"DELETE FROM {name}_filters WHERE epoch < {first}")
+
+    def _open(self) -> int:
+        """Makes the tables if they are new, and gives the first place that was never used."""
+        if self._next_place is None:
+            database, name = self._database(), self.name
+            database.executescript(SCHEMA.format(name, EPOCH_BITS))
+            [(unused,)] = database.execute(f"SELECT coalesce(max(stop), 0) FROM {name}_spans")
+            first = self._spans[0].start if self._spans else unused
+            filters = f"SELECT epoch, bits FROM {name}_filters WHERE epoch >= ?"
+            with refusing_damage(self._where):
+                self._filters = Filters(database.execute(filters, (first >> EPOCH_BITS,)))
+            self._next_place = unused
+        return self._next_place
+
+    # Checkpoints
+
+    def mark(self) -> TableMark:
+        return TableMark(self.count, self._live_spans(), self._live_changes())
+
+    def restore(self, mark: TableMark) -> None:
+        """For a new table, and a mark that `has_all_of` has accepted."""
+        self.count, self._spans, self._changes = mark.count, list(mark.spans), {}
+        for place, packed in mark.changes.items():
+            self._change(place, packed)
+        self._open()
+
+    def has_all_of(self, mark: TableMark) -> bool:
+        covering = f"SELECT 1 FROM {self.name}_spans WHERE id = ? AND start <= ? AND stop >= ?"
+        database = self._database()
+        return self.exists() and all(database.execute(covering, s).fetchall() for s in mark.spans)
+
+    def exists(self) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+        return bool(self._database().execute(query, (f"{self.name}_spans",)).fetchall())
+
+    def _live_spans(self) -> list[Span]:
+        """This process's own span stays even when empty, to tell `trim` how far it has got."""
+        return [
+            span._replace(start=max(span.start, self._head))
+            for span in self._spans
+            if span.stop > self._head or span.id == self._span_id
+        ]
+
+    def _live_changes(self) -> dict[int, bytes | None]:
+        return {place: entry for place, entry in self._changes.items() if place >= self._head}
+
+
+def _encode(key: str) -> bytes:
+    return key.encode(errors="surrogatepass")
+
+
+def _place_and_written(row: tuple[Any, ...]) -> tuple[int, int]:
+    return row[0], row[3] or 0
