@@ -1,0 +1,1 @@
+"""Events and labels that come over HTTP, as a source."""
