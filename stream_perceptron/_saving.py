@@ -43,4 +43,10 @@ def load(path: StatePath) -> LinearModel:
     checkpoint = read_checkpoint(path)
     if (transform := checkpoint.input.transform) is not None:
         log.warning("%s learned from what %.200r gives: apply it to each event", path, transform)
+    if entities := checkpoint.input.entities:
+        log.warning(
+            "%s learned from the past of each %.200s, which `load` leaves behind, so the model "
+            "will answer worse: use `serve`, `predict` or feed(…, state=…, learn=False)",
+            *(path, " and ".join(entities)),
+        )
     return restore_model(checkpoint.model, checkpoint.name)

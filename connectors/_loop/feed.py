@@ -5,44 +5,58 @@ import os
 import threading
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from stream_perceptron._budget import Budget
 from stream_perceptron._core.scoring import Trainer
 from stream_perceptron._events.times import to_ranges
+from stream_perceptron._model import field_names
 from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._state.companions import all_files
-from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron._text import option
-from stream_perceptron.connectors._kafka.settings import Group, KafkaOptions, is_kafka
-from stream_perceptron.connectors._labels.settings import LateLabels, with_late_labels
+from stream_perceptron.connectors._inbox.source import Inbox
+from stream_perceptron.connectors._kafka.settings import Group, is_kafka
+from stream_perceptron.connectors._labels.settings import (
+    LateLabels,
+    delay_of,
+    late_labels_for,
+    with_late_labels,
+)
 from stream_perceptron.connectors._open import Input
 from stream_perceptron.connectors._places import open_sink, open_state, read_checkpoint
 from stream_perceptron.connectors._sinks.sink import Sink
-from stream_perceptron.connectors._sources.samples import Samples
+from stream_perceptron.connectors._sources.source import Source
 from stream_perceptron.connectors._stores.file import FileStore, Keeping
 from stream_perceptron.connectors._stores.follower import Follower
 from stream_perceptron.connectors._stores.store import Store
+from stream_perceptron.connectors._waiting.store import WaitingStore
 
 from . import resuming
+from .answering import InboxLoop, InboxRun
+from .arguments import as_input, check_inbox, check_times, keeping_of, late_labels_for_inbox
 from .audit import Audit
 from .heartbeat import Heartbeat
 from .loop import Loop
 from .outputs import Outputs
-from .reading import arranged, plan_for
+from .reading import arranged, plan_for, plan_for_run
 from .report import Report
 from .run import Run
 from .worker_run import WorkerRun
+
+if TYPE_CHECKING:
+    from stream_perceptron.connectors._kafka.group.store import GroupStore
 
 Location = str | os.PathLike[str]
 
 INTERVAL = 10.0
 GROUP_INTERVAL = 2.0  # shorter, since predictions show only when committed
+WINDOW = 1000  # labelled events that count as recent, without a monitor
 
 
 def feed(
@@ -56,13 +70,18 @@ def feed(
     learn: bool = True,
     strict: bool = False,
     state: Location | None = None,
+    follow: bool = True,
     checkpoint_every: float | None = None,
     keep: int | None = None,
     keep_every: float = 3600.0,
     predictions: Location | None = None,
     dead_letters: Location | None = None,
     top_k: int | None = None,
+    min_confidence: float | None = None,
     late_labels: LateLabels | None = None,
+    label_delay: int | str | timedelta | None = None,
+    entities: str | Iterable[str] | None = None,
+    entity_spans: Iterable[float] | None = None,
     skip: str | Iterable[str | tuple[Any, Any]] | None = None,
     group: Group | str | None = None,
     stop: threading.Event | None = None,
@@ -86,7 +105,9 @@ def feed(
     state, checkpoint_every
         A file to save to, and the seconds between saves (10; in a group, 2). If it exists the run
         continues from it: `model` takes on what it holds, and keeps those of its own settings
-        that may change. Without `learn` it is only read, again whenever it changes.
+        that may change. Without `learn` it is only read.
+    follow
+        Without `learn`, whether the state is read again whenever it changes.
     keep, keep_every
         How many earlier versions of the state to keep, and the seconds between them. One is also
         kept at every exit.
@@ -94,8 +115,16 @@ def feed(
         Where to write them: "-", a path or "kafka://HOST:PORT/TOPIC".
     top_k
         Show only this many of the likeliest classes in a prediction.
+    min_confidence
+        A prediction whose class has a lower probability is None, with `"abstained": true`.
     late_labels
         How to join labels that come later, if the source has an `id` field.
+    label_delay
+        For a backtest: each record's own label comes this many events later, or after a time
+        such as "7d".
+    entities, entity_spans
+        Fields such as a card or a shop, whose past gives each event more features, and how many
+        seconds those look back. The events need a time. By default, those that the state holds.
     skip
         Ranges of time, each "FROM..TO" or a pair, whose events are predicted and neither scored
         nor learned. By default, those that the state holds.
@@ -113,71 +142,104 @@ def feed(
     ('converged', [2, 3, 3, 2, 1, 0])
 
     """
-    has_label_source = late_labels is not None and late_labels.source is not None
-    given = _as_input(source, needs_label=learn and not has_label_source)
-    skipped = to_ranges(skip or ())
-    if skipped and given.settings.time is None and not is_kafka(given.settings.source):
-        raise ValueError(f"{option('skip')} needs {option('time')}, or the timestamps of Kafka")
-    if late_labels is not None and given.settings.id is None:
-        raise ValueError(f"late labels need {option('id')}")
+    # 1. The settings.
+    label_source = late_labels.source if late_labels else None
+    given = as_input(source, needs_label=learn and label_source is None)
+    writes_a_file = bool(learn and state and group is None)
+    inbox = given.source if isinstance(given.source, Inbox) else None
+    if inbox is not None:
+        check_inbox(
+            writes_a_file,
+            strict=strict,
+            shuffle=shuffle,
+            label_delay=label_delay,
+            label_source=label_source,
+            max_passes=budget and budget.max_passes > 1,
+        )
+        late_labels = late_labels_for_inbox(late_labels)
     if checkpoint_every is not None and not checkpoint_every > 0:
         raise ValueError("checkpoint_every must be above 0")
-    keeping = _keeping(keep, keep_every, writes_a_file=bool(learn and state and not group))
-    late = late_labels or (LateLabels() if given.settings.id and learn else None)
-    inputs = _input_settings(given, late, seed if shuffle else None)
-    window = monitor.window if monitor else 1000
-    trainer = Trainer(model, window, learn, predictions is not None, top_k)
-    new_run = Run if group is None else WorkerRun
-    run = new_run(trainer, inputs, budget or Budget(), late, given.transform)
+    keeping = keeping_of(keep, keep_every, writes_a_file)
+    delay = delay_of(label_delay)
+    late = late_labels_for(late_labels, given.settings, delay, learn, in_group=group is not None)
+    inputs = msgspec.structs.replace(
+        given.settings if late is None else with_late_labels(given.settings, late),
+        shuffle=seed if shuffle else None,
+        skip=to_ranges(skip or ()) or None,
+        label_delay=delay,
+        entities=field_names(entities) or None,
+        entity_spans=None if entity_spans is None else list(entity_spans),
+    )
+    inheritable = {"skip": skip, "entities": entities, "entity_spans": entity_spans}
+    left_out = [name for name, value in inheritable.items() if value is None and learn]
+    if inputs.entity_spans is not None and inputs.entities is None:
+        raise ValueError(f"{option('entity_spans')} needs {option('entities')}")
+    check_times(inputs, "skip")
+    if learn:
+        check_times(inputs, "entities")
+
+    # 2. The run.
+    window = monitor.window if monitor else WINDOW
+    trainer = Trainer(model, window, learn, predictions is not None, top_k, min_confidence)
+    waiting = None
+    if late is not None and group is None:
+        waiting = WaitingStore(Path(state) if state and learn else None)
+    new_run = WorkerRun if group is not None else Run if inbox is None else InboxRun
+    run = new_run(trainer, inputs, budget or Budget(), late, given.transform, waiting)
+    if dead_letters is not None:
+        run.collect_lost_labels()
     heartbeat = Heartbeat(stop)
-    events, labels = given.source, late.source.source if late and late.source else None
-    sinks: dict[str, Sink] = {}
+    events, labels = given.source, label_source.source if label_source else None
     places = {"state": state, "predictions": predictions, "dead_letters": dead_letters}
     own_files = [place for place in places.values() if place is not None]
     own_files += [*given.own_files, *(all_files(Path(state)) if state else ())]
-    plan = plan_for(model, own_files, learns=learn, joins_labels=late is not None)
+    joins_by_id = late is not None and inputs.id is not None
+    plan = plan_for(model, own_files, learns=learn, joins_by_id=joins_by_id)
 
     with contextlib.ExitStack() as resources:
+        # 3. The store, and the files beside it.
+        if inbox is not None:  # so that requests are refused even if the run never starts
+            resources.callback(inbox.close)
         store: Store
+        sinks: dict[str, Sink] = {}
         if group is None:
             every = checkpoint_every or INTERVAL
-            store = _open_store(state, given, learn, every, keeping, model)
+            store = _open_store(state, given, learn, follow, every, keeping, model)
         else:
-            from stream_perceptron.connectors._kafka.group.admission import Worker
-            from stream_perceptron.connectors._kafka.group.store import GroupStore
-
-            group = Group(name=group) if isinstance(group, str) else group
-            read_state = partial(read_checkpoint, kafka=given.kafka)
-            worker = Worker(
-                group, model, learn, run.budget, inputs, events, labels, places, read_state
-            )
-            store = GroupStore(worker, checkpoint_every or GROUP_INTERVAL, heartbeat.keep_waiting)
+            every = checkpoint_every or GROUP_INTERVAL
+            store = _join(group, model, learn, run, given, labels, places, every, heartbeat)
             # The group hands out the partitions of events and labels, and commits the outputs.
             events, labels, sinks = store.source, None, dict(store.outboxes)
         resources.callback(store.close)
+        if waiting is not None:
+            resources.callback(waiting.close)
+        if isinstance(store, FileStore):
+            _share_needs(store, waiting, inbox)
+
+        # 4. What an earlier run left.
         unsent: dict[str, bytes] = {}
         if (checkpoint := store.load()) is not None:
             plan = replace(plan, is_legacy=checkpoint.model.is_legacy)
-            if skip is None and learn:
-                skipped = checkpoint.input.skip or []
+            inputs = resuming.with_saved(inputs, checkpoint, left_out)
             if isinstance(store, FileStore):
+                check_times(inputs, "entities")
                 unsent, saved = checkpoint.unsent, checkpoint
                 checkpoint = resuming.back_to_a_whole_line(saved, events, labels, plan)
                 checkpoint = resuming.resume(checkpoint, model, inputs, budget, late, window)
-                wanted = msgspec.structs.replace(inputs, skip=skipped or None)
-                if resuming.has_new_settings(saved, checkpoint, wanted):
+                if resuming.has_new_settings(saved, checkpoint, inputs):
                     store.save_before_the_next_event()
                 del saved
             run.restore(checkpoint)
             del checkpoint  # a whole copy of the model
-        if skipped:
-            run.skip(skipped)
+        if inputs.skip:
+            run.skip(inputs.skip)
 
-        loop = Loop(
+        # 5. The loop. Its outputs open last, so that a bad source leaves no file behind.
+        loop = (Loop if inbox is None else InboxLoop)(
             run=run,
-            source=arranged(events, labels, run, inputs.shuffle, late),
+            source=inbox or arranged(events, labels, run, inputs.shuffle, late),
             store=store,
-            audit=Audit(model, inputs, learn),
+            audit=Audit(model, run.inputs, learn),
             heartbeat=heartbeat,
             learns=learn,
             joins_labels=late is not None,
@@ -186,8 +248,7 @@ def feed(
         if monitor is not None:
             watched_by(monitor).switch_to(loop)
         resources.callback(loop.source.close)
-        replays, needs_times = run.budget.max_passes > 1, late is not None or bool(skipped)
-        loop.open_source(replace(plan, replays=replays, needs_times=needs_times))
+        loop.open_source(plan_for_run(plan, run, joins_labels=late is not None))
         for name in ("predictions", "dead_letters"):
             if (place := places[name]) is not None and name not in sinks:
                 sink = open_sink(place, store.keeps_state, given.kafka, heartbeat.keep_waiting)
@@ -196,46 +257,43 @@ def feed(
         return loop.run_to_the_end(outputs)
 
 
-def _as_input(source: Input | Iterable[Any], needs_label: bool) -> Input:
-    if isinstance(source, str | os.PathLike):
-        raise TypeError("pass open_source(location, label=…), not the location itself")
-    if hasattr(source, "columns") or _is_matrix(source):
-        raise TypeError(
-            "feed takes (x, y) pairs, not a table: pass river.stream.iter_pandas(X, y) or "
-            "iter_array(X, y), or call model.learn_many(X, y)"
-        )
-    if not isinstance(source, Input):
-        return Input(Samples(source), InputSettings(source=Samples.name), KafkaOptions())
-    if needs_label and source.settings.label is None:
-        raise ValueError("the source needs a label field: open_source(…, label=…)")
-    return source
+def _join(
+    group: Group | str,
+    model: Any,
+    learns: bool,
+    run: Run,
+    given: Input,
+    labels: Source | None,
+    places: dict[str, Location | None],
+    every: float,
+    heartbeat: Heartbeat,
+) -> "GroupStore":
+    from stream_perceptron.connectors._kafka.group.admission import Worker
+    from stream_perceptron.connectors._kafka.group.store import GroupStore
+
+    group = Group(name=group) if isinstance(group, str) else group
+    read_state = partial(read_checkpoint, kafka=given.kafka)
+    shared = msgspec.structs.replace(run.inputs, skip=None)
+    worker = Worker(
+        group, model, learns, run.budget, shared, given.source, labels, places, read_state
+    )
+    return GroupStore(worker, every, heartbeat.keep_waiting)
 
 
-def _is_matrix(source: Any) -> bool:
-    """An array of objects may well hold (x, y) pairs."""
-    return hasattr(source, "ndim") and getattr(source, "dtype", None) != "object"
-
-
-def _keeping(keep: int | None, every: float, writes_a_file: bool) -> Keeping | None:
-    if keep is None:
-        return None
-    if not writes_a_file:
-        raise ValueError(f"{option('keep')} needs a single trainer with a {option('state')}")
-    if keep < 1 or not every > 0:
-        raise ValueError("keep and keep_every must be above 0")
-    return Keeping(keep, every)
-
-
-def _input_settings(given: Input, late: LateLabels | None, seed: int | None) -> InputSettings:
-    """The settings that are saved beside the model's own."""
-    settings = msgspec.structs.replace(given.settings, shuffle=seed)
-    return settings if late is None else with_late_labels(settings, late)
+def _share_needs(store: FileStore, waiting: WaitingStore | None, inbox: Inbox | None) -> None:
+    """Lets the files beside the state ask what its checkpoints still need of them."""
+    if waiting is not None:
+        waiting.kept_marks = store.kept_marks
+    if inbox is not None:
+        inbox.keep_beside(store.path, lambda: store.needs)
+        store.save_before_the_next_event()  # a log must never be without its state
 
 
 def _open_store(
     state: Location | None,
     given: Input,
     learns: bool,
+    follows: bool,
     every: float,
     keeping: Keeping | None,
     model: Any,
@@ -243,7 +301,8 @@ def _open_store(
     if state is None:
         return Store()
     if not learns:
-        return Follower(open_state(state, given.kafka), given.settings.transform, like=model)
+        reader = open_state(state, given.kafka)
+        return Follower(reader, given.settings.transform, like=model, follows=follows)
     if is_kafka(state):
         raise ValueError(f"a {option('state')} in Kafka needs {option('group')}")
     dump_settings(model)  # refuses a model that could never be saved, before it learns anything

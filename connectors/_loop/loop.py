@@ -1,5 +1,6 @@
 """The one loop behind the library and every command."""
 
+import contextlib
 import logging
 import time
 from collections import Counter
@@ -58,14 +59,14 @@ class Loop:
         try:
             outputs.write_what_was_unsent()
             self._work()
-            self.audit.conclude()
+            self.audit.finish(self.run.labels)
         except _NothingLearned:
             raise
         except BaseException as error:
             self._exit(error)
         else:
             self._exit(None)
-        return self.run.report(self._stopped)
+        return self.run.report(self._stopped, self.audit.doubts)
 
     def _exit(self, cause: BaseException | None) -> None:
         """Every way out of a run: saves what is safe, says what is not, and raises any failure."""
@@ -76,13 +77,15 @@ class Loop:
             self._stopped = "signal"
         try:
             # 2. Each output is made safe, or hands back what it could not write.
+            with contextlib.suppress(ConnectorError):  # `settle` meets the same failure
+                self._outputs.write_lost_labels(self.run.hand_over_lost_labels())
             unwritten = self._outputs.settle()
             cause = cause or unwritten
             # 3. The checkpoint, with those lines in it.
             if not self.run.is_whole:
                 raise StateError("the run was cut short in the middle of an event")
             self._commit_if_due(is_final=True)
-            self._take_news(is_final=True)
+            self._restore_changes_by_others(is_final=True)
         except (ConnectorError, StateError) as failure:
             if cause is None or (isinstance(cause, harmless) and self.store.keeps_state):
                 raise
@@ -106,9 +109,10 @@ class Loop:
                 self._stopped = "budget" if self.run.is_halted else self._end_pass()
 
     def _take_next(self) -> None:
-        batch = None
-        if not self.run.is_halted or not self.store.is_working():
-            batch = self._unfinished or self.source.read(IDLE_WAIT)
+        self.run.check_room()
+        # A halted run takes no records, but a worker has to poll its source to rejoin its group.
+        reads = not self.run.is_halted or not self.store.is_working()
+        batch = (self._unfinished or self.source.read(IDLE_WAIT)) if reads else None
         self.heartbeat.beat()
         if batch is None:
             self.audit.tick()
@@ -120,6 +124,7 @@ class Loop:
             source = self.source
             is_idle = batch is None and source.ready() and not (source.ended or source.behind())
             self.run.let_time_pass(is_idle)
+            self._outputs.write_lost_labels(self.run.hand_over_lost_labels())
 
     def _take(self, batch: EventBatch) -> None:
         started = time.monotonic()
@@ -134,8 +139,7 @@ class Loop:
         self._unfinished = replace(batch, start=reached) if reached < batch.stop else None
         if reached > batch.start:
             self._latencies = self._latencies.with_one(time.monotonic() - started)
-            if self.audit.warns_of_third:
-                self.audit.check_classes(self.run.labels)
+            self.audit.check_classes(self.run.labels)
 
     def _reject(self, records: Records, index: int, error: BadEvent) -> None:
         if self.strict:
@@ -150,7 +154,7 @@ class Loop:
 
     def _checkpoint(self) -> None:
         self._commit_if_due(is_final=False)
-        self._take_news(is_final=False)
+        self._restore_changes_by_others(is_final=False)
 
     def _commit_if_due(self, is_final: bool) -> None:
         if not self.store.is_due(self._progress(is_final)):
@@ -163,10 +167,10 @@ class Loop:
         del checkpoint  # it shares the model's tables, which could not grow in place meanwhile
         self.store.commit(is_final)
 
-    def _take_news(self, is_final: bool) -> None:
-        if (news := self.store.poll(self._progress(is_final))) is not None:
-            self.run.restore(news)
-            if news.group is not None and news.group.assignment is not None:
+    def _restore_changes_by_others(self, is_final: bool) -> None:
+        if (checkpoint := self.store.poll(self._progress(is_final))) is not None:
+            self.run.restore(checkpoint)
+            if checkpoint.group is not None and checkpoint.group.assignment is not None:
                 self._unfinished = None
                 self.source.drop_read_ahead()
 
@@ -181,12 +185,14 @@ class Loop:
         labels_may_come = self.joins_labels and self.store.keeps_state and budget.max_passes == 1
         if not labels_may_come:
             run.stop_waiting_for_labels()
+            self._outputs.write_lost_labels(run.hand_over_lost_labels())
             if run.is_halted:
                 return "budget"
         records, labelled, mistakes = run.this_pass()
         may_be_mended = labels_may_come or (records == 1 and run.may_take_again)
         if records and not labelled and self.learns and not may_be_mended:
-            raise _NothingLearned(f"nothing was learned: {self.audit.why_no_labels(records)}")
+            cause = self.audit.why_nothing_learned(records, run.own_counts())
+            raise _NothingLearned(f"nothing was learned: {cause}")
         if budget.max_passes == 1:
             return "end_of_input"
         if labelled and mistakes <= budget.tolerance:

@@ -62,6 +62,10 @@ class Outputs:
             if letters:
                 self._sinks["dead_letters"].write(letters)
 
+    def write_lost_labels(self, letters: list[dict[str, Any]]) -> None:
+        if letters:
+            self._sinks["dead_letters"].write(letters)
+
     def write_what_was_unsent(self) -> None:
         for name, lines in list(self._unsent.items()):
             if name in self._sinks:

@@ -4,14 +4,18 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from stream_perceptron._events.times import patterns_of
 from stream_perceptron._model import LinearModel, field_names
 from stream_perceptron._text import option
+from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._labels.ordered import Ordered
 from stream_perceptron.connectors._labels.settings import LateLabels
 from stream_perceptron.connectors._sources.source import Plan, Source
 from stream_perceptron.connectors._sources.spool import Spool
 
 from .run import Run
+
+SLACK = 0.01  # of the time for which an event waits
 
 
 def arranged(
@@ -27,23 +31,38 @@ def arranged(
     if seed is not None or (replays and not events.can_rewind):
         events = Spool(events, seed, lambda: run.pass_number)
     if late is None:
-        return events
+        # Entities need a topic's partitions in the order of time, as a join does.
+        needs_order = run.inputs.entities and is_kafka(run.inputs.source)
+        return Ordered(events, None, slack=0) if needs_order else events
     # How far one stream may run ahead in time. Without a label source, longer batches win.
-    slack = 0 if late.source else late.timeout / 100
+    slack = 0 if late.source or run.inputs.entities else late.patience * SLACK
     return Ordered(events, labels, slack)
 
 
 def plan_for(
-    model: Any, own_files: list[str | os.PathLike[str]], *, learns: bool, joins_labels: bool
+    model: Any, own_files: list[str | os.PathLike[str]], *, learns: bool, joins_by_id: bool
 ) -> Plan:
     """The part of the plan that is known before the state is read."""
-    plan = Plan(needs_label=learns and not joins_labels, needs_id=joins_labels, own_files=own_files)
+    plan = Plan(needs_label=learns and not joins_by_id, needs_id=joins_by_id, own_files=own_files)
     if not isinstance(model, LinearModel):
         return plan
-    roles = model.text, model.categorical, model.ignore
+    patterns = patterns_of(model.datetime)
+    roles = model.text, model.categorical, model.ignore, model.vector, list(patterns)
     return replace(
         plan,
         verbatim=[name for role in roles for name in field_names(role)],
         numeric=field_names(model.numeric),
+        patterns=patterns,
         classes=model.classes or (),
+    )
+
+
+def plan_for_run(plan: Plan, run: Run, *, joins_labels: bool) -> Plan:
+    """The plan, with what the run may have taken from its state."""
+    inputs = run.inputs
+    return replace(
+        plan,
+        replays=run.budget.max_passes > 1,
+        needs_times=joins_labels or bool(inputs.skip or inputs.entities),
+        entities=inputs.entities or (),
     )

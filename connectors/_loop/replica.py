@@ -15,7 +15,7 @@ from stream_perceptron._monitor.status import Health, Status
 from stream_perceptron._predictor import Predictor
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import StatePath
-from stream_perceptron._state.model import restore_model
+from stream_perceptron._state.model import blank_model
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from stream_perceptron.connectors._places import open_state
 from stream_perceptron.connectors._stores.follower import Follower
@@ -38,13 +38,17 @@ def follow(
     own_settings: dict[str, Any],
     transform: Transform | None,
     top_k: int | None,
+    min_confidence: float | None = None,
 ) -> Report:
     """Has the monitor answer from the state, as it changes, until `stop` is set."""
 
     def new_run(checkpoint: Checkpoint) -> Run:
-        model = restore_model(checkpoint.model, checkpoint.name)
-        trainer = Trainer(model, monitor.window, learns=False, top_k=top_k)
+        model = blank_model(checkpoint.model, checkpoint.name)
+        trainer = Trainer(
+            model, monitor.window, learns=False, top_k=top_k, min_confidence=min_confidence
+        )
         run = Run(trainer, checkpoint.input, Budget(), transform=transform)
+        run.restore(checkpoint)
         run.start_at({}, is_continued=False)
         return run
 

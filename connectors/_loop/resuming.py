@@ -54,6 +54,12 @@ def inherited_budget(checkpoint: Checkpoint, source: str) -> dict[str, Any]:
     return budget
 
 
+def with_saved(inputs: InputSettings, checkpoint: Checkpoint, names: list[str]) -> InputSettings:
+    """The inputs, with the checkpoint's values for these settings."""
+    saved = {name: getattr(checkpoint.input, name) for name in names}
+    return msgspec.structs.replace(inputs, **saved)
+
+
 def check_fields(checkpoint: Checkpoint, fields: Fields, source: object) -> None:
     """Refuses fields under which the saved run would mean something else."""
     if _run_worth_continuing(checkpoint, fields) is None:
@@ -137,6 +143,11 @@ def resume(
         saved = None
     if spare.labels or saved is not None:
         checkpoint.input.check_transform(inputs.transform, name)
+        _check_entities(checkpoint.input, inputs, name)
+    else:  # nothing was learned, so the run's own entities can begin
+        own = {"entities": inputs.entities, "entity_spans": inputs.entity_spans}
+        own_input = msgspec.structs.replace(checkpoint.input, **own)
+        checkpoint = replace(checkpoint, input=own_input, entities=None)
     trainer, old_labels = Trainer(spare, window), spare._labels()
     if saved is not None:
         with refusing_damage(name):
@@ -191,10 +202,22 @@ def _was_misread(checkpoint: Checkpoint, saved: SavedRun, inputs: InputSettings)
     return is_mended and is_same and not labelled_events(saved.tally)
 
 
+def _check_entities(saved: InputSettings, inputs: InputSettings, name: str) -> None:
+    """Other entities or spans would give other features than the model has learned from."""
+    if saved.source is None:  # a model that was saved alone says nothing of its input
+        return
+    for key in ("entities", "entity_spans"):
+        before, now = getattr(saved, key) or [], getattr(inputs, key) or []
+        if set(before) != set(now):
+            made = f"with {option(key)} {before}" if before else f"without {option(key)}"
+            raise StateError(f"{name} was made {made}, which cannot change: start a new state")
+
+
 def _check_late_labels(saved: SavedRun, late_labels: LateLabels | None, name: str) -> None:
     if late_labels is None:
-        if saved.waiting is not None and saved.waiting.events:
-            raise StateError(f"{name} has events that wait for labels: give their id field")
+        if saved.waiting is not None and saved.waiting.count:
+            remedy = option("label_delay") if saved.waiting.held_back else "their id field"
+            raise StateError(f"{name} has events that wait for labels: give {remedy}")
     elif late_labels.source is None and any(s.startswith(LABELS) for s in saved.positions):
         log.warning("%s took labels from a %s, and this run has none", name, option("label_source"))
 

@@ -4,14 +4,15 @@ import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from stream_perceptron._budget import Budget
-from stream_perceptron._core.scoring import Ranking, Trainer
+from stream_perceptron._core.scoring import COMPARED, Ranking, Trainer, final_counts
+from stream_perceptron._entities import Entities
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import TimeRange
 from stream_perceptron._events.transform import Transform
@@ -24,18 +25,20 @@ from stream_perceptron._state.checkpoint import (
     WallTimes,
     pack_checkpoint,
 )
+from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
 from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import dump_settings
-from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records
+from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records, Skipped
 from stream_perceptron.connectors._formats.format import NotText
 from stream_perceptron.connectors._labels.joiner import Joiner
 from stream_perceptron.connectors._labels.settings import LateLabels
+from stream_perceptron.connectors._waiting.store import WaitingStore
 
 from .bookmarks import Bookmarks
 from .last_line import LastLine
-from .report import Report, mistakes_per_pass, summarize
+from .report import Report, lifetime_ranking, mistakes_per_pass, summarize
 
 SLICE = 256  # events learned under the lock, between chances for a request to take it
 LABEL_EXPECTED_WITHIN = 1000  # records
@@ -53,12 +56,17 @@ class Run:
         budget: Budget,
         late_labels: LateLabels | None = None,
         transform: Transform | None = None,
+        waiting_store: WaitingStore | None = None,
     ) -> None:
         self._trainer, self._tally, self._inputs = trainer, trainer.tally, inputs
         self._lock = threading.RLock()  # held while the model or the tally changes
-        self._joiner = Joiner(trainer, late_labels, transform) if late_labels else None
-        self._taker: Trainer | Joiner = self._joiner or trainer
-        self._extractor = inputs.extractor(transform)
+        self._transform, self._waiting_store = transform, waiting_store
+        self._joiner = None
+        if late_labels is not None:
+            delay = inputs.label_delay
+            self._joiner = Joiner(trainer, late_labels, transform, waiting_store, delay)
+        self._set_entities(inputs)
+        self._evicted_before = 0  # entities, by earlier processes
         self._records_taken = 0  # by this process
         self._bookmarks = Bookmarks({})
         self._pass_starts: list[Totals] = []
@@ -70,6 +78,10 @@ class Run:
         self._last_record_time: float | None = None  # the same by the wall clock, to be saved
         self._set_budget(budget)
         self._mark_as_saved()
+
+    @property
+    def inputs(self) -> InputSettings:
+        return self._inputs
 
     @property
     def budget(self) -> Budget:
@@ -105,6 +117,16 @@ class Run:
         self._trainer.stops_when_spent = budget.on_budget == "stop"
         self._tally.set_budget(budget.max_mistakes, budget.per)
 
+    def _set_entities(self, inputs: InputSettings) -> None:
+        """Starts with no entity remembered."""
+        model, fields, spans, entities = self._trainer.model, inputs.entities, None, None
+        if fields:
+            entities = Entities(fields, inputs.entity_spans, model)
+            fields, spans = entities.fields, entities.spans
+        self._trainer.entities = entities
+        self._inputs = msgspec.structs.replace(self._inputs, entities=fields, entity_spans=spans)
+        self._extractor = self._inputs.extractor(self._transform, getattr(model, "datetime", None))
+
     @property
     def is_whole(self) -> bool:
         """False once an exception has cut a change short. Half an event must not be saved."""
@@ -126,12 +148,12 @@ class Run:
 
     def take(self, batch: EventBatch, on_rejection: OnRejection) -> int:
         """Learns the batch, up to the event that spends the budget. Returns where it got to."""
-        taker, at = self._taker, batch.start
+        at = batch.start
         self._last_line.note(batch)
         try:
             while at < batch.stop and not self.is_halted:
                 with self._changing():
-                    at, error = taker.take(batch, at, min(at + SLICE, batch.stop))
+                    at, error = self._take_slice(batch, at, min(at + SLICE, batch.stop))
                     if error is SKIPPED:
                         self._tally.others["skipped"] += 1
                         at, error = at + 1, None
@@ -150,6 +172,11 @@ class Run:
             self._last_event_at, self._last_record_time = time.monotonic(), time.time()
         return at
 
+    def _take_slice(
+        self, batch: EventBatch, start: int, stop: int
+    ) -> tuple[int, BadEvent | Skipped | None]:
+        return (self._joiner or self._trainer).take(batch, start, stop)
+
     def prepare_to_take_again(self) -> None:
         """Keeps a checkpoint of this moment, since the next record may be only half written."""
         if not self._last_line.was_kept_in_this_run:
@@ -158,6 +185,19 @@ class Run:
 
     def hand_over_predictions(self) -> list[dict[str, Any]]:
         return self._trainer.hand_over_predictions()
+
+    def collect_lost_labels(self) -> None:
+        """From now on, `hand_over_lost_labels` gives a dead letter for each."""
+        if self._joiner is not None:
+            self._joiner.keeps_lost = True
+
+    def hand_over_lost_labels(self) -> list[dict[str, Any]]:
+        return [] if self._joiner is None else self._joiner.hand_over_lost()
+
+    def check_room(self) -> None:
+        """Raises StateError if the disk takes no more waiting events, and memory has run short."""
+        if self._waiting_store is not None:
+            self._waiting_store.check_room()
 
     def count_lost_offsets(self, count: int) -> None:
         with self._lock:
@@ -189,8 +229,12 @@ class Run:
         self._bookmarks, self._has_moved = Bookmarks(positions), True
         self._last_line = LastLine()
         self._begin_pass(self._pass_number + 1)
-        if self._joiner is not None:
-            self._joiner.clear()
+        with self._lock:
+            if self._joiner is not None:
+                self._joiner.clear()
+            if self._trainer.entities is not None:  # or an event would see its own future
+                self._trainer.entities.clear()
+                self._evicted_before = 0
 
     def _begin_pass(self, number: int) -> None:
         with self._lock:
@@ -242,11 +286,13 @@ class Run:
             waiting=None if self._joiner is None else self._joiner.dump(),
             before_last_line=before_last_line,
         )
+        entities = self._trainer.entities
         return Checkpoint(
             model=self._dump_model(),
             input=self._inputs,
+            entities=None if entities is None else entities.dump(),
             run=saved,
-            times=WallTimes(self._last_record_time),
+            times=WallTimes(self._last_record_time, self._tally.dump_moments()),
         )
 
     def _dump_model(self) -> SavedModel:
@@ -256,10 +302,15 @@ class Run:
         """Takes on the checkpoint's model, and its run if it has one."""
         with self._changing():
             self._restore_model(checkpoint)
+            self._restore_entities(checkpoint)
+            if not self._trainer.learns:  # so that its answers say which events are let through
+                saved = checkpoint.input
+                self._trainer.select(saved.blocks, saved.let_through, ask=None, has_default=False)
             if checkpoint.run is not None:
                 self._restore_run(checkpoint.run)
             if checkpoint.times is not None:
-                self._restore_times(checkpoint.times)
+                with refusing_damage(checkpoint.name):
+                    self._restore_times(checkpoint.times)
 
     def _restore_model(self, checkpoint: Checkpoint) -> None:
         model = self._trainer.model
@@ -269,6 +320,15 @@ class Run:
             model = blank  # a followed state was replaced by that of another model
         overwrite_model(model, checkpoint.model)
         self._trainer.switch_to(model, old_labels)
+
+    def _restore_entities(self, checkpoint: Checkpoint) -> None:
+        if not checkpoint.input.entities and self._trainer.learns:
+            return  # `resume` has allowed the run to begin its own
+        with refusing_damage(checkpoint.name):
+            self._set_entities(checkpoint.input)
+            if (entities := self._trainer.entities) is not None:
+                entities.restore(checkpoint.entities)
+                self._evicted_before = entities.evicted
 
     def _restore_run(self, saved: SavedRun) -> None:
         self._tally.restore(saved.tally)
@@ -283,6 +343,7 @@ class Run:
         self._has_moved = True  # the budget, or the reason for stopping, may be new
 
     def _restore_times(self, times: WallTimes) -> None:
+        self._tally.restore_moments(times.moments)
         self._last_record_time = times.last_record
         if times.last_record is not None:
             self._last_event_at = time.monotonic() - max(time.time() - times.last_record, 0)
@@ -295,13 +356,16 @@ class Run:
     def status(self, with_model: bool) -> Status:
         with self._lock:
             status = status_of(self._trainer, self._last_event_at, with_model)
+            own = Counter(self.own_counts())
+            if (entities := self._trainer.entities) is not None:
+                own["entities_evicted"] = entities.evicted - self._evicted_before
             return replace(
                 status,
-                own=self._own_counts(),
-                lifetime=self._lifetime_counts(),
+                own=own,
+                lifetime=final_counts(self._lifetime_counts()),
                 ranking=self._lifetime_ranking() if with_model else status.ranking,
                 gauges=status.gauges + self._gauges(),
-                joins_labels=self._joiner is not None,
+                label_outcomes=self._joiner.outcome_names if self._joiner else (),
                 pass_number=self._pass_number if self._budget.max_passes > 1 else None,
             )
 
@@ -316,8 +380,12 @@ class Run:
         if (limit := self._budget.max_mistakes) is not None:
             gauges += [("budget_limit", {}, limit), ("budget_left", {}, self._budget_left(limit))]
         if self._joiner is not None:
-            gauges.append(("waiting_events", {}, len(self._joiner.events)))
+            gauges.append(("waiting_events", {}, self._joiner.waiting))
             gauges.append(("waiting_labels", {}, len(self._joiner.labels)))
+        if self._waiting_store is not None:
+            gauges += self._waiting_store.gauges()
+        if (entities := self._trainer.entities) is not None:
+            gauges += [("entities", {}, len(entities)), ("entity_bytes", {}, entities.nbytes)]
         return gauges
 
     def _has_met_a_label(self) -> bool:
@@ -326,7 +394,7 @@ class Run:
             return self._joiner.has_met_a_label
         return self._tally.labelled > self._inherited["labelled"]
 
-    def report(self, stopped: str | None) -> Report:
+    def report(self, stopped: str | None, doubts: Sequence[str] = ()) -> Report:
         with self._lock:
             counts = self._lifetime_counts()
             return summarize(
@@ -337,21 +405,24 @@ class Run:
                 mistakes_per_pass=mistakes_per_pass(self._pass_starts, counts),
                 stopped=stopped,
                 frozen=self.is_frozen,
-                waiting=counts.get("waiting", len(self._joiner.events)) if self._joiner else None,
+                waiting=counts.get("waiting", self._joiner.waiting) if self._joiner else None,
                 ranking=self._lifetime_ranking(),
+                compared_ranking=self._lifetime_ranking(COMPARED),
+                outcomes=self._joiner.outcome_names if self._joiner else (),
+                doubts=doubts,
             )
 
     # A worker in a group takes these from the group instead.
 
-    def _own_counts(self) -> Counter[str]:
+    def own_counts(self) -> Counter[str]:
         """The work of this process."""
         return self._tally.counts() - self._inherited
 
     def _lifetime_counts(self) -> Counter[str]:
         return self._tally.counts()
 
-    def _lifetime_ranking(self) -> Ranking:
-        return self._tally.ranking()
+    def _lifetime_ranking(self, prefix: str = "") -> Ranking:
+        return lifetime_ranking(self._tally, None, prefix)
 
     def _budget_left(self, limit: int) -> int:
         return self._tally.budget_left() or 0

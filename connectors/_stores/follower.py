@@ -62,8 +62,10 @@ class Follower(Store):
         transform: str | None,
         own_settings: Mapping[str, Any] | None = None,
         like: LinearModel | None = None,
+        follows: bool = True,
     ) -> None:
         self.reader, self.own_settings, self.like = reader, own_settings, like
+        self.follows = follows  # or the state is read only once
         self.transform = transform  # the name of the one that this process applies
         self.version, self.looked_at = reader.version(), time.monotonic()
         self.is_stale, self.failures = False, 0
@@ -84,10 +86,14 @@ class Follower(Store):
         except ValueError as error:
             raise StateError(f"{name}: {error}") from None
         self.saved_at = checkpoint.saved_at
-        return Checkpoint(name=name, model=dump_model(model), input=checkpoint.input)
+        return Checkpoint(
+            name=name, model=dump_model(model), input=checkpoint.input, entities=checkpoint.entities
+        )
 
     def poll(self, progress: Progress) -> Checkpoint | None:
-        if progress.is_final or time.monotonic() - self.looked_at < LOOK_EVERY:
+        if progress.is_final or not self.follows:
+            return None
+        if time.monotonic() - self.looked_at < LOOK_EVERY:
             return None
         try:
             if (version := self.reader.version()) == self.version:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from stream_perceptron._budget import Budget
+from stream_perceptron._entities import SavedEntities
 
 from . import envelope
 from .input import InputSettings
@@ -48,6 +49,7 @@ class Assignment:
     positions: Positions = field(default_factory=dict)
     waiting: list[SavedWaiting] = field(default_factory=list)
     shards: int = 1
+    entities: SavedEntities | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,7 @@ class Checkpoint:
     saved_at: float | None = None  # seconds since 1970, if its place knows
     model: SavedModel
     input: InputSettings = field(default_factory=InputSettings)
+    entities: SavedEntities | None = None
     run: SavedRun | None = None
     group: GroupState | None = None
     new_ranking: PackedRanking = field(default_factory=dict)  # a worker's, since its last snapshot
@@ -80,6 +83,7 @@ class Checkpoint:
 class _FileBody(msgspec.Struct, omit_defaults=True):
     model: SavedModel
     input: InputSettings = InputSettings()
+    entities: SavedEntities | None = None
     run: SavedRun | None = None
     unsent: dict[str, bytes] = {}
     times: WallTimes | None = None

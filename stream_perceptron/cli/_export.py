@@ -39,8 +39,18 @@ def export(file: Path, **raw: Any) -> None:
         with WriterLock(file):
             if file.exists() and read_file(file).run is not None:
                 raise click.UsageError(f"{file} holds a trainer's run, which this would replace")
-            exported = Checkpoint(model=dump_model(model), input=checkpoint.input)
+            exported = Checkpoint(
+                model=dump_model(model), input=checkpoint.input, entities=checkpoint.entities
+            )
             write_atomically(file, pack_checkpoint(exported))
+        if entities := checkpoint.input.entities:
+            _log.log.warning(
+                "the model needs the past of each %.200s, %s",
+                " and ".join(entities),
+                "which stays with the group, so the export will answer worse"
+                if checkpoint.entities is None
+                else "which the export holds as it is now: only `learn` keeps that up to date",
+            )
         if (other := OTHER_FORMATS.get(file.suffix.lower())) is not None:
             _log.log.warning(
                 "%s is a stream-perceptron state, not %s, which export cannot write. `load`, "

@@ -186,3 +186,13 @@ def test_restarts_with_waiting_events_and_no_input_make_no_version(time_field, s
         opened = open_source(source, label="y", id="id", time=time_field)
         feed(Perceptron(), opened, state=state, keep=3, stop=stop)
     assert [version.number for version in versions.Versions(state).oldest_first()] == [1]
+
+
+def test_the_state_its_versions_and_the_summary_are_not_read_from_the_sources_folder(tmp_path):
+    write(tmp_path / "events.jsonl", plain(100))
+    options = ["--label", "y", "--state", tmp_path / "m.json", "--keep", 3, "--format", "jsonl"]
+    for _ in range(3):
+        done = run("learn", tmp_path, *options, "--summary", tmp_path / "summary.json")
+        assert done.returncode == 0, done.stderr
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["events"], summary["rejected"]) == (100, 0)
