@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from stream_perceptron._events.fields import Fields
+from stream_perceptron._events.fields import Fields, checked_where
 from stream_perceptron._events.transform import Function, Transform, name_of
 from stream_perceptron._state.input import FormatName, InputSettings
 from stream_perceptron._text import option
@@ -61,6 +61,8 @@ def open_source(
     id: str | None = None,
     weight: str | None = None,
     time: str | None = None,
+    compare: str | None = None,
+    where: str | Sequence[str] | Mapping[str, Any] | None = None,
     unwrap: str | None = None,
     transform: Function | str | None = None,
     decode: Decode | None = None,
@@ -86,6 +88,12 @@ def open_source(
     label, id, weight, time
         The fields that hold these, and so are not features. Each is a name, a path such as
         "outcome.fraud", or "@key", "@key.id", "@header.NAME" or "@value.id".
+    compare
+        The field that holds another model's label, or its probability of the positive class. That
+        model is scored beside this one, and the field is no feature.
+    where
+        Only records that meet these conditions are events, and the rest are skipped. Each is
+        "FIELD=A,B"; or give a dict from a field to its wanted values.
     unwrap
         The path of the event within a record, such as "payload.after". A null there is skipped.
     transform
@@ -126,10 +134,10 @@ def open_source(
     reading = Reading.checked(format, columns, decimal_comma, encoding, delimiter)
     if not label and (reading.format or format_of(paths)) == "libsvm":
         label = libsvm.LABEL
-    named = [name for name in (label, id, weight, time) if name is not None]
+    named = [name for name in (label, id, weight, time, compare) if name is not None]
     if len(set(named)) < len(named):
-        raise ValueError("the label, id, weight and time must be different fields")
-    fields = Fields(label or None, id, weight, time)
+        raise ValueError("the label, id, weight and time must be different fields, as must compare")
+    fields = Fields(label or None, id, weight, time, compare)
     options = KafkaOptions(kafka_client, dict(kafka_config or {}))
     if schema_registry is not None and topics is None:
         raise ValueError(f"{option('schema_registry')} applies only to Kafka")
@@ -138,6 +146,7 @@ def open_source(
         unwrap=(unwrap or "").removeprefix(".") or None,
         transform=None if transform is None else Transform.of(transform),
         decode=decode,
+        where=checked_where(where),
         registry=Registry(schema_registry, options.registry_settings()) if topics else None,
     )
 
@@ -149,6 +158,8 @@ def open_source(
             decoding,
             needs_id=plan.needs_id,
             needs_time=plan.needs_times,
+            patterns=plan.patterns,
+            entities=plan.entities,
             topic=plan.topic,
             is_legacy=plan.is_legacy,
         )
@@ -175,6 +186,7 @@ def open_source(
         decimal_comma=decimal_comma,
         encoding=reading.encoding,
         delimiter=reading.delimiter,
+        where=decoding.where,
         unwrap=decoding.unwrap,
         schema_registry=schema_registry,
         transform=name_of(decoding.transform),
