@@ -17,6 +17,7 @@ from ._formats.choice import Reading, check_for_topics, topic_format
 from ._formats.decoder import Decode, Decoding, FormatDecoder
 from ._formats.format import Format
 from ._formats.registry import Registry
+from ._inbox.source import Inbox
 from ._kafka.settings import KafkaOptions, is_kafka
 from ._sources import listing
 from ._sources.files import open_files
@@ -81,7 +82,8 @@ def open_source(
     r"""A source for `feed`: "-" for stdin, a path, or "kafka://HOST:PORT/TOPIC[,TOPIC…]".
 
     A path may be a folder or a glob, and several may be given in a list. Their files are read in
-    name order.
+    name order. "inbox:" is what is posted to the `/events` and `/labels` of `feed`'s monitor. It
+    needs a state, and its fields are by default "label" and "id".
 
     Parameters
     ----------
@@ -115,7 +117,8 @@ def open_source(
     start
         For Kafka: where a topic is first read from: "earliest", the default; "latest"; or a time.
     accept_gaps
-        For Kafka: go on, and count them, when offsets have expired or a topic was recreated.
+        Go on, and count them, when Kafka's offsets have expired, a topic was recreated, or the
+        inbox's log lacks records.
     kafka_client, kafka_config
         The client library, and its settings, such as those for TLS and SASL.
 
@@ -132,6 +135,9 @@ def open_source(
     paths = _as_list(location)
     topics = paths[0] if len(paths) == 1 and is_kafka(paths[0]) else None
     reading = Reading.checked(format, columns, decimal_comma, encoding, delimiter)
+    is_inbox = paths == [Inbox.name]
+    if is_inbox:
+        label, id = label or "label", id or "id"
     if not label and (reading.format or format_of(paths)) == "libsvm":
         label = libsvm.LABEL
     named = [name for name in (label, id, weight, time, compare) if name is not None]
@@ -175,6 +181,10 @@ def open_source(
             topics, new_format, new_decoder, options, until_end, given_start, accept_gaps
         )
         chosen: str | None = reading.format or "jsonl"
+    elif is_inbox:
+        if reading not in (Reading(), Reading("jsonl")):
+            raise ValueError("the inbox takes JSON, so the options for other formats do not apply")
+        source, chosen = Inbox(decoding, new_decoder, accept_gaps), "jsonl"
     else:
         files = open_files(paths, reading, fields, new_decoder)
         source, chosen = files, files.format

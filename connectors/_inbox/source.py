@@ -42,8 +42,7 @@ class Inbox(Source):
     name = LOCATION
 
     def __init__(self, decoding: Decoding, new_decoder: NewDecoder, accept_gaps: bool) -> None:
-        if decoding.fields.id is None:
-            raise ValueError(f"the inbox needs {option('id')}")
+        assert decoding.fields.id is not None
         self._decoding, self._new_decoder, self._accept_gaps = decoding, new_decoder, accept_gaps
         # The loop sets the join's clock before each `read`, which logs it with new requests.
         # Afterwards it is the clock that was logged with the batch.

@@ -1,10 +1,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, final
 
-from stream_perceptron.connectors._labels.tables import Table
-
 from stream_perceptron._state.marks import TableMark
 from stream_perceptron._state.waiting import Entries
+from stream_perceptron.connectors._labels.tables import Table
 
 @final
 class Filters:

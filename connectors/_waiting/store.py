@@ -7,13 +7,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from stream_perceptron.connectors._labels.tables import NAMES
-
 from stream_perceptron._errors import StateError
 from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.companions import WAITING, beside, database_files
 from stream_perceptron._state.marks import StoreMark
 from stream_perceptron._state.waiting import Entries
+from stream_perceptron.connectors._labels.tables import NAMES
 from stream_perceptron.connectors._stores.database import bytes_on_disk, connect, naming_failures
 
 from .disk import DiskTable
