@@ -2,13 +2,15 @@
 
 import contextlib
 import heapq
+import math
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ._core.scoring import Trainer, class_name
+from ._entities.sentences import in_words
 from ._errors import BadEvent
-from ._events.event import Extractor
+from ._events.event import Event, Extractor
 from ._model import LinearModel, internals
 
 MAX_UNSEEN = 100  # fields named in one answer
@@ -71,7 +73,7 @@ class Predictor:
         for id_, x in reversed(waiting):
             # A change of settings may have made a waiting event unreadable.
             with self._lock, contextlib.suppress(BadEvent):
-                answers.append({"id": id_, "event": x} | self._prediction(x))
+                answers.append({"id": id_, "event": x} | self._prediction(x, None))
         chosen = heapq.nsmallest(most, answers, key=_margin)
         for answer in chosen:
             with self._lock:
@@ -84,13 +86,13 @@ class Predictor:
         with self._lock:
             by_class = strongest_weights(self.model, top, positive_only=len(self.model.labels) > 2)
             return [
-                Weight(name, name, towards, weight)
+                Weight(name, meaning_of(self.model, name), towards, weight)
                 for towards, weights in by_class.items()
                 for name, weight in weights.items()
                 if weight
             ]
 
-    def _answer(self, documents: list[Document], answer: Callable[[Any], Answer]) -> list[Answer]:
+    def _answer(self, documents: list[Document], answer: Callable[..., Answer]) -> list[Answer]:
         if self._refusal is not None:
             raise BadEvent(self._refusal)
         answers = []
@@ -100,24 +102,26 @@ class Predictor:
                 try:
                     event = self._extractor.split(document)
                     id_ = number if event.id is None else event.id
-                    answers.append({"id": id_} | answer(event.features))
+                    answers.append({"id": id_} | answer(self._features(event), event.id))
                 except BadEvent as error:
                     raise BadEvent(f"event {number}: {error}", error.reason) from None
         return answers
 
-    def _prediction(self, x: Any) -> Answer:
-        prediction, probabilities = self._trainer.ask(x)
-        answer: Answer = {
-            "prediction": prediction,
-            "probabilities": probabilities,
-            "model_version": self._trainer.model_version,
-        }
+    def _features(self, event: Event) -> Any:
+        """With those from the past of the event's entities."""
+        if self._trainer.entities is None:
+            return event.features
+        seconds = None if event.time is None else self._extractor.seconds(event.time)
+        return self._trainer.described(event.features, seconds)
+
+    def _prediction(self, x: Any, id_: Any) -> Answer:
+        answer = self._trainer.answer(x, id_)
         if self.can_explain:
             answer["unseen_fields"] = self.model._vectorizer.unseen_fields(x)[:MAX_UNSEEN]
         return answer
 
-    def _explanation(self, x: Any) -> Answer:
-        answer, labels = self._prediction(x), self.model._labels()
+    def _explanation(self, x: Any, id_: Any) -> Answer:
+        answer, labels = self._prediction(x, id_), self.model._labels()
         if len(labels) == 2:
             index = 1
         elif answer["prediction"] is None:  # the model abstains
@@ -129,7 +133,7 @@ class Predictor:
             "towards": labels[index],
             "score": sum(one.effect for one in effects),
             "bias": sum(one.effect for one in effects if one.field is None),
-            "contributions": [_as_json(one) for one in effects if one.field is not None],
+            "contributions": [self._as_json(one) for one in effects if one.field is not None],
         }
 
     def _reasons(self, x: Any, name: str) -> list[str]:
@@ -142,20 +146,29 @@ class Predictor:
             if one.words:
                 effects.update((word, sign * effect) for word, effect in one.words)
             elif one.field is not None:
-                effects[f"{one.field}: {one.value!s:.40}"] = sign * one.effect
+                reason = self._in_words(one) or f"{one.field}: {one.value!s:.40}"
+                effects[reason] = sign * one.effect
         strongest = heapq.nlargest(MAX_REASONS, effects, key=effects.__getitem__)
         return [reason for reason in strongest if effects[reason] > 0]
 
     def _index_of(self, name: str) -> int:
         return self._trainer.tally.class_names().index(name)
 
+    def _as_json(self, contribution: internals.Contribution) -> dict[str, Any]:
+        field, value, effect, words = contribution
+        shown = {"field": field, "value": value, "effect": effect}
+        if words:
+            shown["words"] = [{"word": word, "effect": own} for word, own in words[:MAX_WORDS]]
+        if (meaning := self._in_words(contribution)) is not None:
+            shown["meaning"] = meaning
+        return shown
 
-def _as_json(contribution: internals.Contribution) -> dict[str, Any]:
-    field, value, effect, words = contribution
-    shown = {"field": field, "value": value, "effect": effect}
-    if words:
-        shown["words"] = [{"word": word, "effect": of_word} for word, of_word in words[:MAX_WORDS]]
-    return shown
+    def _in_words(self, contribution: internals.Contribution) -> str | None:
+        """A sentence, if the contribution comes from the past of an entity."""
+        field, value, entities = contribution.field, contribution.value, self._trainer.entities
+        if entities is None or field is None or not isinstance(value, float):
+            return None
+        return in_words(field, value, entities.fields)
 
 
 def _likeliest(answer: Answer) -> list[str]:
@@ -168,6 +181,24 @@ def _margin(answer: Answer) -> float:
     """By how much the likeliest class leads the next. A class that is not listed counts as 0."""
     first, second = heapq.nlargest(2, [*answer["probabilities"].values(), 0, 0])
     return float(first - second)
+
+
+def meaning_of(model: LinearModel, feature: str) -> str:
+    """The feature's name, or for a band such as `@3:amount` its range of values."""
+    if (band := model._vectorizer.band_range(feature)) is None:
+        return feature
+    field, low, high = band
+    if low is None or high is None:
+        return f"{field} under {_shown(high)}" if low is None else f"{field} over {_shown(low)}"
+    return f"{field} {_shown(low, high - low)} to {_shown(high, high - low)}"
+
+
+def _shown(end: Any, width: float = math.inf) -> str:
+    """To three digits, or to as many as tell the ends of a band of that width apart."""
+    scale = min(abs(end) / 100, width / 10)
+    if not 0 < scale < math.inf:
+        return f"{end:g}"
+    return f"{round(end, max(-math.floor(math.log10(scale)), 0)):,.12g}"
 
 
 def strongest_weights(

@@ -9,16 +9,17 @@ from typing import Any
 import click
 import msgspec
 
-from stream_perceptron._core.scoring import Trainer, class_name, threshold_table
+from stream_perceptron._core.scoring import AtConfidence, Trainer, class_name, threshold_table
+from stream_perceptron._entities import Entities
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._json import decode_json
 from stream_perceptron._model import AutoPerceptron, LinearModel
-from stream_perceptron._predictor import Predictor, strongest_weights
+from stream_perceptron._predictor import Predictor, meaning_of, strongest_weights
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.model import restore_model
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Report
-from stream_perceptron.connectors._loop.report import saved_ranking, saved_report
+from stream_perceptron.connectors._loop.report import saved_ranking, saved_report, saved_tally
 from stream_perceptron.connectors._places import read_checkpoint
 from stream_perceptron.connectors._sinks.sink import ENCODER, for_terminal
 
@@ -39,7 +40,7 @@ Shown = tuple[dict[str, Any], str]  # what --json writes, and the same as text
 @saved_state
 @option("--top", "Weights to show for a class. Default: 10.", type=click.IntRange(0), metavar="N")
 @option("--event", "Instead, show what drives the prediction for this event.", metavar="JSON")
-@flag("--thresholds", "Instead, show precision, recall and the share flagged, by threshold.")
+@flag("--thresholds", "Instead, show what each --threshold or --min-confidence would have done.")
 @flag("--as-config", "Instead, print the settings as a file for --config.")
 @flag("--json", "Write one JSON object.")
 @transform_option
@@ -76,11 +77,16 @@ def _event(checkpoint: Checkpoint, model: LinearModel, options: Options) -> Show
     except BadEvent as error:
         raise click.UsageError(f"--event is a JSON object: {error}") from None
     checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
-    extractor = checkpoint.input.extractor(transform_from(options))
-    (answer,) = Predictor(Trainer(model, 1), extractor, threading.RLock()).explain([event])
+    inputs, trainer = checkpoint.input, Trainer(model, 1)
+    if inputs.entities:
+        trainer.entities = Entities(inputs.entities, inputs.entity_spans, model)
+        trainer.entities.restore(checkpoint.entities)
+    extractor = inputs.extractor(transform_from(options), model.datetime)
+    (answer,) = Predictor(trainer, extractor, threading.RLock()).explain([event])
     rows = [("Field", "Value", f"Effect towards {answer['towards']!r}")]
     for of in answer["contributions"]:
-        rows.append((of["field"], ENCODER.encode(of["value"]).decode(), f"{of['effect']:+.5f}"))
+        value = "" if "meaning" in of else _cut(ENCODER.encode(of["value"]).decode())
+        rows.append((of.get("meaning") or _cut(of["field"]), value, f"{of['effect']:+.5f}"))
     lines = _table([*rows, ("(bias)", "", f"{answer['bias']:+.5f}")])
     if unseen := answer["unseen_fields"]:
         lines.append(f"The model has never seen these fields: {', '.join(unseen)}")
@@ -89,10 +95,33 @@ def _event(checkpoint: Checkpoint, model: LinearModel, options: Options) -> Show
 
 
 def _thresholds(checkpoint: Checkpoint, model: LinearModel) -> Shown:
-    if len(model.labels) != 2:
-        raise click.ClickException(f"thresholds need two classes, not {len(model.labels)}")
+    """Two classes have both tables, and more have only the second."""
+    if len(model.labels) < 2:
+        raise click.ClickException(f"thresholds need two classes or more, not {len(model.labels)}")
+    shown = [_by_threshold(checkpoint, model)] if len(model.labels) == 2 else []
+    if table := saved_tally(checkpoint, model).confidence_table():
+        shown.append(_by_confidence(table))
+    if not shown:
+        raise click.ClickException(
+            "this state has no scored predictions; an exported model keeps none, and a group's "
+            "are on its workers' status pages"
+        )
+    all_facts = {key: value for facts, _ in shown for key, value in facts.items()}
+    return all_facts, "\n\n".join(text for _, text in shown)
+
+
+def _by_confidence(table: list[AtConfidence]) -> Shown:
+    rows: list[Sequence[str]] = [("min-confidence", "answered", "accuracy")]
+    for least, answered, accuracy in table:
+        of_answered = "" if accuracy is None else _terminal.percent(accuracy)
+        rows.append((f"{least:g}", _terminal.percent(answered), of_answered))
+    lines = ["Answering from each confidence up, over the served predictions:", *_table(rows)]
+    return {"confidences": [row._asdict() for row in table]}, "\n".join(lines)
+
+
+def _by_threshold(checkpoint: Checkpoint, model: LinearModel) -> Shown:
     ranking = saved_ranking(checkpoint, model)
-    if not (table := threshold_table(ranking)):
+    if not (table := threshold_table(ranking, model.threshold)):
         raise click.ClickException(
             "this state has no scored predictions of both classes; an exported model keeps none"
         )
@@ -106,16 +135,14 @@ def _thresholds(checkpoint: Checkpoint, model: LinearModel) -> Shown:
         *_table(rows),
     ]
     if ranking.positives > 4 * ranking.negatives:
-        lines.append(
-            f"To flag {negative} instead, start anew with --classes {positive},{negative}."
-        )
+        lines.append(f"To flag {negative} instead, restart with --classes {positive},{negative}.")
     facts = {"positive": model.labels[1], "thresholds": [row._asdict() for row in table]}
     return facts, "\n".join(map(printable, lines))
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first column is flush left, and the others flush right."""
-    cells = [[_cut(printable(cell)) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
 
@@ -135,10 +162,10 @@ def _state(checkpoint: Checkpoint, model: LinearModel, top: int) -> Shown:
         "bias": {class_name(k): v for k, v in bias.items()} if isinstance(bias, dict) else bias,
         "weights": strongest_weights(model, top),
     }
-    return facts, _readable(facts, report)
+    return facts, _readable(facts, report, model)
 
 
-def _readable(facts: dict[str, Any], report: Report) -> str:
+def _readable(facts: dict[str, Any], report: Report, model: LinearModel) -> str:
     lines = []
     for section in ("settings", "input", "budget"):
         pairs = [
@@ -161,9 +188,8 @@ def _readable(facts: dict[str, Any], report: Report) -> str:
         weights = facts["weights"][name]
         bias = facts["bias"][name] if isinstance(facts["bias"], dict) else facts["bias"]
         lines.append(printable(f"Strongest weights for {name} (bias {bias:+.5g}):"))
-        lines += [f"  {weight:>+12.5g}  {printable(key)}" for key, weight in weights.items()]
+        for feature, weight in weights.items():
+            lines.append(f"  {weight:>+12.5g}  {printable(meaning_of(model, feature))}")
     if (more := len(shown) - CLASSES_WITH_WEIGHTS) > 0:
         lines.append(f"--json has the weights of the other {more:,} classes too.")
-    if leader and any(key.startswith("@") for name in shown for key in facts["weights"][name]):
-        lines.append("@0:x to @7:x are bands of x, from far below its mean to far above.")
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from stream_perceptron import AutoPerceptron, Perceptron, load, save
 from stream_perceptron.cli import main
 from stream_perceptron.cli._terminal import describe
 from stream_perceptron.connectors import feed, open_source
-from tests.monitor.streams import payments
+from tests.monitor.streams import payments, samples_of, tickets
 from tests.monitor.test_http import ask
 from tests.service.events import learned, lines, write
 
@@ -130,9 +130,46 @@ def test_an_exported_model_shows_no_figure_that_it_does_not_have(state):
     assert "an exported model keeps none" in inspect(exported, "--thresholds", status=1)
 
 
-def test_thresholds_are_refused_past_two_classes(tmp_path):
-    feed(Perceptron(), THREE_CLASSES, state=tmp_path / "state")
-    assert "two classes, not 3" in inspect(tmp_path / "state", "--thresholds", status=1)
+def test_the_confidence_table_is_what_that_minimum_would_have_served(monitor, tmp_path):
+    samples, state, out = samples_of(tickets(600), "team"), tmp_path / "state", tmp_path / "out"
+    feed(AutoPerceptron(text="body"), samples, state=state)
+    model = AutoPerceptron(text="body")
+    feed(model, samples, min_confidence=0.8, predictions=out, monitor=monitor)
+    answered = [line for line in lines(out) if not line.get("abstained")]
+    right = sum(line["prediction"] == line["label"] for line in answered)
+    expected = {"answered": len(answered) / 600, "accuracy": right / len(answered)}
+    port = monitor.serve(0)
+    for facts in (inspect(state, "--thresholds", "--json"), ask(port, "/status")[1]):
+        (row,) = [row for row in facts["confidences"] if row["min_confidence"] == 0.8]
+        assert row == pytest.approx(expected | {"min_confidence": 0.8}, abs=0.005)
+    assert "min-confidence  answered  accuracy" in inspect(state, "--thresholds")
+    _, answer = ask(port, "/explain", '{"body": "refund parcel password"}')
+    likeliest = max(answer["probabilities"], key=answer["probabilities"].get)
+    assert (answer["prediction"], answer["abstained"], answer["towards"]) == (None, True, likeliest)
+
+
+def test_an_entitys_past_is_explained_in_words_and_asking_changes_nothing(monitor, tmp_path):
+    events = [
+        {"at": 1.7e9 + 3600 * n, "customer": n % 9, "amount": 50 + n % 2, "city": "Oslo"}
+        | {"fraud": n % 5 == 0}
+        for n in range(400)
+    ]
+    source = open_source(write(tmp_path / "in.jsonl", events), label="fraud", time="at")
+    state = tmp_path / "state"
+    feed(AutoPerceptron(), source, entities="customer", state=state, monitor=monitor)
+    event = json.dumps({"at": 1.7e9 + 3600 * 401, "customer": 3, "amount": 303, "city": "Rome"})
+    port = monitor.serve(0)
+    _, answer = ask(port, "/explain", event)
+    assert ask(port, "/explain", event)[1] == answer == inspect(state, "--event", event, "--json")
+    assert answer["unseen_fields"] == []
+    of_the_past = [one for one in answer["contributions"] if "customer" in one["field"]]
+    meanings = [one["meaning"] for one in of_the_past if " × " not in one["field"]]
+    assert {
+        "amount is 6 times this customer's usual",
+        "this customer's last event was 2 hours earlier",
+        "this customer's usual amount is 50.5",
+    } <= set(meanings)
+    assert "amount is 6 times this customer's usual" in inspect(state, "--event", event)
 
 
 @pytest.mark.parametrize(("share", "first"), [(0.02, "AUC"), (0.4, "Error")])

@@ -40,7 +40,7 @@ function valueOf({ value, words }) {
 
 function effects({ contributions, bias, score, towards }) {
   const rest = contributions.slice(SHOWN_EFFECTS);
-  const rows = contributions.slice(0, SHOWN_EFFECTS).map((one) => [name(one.field), valueOf(one), one.effect]);
+  const rows = contributions.slice(0, SHOWN_EFFECTS).map((one) => [name(one.meaning ?? one.field), one.meaning ? "" : valueOf(one), one.effect]);
   if (rest.length) rows.push([muted(`the other ${count(rest.length)}`), "", rest.reduce((sum, one) => sum + one.effect, 0)]);
   rows.push([muted("bias"), "", bias], [element("strong", "", "total"), "", score]);
   const withBar = signedBars(rows.map((row) => row[2]));
