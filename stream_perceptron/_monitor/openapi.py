@@ -56,6 +56,7 @@ ANSWER_MAY_HAVE = {
 CONTRIBUTION = _object(
     {"field": TEXT, "value": {}, "effect": NUMBER},
     words=_list(_object({"word": TEXT, "effect": NUMBER}), "Of a text, the strongest first."),
+    meaning=_of("string", "Of a feature from an entity's past: its value in plain words."),
 )
 EXPLANATION = {
     "towards": _of("string or number or boolean or null", "The class that the score speaks for."),
@@ -77,8 +78,9 @@ STATUS = {
     "recent": _object(QUALITY),
     "window": _of("integer", "How many labels are recent."),
     "history": _list(_object({"time": NUMBER, "labelled": COUNT, **QUALITY})),
-    "threshold": FIGURE,
-    **{name: _list(_of("object")) for name in ("thresholds", "fields", "weights")},
+    **dict.fromkeys(("threshold", "min_confidence"), FIGURE),
+    **{name: _list(_of("object")) for name in ("thresholds", "confidences", "fields", "weights")},
+    "compared": {"anyOf": [_object(QUALITY), _of("null")]},
     "can_explain": FLAG,
     "has_inbox": FLAG,
 }

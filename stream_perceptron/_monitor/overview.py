@@ -3,7 +3,14 @@
 import time
 from typing import Any
 
-from stream_perceptron._core.scoring import class_name, lifetime_quality, share, threshold_table
+from stream_perceptron._core.scoring import (
+    class_name,
+    compared_quality,
+    estimated_counts,
+    lifetime_quality,
+    share,
+    threshold_table,
+)
 from stream_perceptron._predictor import Predictor, Weight
 
 from .inbox import with_inbox
@@ -14,6 +21,7 @@ from .watched import Watched
 
 WEIGHTS = 12
 WEIGHTS_OF_A_CLASS = 4
+CONFUSIONS_OF_A_CLASS = 3
 
 
 def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
@@ -22,6 +30,7 @@ def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
     settings = predictor.settings() if predictor else {}
     threshold = settings.get("threshold")
     weights = _weights(predictor)
+    compared = compared_quality(lifetime, status.compared_ranking)
     found = notices(watched, status, health, classes_are_declared=bool(settings.get("classes")))
     return {
         **health._asdict(),
@@ -41,10 +50,10 @@ def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
         "window": status.recent["labelled"],
         "history": _history(status),
         "threshold": threshold,
-        "confidences": [],
-        "min_confidence": None,
-        "compared": None,
-        "thresholds": [row._asdict() for row in threshold_table(status.ranking)],
+        "thresholds": [row._asdict() for row in threshold_table(status.ranking, threshold or 0.5)],
+        "min_confidence": status.min_confidence,
+        "confidences": [row._asdict() for row in status.confidences],
+        "compared": compared and compared._asdict(),
         "fields": [field._asdict() | {"trouble": trouble_of(field)} for field in status.fields],
         "weights": [w._asdict() for w in sorted(weights, key=lambda w: -abs(w.weight))[:WEIGHTS]],
         "can_explain": predictor is not None and predictor.can_explain,
@@ -60,7 +69,10 @@ def _weights(predictor: Predictor | None) -> list[Weight]:
 
 def _classes(status: Status, weights: list[Weight]) -> list[dict[str, Any]]:
     """In the model's order, in which the positive class of two is the second."""
-    counts = status.lifetime
+    counts = estimated_counts(status.lifetime)
+    taken_for: dict[str, list[dict[str, Any]]] = {}
+    for (actual, predicted), count in status.confusions.most_common():
+        taken_for.setdefault(actual, []).append({"name": predicted, "count": count})
     speak_for: dict[str, list[str]] = {}
     for weight in weights:
         if weight.weight > 0:
@@ -73,9 +85,9 @@ def _classes(status: Status, weights: list[Weight]) -> list[dict[str, Any]]:
             {
                 "name": name,
                 "label": label,
-                "labelled": labelled,
+                "labelled": status.lifetime[f"class_labelled/{name}"],
                 "share": share(labelled, counts["labelled"]),
-                "taken_for": [],
+                "taken_for": taken_for.get(name, [])[:CONFUSIONS_OF_A_CLASS],
                 "precision": share(correct, counts[f"class_predicted/{name}"]),
                 "recall": share(correct, labelled),
                 "features": speak_for.get(name, [])[:WEIGHTS_OF_A_CLASS],

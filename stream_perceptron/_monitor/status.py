@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from stream_perceptron._core.scoring import (
+    AtConfidence,
     FieldHealth,
     Moment,
     Quality,
@@ -66,6 +67,10 @@ class Status:
     recent_quality: Quality | None = None
     moments: list[Moment] = field(default_factory=list)
     fields: list[FieldHealth] = field(default_factory=list)
+    compared_ranking: Ranking = field(default_factory=Ranking)
+    confusions: Counter[tuple[str, str]] = field(default_factory=Counter)  # by label and prediction
+    confidences: list[AtConfidence] = field(default_factory=list)
+    min_confidence: float | None = None
 
     joins_labels: bool = False
 
@@ -110,6 +115,10 @@ def status_of(trainer: Trainer, last_event_at: float, with_model: bool) -> Statu
         recent_quality=tally.recent_quality(),
         moments=list(tally.moments),
         fields=tally.fields.health(),
+        compared_ranking=Ranking() if tally.compared is None else tally.compared.ranking(),
+        confusions=tally.confusions(),
+        confidences=tally.confidence_table(also=trainer.min_confidence),
+        min_confidence=trainer.min_confidence,
     )
 
 

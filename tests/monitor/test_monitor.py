@@ -144,7 +144,7 @@ def test_drift_is_a_rise_in_the_error(before, after, drifts):
 def test_a_scrape_agrees_with_the_summary(model, tmp_path):
     records = [*plain(900), {"a": 1}, {"a": 1e200, "y": "ham"}, {"a": 1, "y": []}]
     source = open_source(write(tmp_path / "events.jsonl", records), label="y")
-    budget = Budget(max_passes=2, max_mistakes=110, on_budget="freeze")
+    budget = Budget(max_passes=2, max_mistakes=80, on_budget="freeze")
     report = feed(model.clone(), source, budget=budget, monitor=(monitor := Monitor()))
     for name in ("events", "labelled", "mistakes", "updates"):
         scraped = value(monitor, f"{name}_total"), value(monitor, f"lifetime_{name}")
@@ -159,7 +159,7 @@ def test_a_scrape_agrees_with_the_summary(model, tmp_path):
         expected = {name: figures[kind] for name, figures in report.per_class.items()}
         assert series(monitor, f"class_{kind}_total", "class") == expected
     assert sum(series(monitor, "rejected_total", "reason").values()) == report.rejected == 4
-    assert (value(monitor, "budget_limit"), value(monitor, "budget_left")) == (110, 0)
+    assert (value(monitor, "budget_limit"), value(monitor, "budget_left")) == (80, 0)
 
 
 def test_the_models_own_gauges_show_its_norm_its_overflow_and_its_leader():

@@ -17,6 +17,8 @@ from tests.deploy.files import alert_rules
 from tests.monitor.streams import payments, samples_of, tickets
 from tests.monitor.test_http import ask
 from tests.service.events import write
+from tests.support.cli import Service
+from tests.support.programs import wait_until
 
 
 def notices_at(port):
@@ -154,6 +156,20 @@ def test_a_budget_that_runs_out_shows(learn, left, name):
     mistakes = feed(AutoPerceptron(linear=True), samples_of(events, "fraud")).mistakes
     budget = Budget(max_mistakes=mistakes + left, on_budget="freeze")
     assert list(learn(events, budget=budget)) == [name]
+
+
+def test_checkpoints_that_fail_show_at_once_and_no_longer_once_they_work(tmp_path):
+    state = tmp_path / "state"
+    options = ["--label", "fraud", "--state", state, "--checkpoint-every", "0.2"]
+    with Service("learn", *options) as trainer:
+        trainer.send(payments(10))
+        wait_until(state.exists)
+        state.unlink()
+        state.mkdir()  # a file cannot replace a folder
+        trainer.send(payments(10))
+        wait_until(lambda: list(notices_at(trainer.port)) == ["CheckpointStale"], 30)
+        state.rmdir()
+        wait_until(lambda: notices_at(trainer.port) == {}, 30)
 
 
 # Each threshold, as the alert of the same name has to spell it.

@@ -3,13 +3,14 @@
 import json
 import random
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
 
 from stream_perceptron import AutoPerceptron, Budget, Perceptron
-from stream_perceptron.connectors import feed, open_source
-from tests.monitor.streams import payments
+from stream_perceptron.connectors import LateLabels, feed, open_source
+from tests.monitor.streams import payments, samples_of, tickets
 from tests.service.events import write
 from tests.support.cli import Service
 
@@ -129,11 +130,69 @@ def test_it_follows_a_live_trainer_and_says_when_that_is_gone(visit):
     expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
 
 
+def test_after_a_restart_it_has_the_history_and_the_true_age(visit, monitor, tmp_path, monkeypatch):
+    path, state = write(tmp_path / "events.jsonl", payments(3000, share=0.2)), tmp_path / "state"
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda now=time.time: now() - 3 * 3600)
+        feed(Perceptron(), open_source(path, label="fraud"), state=state)
+    feed(Perceptron(), open_source(path, label="fraud"), state=state, monitor=monitor)
+    page = visit(monitor.serve(0))
+    expect(page.locator("#totals")).to_contain_text("3,000 events · last one 3 h ago")
+    assert page.locator("#error path.model").get_attribute("d").count("L") > 20
+
+
 def test_the_recent_figure_comes_first_and_each_is_named(visit, monitor):
     for number in range(20_570):
         monitor.update("ok", "ok" if number < 20_000 else "fraud")
     error = tile(visit(monitor.serve(0)), "Error").locator("> *")
     expect(error).to_contain_text(["57.00%", "in the last 1,000", "all time 2.77%"])
+
+
+def test_many_classes_show_worst_first_with_their_confusions_and_their_words(visit, monitor):
+    topics = {f"team {n}": f"word{n}a word{n}b word{n}c" for n in range(76)}
+    topics["twin"] = topics["team 0"]
+    samples = samples_of(tickets(4000, topics=topics), "team")
+    report = feed(AutoPerceptron(text="body"), samples, monitor=monitor)
+    page = visit(monitor.serve(0))
+    rows = page.locator("#classes tbody tr")
+    expect(rows).to_have_count(77)
+    worst = {rows.nth(n).locator(".name").first.text_content() for n in (0, 1)}
+    assert worst == {"twin", "team 0"}
+    twin = rows.filter(has_text=re.compile("^twin"))
+    expect(twin).to_contain_text(re.compile(r"Taken for: team 0 \(\d\d\).*Speaks for it: .*word0"))
+    expect(twin.locator("td").last).to_have_text(f"{report.per_class['twin']['recall']:.1%}")
+    expect(page.locator("#confidence tr", has_text="0.8")).to_be_visible()
+    words = try_event(page, '{"body": "word5a again word5b"}').locator(".words .for")
+    expect(words.first).to_contain_text("word5")
+
+
+@pytest.mark.parametrize(
+    ("threshold", "row", "says"),
+    [(0.15, "0.15", "The threshold is 0.15"), (None, "0.5", "No threshold")],
+)
+def test_the_threshold_in_force_is_marked(visit, monitor, threshold, row, says):
+    feed(AutoPerceptron(threshold=threshold), samples_of(payments(2000), "fraud"), monitor=monitor)
+    page = visit(monitor.serve(0))
+    expect(page.locator("#thresholds tr.current td").first).to_have_text(f"{row}in force")
+    expect(try_event(page, "{}")).to_contain_text(says)
+
+
+def test_figures_name_their_class_and_a_restart_can_choose_it(visit, monitor, tmp_path):
+    events = [e | {"fraud": "fraud" if e["fraud"] else "ok"} for e in payments(3000, share=0.05)]
+    events[0]["fraud"] = "fraud"
+    path, state = write(tmp_path / "events.jsonl", events), tmp_path / "state"
+    first = feed(AutoPerceptron(), open_source(path, label="fraud"), state=state, monitor=monitor)
+    page = visit(monitor.serve(0))
+    expect(tile(page, "Average precision")).to_contain_text(re.compile(r"of ok,.*all time 0\.9"))
+    expect(page.locator("#notices")).to_contain_text("restart with --classes ok,fraud")
+    chosen = AutoPerceptron(classes=("ok", "fraud"))
+    second = feed(chosen, open_source(path, label="fraud"), state=state, monitor=monitor)
+    page.reload()
+    assert (second.labelled, second.auc) == (3000, pytest.approx(first.auc))
+    expect(tile(page, "Average precision")).to_contain_text(
+        re.compile(r"of fraud,.*all time 0\.[1-5]")
+    )
+    expect(page.locator("#state")).to_have_text("Running")
 
 
 LONG_NAMES = [f"customer.billing_address_verification.check_number_{n}" for n in range(20)]
@@ -168,3 +227,50 @@ def test_long_names_are_shown_whole(visit, monitor, wide_event, screen):
         "all => all.filter(one => one.scrollWidth > one.clientWidth + 1).map(one => one.outerHTML)"
     )
     assert page.locator("html, .card, .scroll, th, td").evaluate_all(is_cut) == []
+
+
+def test_a_band_is_shown_as_its_range(visit, monitor):
+    rng = random.Random(0)
+    ages = [rng.uniform(20, 80) for _ in range(3000)]
+    feed(AutoPerceptron(linear=True), [({"age": a}, 50 < a < 58) for a in ages], monitor=monitor)
+    weights = visit(monitor.serve(0)).locator("#weights")
+    expect(weights.locator("tr:has(.for)").first).to_contain_text(
+        re.compile(r"age (49|50)\S* to 5[89]")
+    )
+    expect(weights).not_to_contain_text("@")
+
+
+def test_a_replica_shows_its_model_and_its_requests(visit, tmp_path):
+    state, samples = tmp_path / "state", samples_of(payments(500, share=0.2), "fraud")
+    feed(AutoPerceptron(threshold=0.3), samples, state=state)
+    with Service("serve", "--state", state, "--threshold", "0.15") as replica:
+        replica.wait_for("following", 1)
+        assert [replica.request("/predict", b"{}")[0] for _ in range(3)] == [200] * 3
+        page = visit(replica.port)
+        expect(page.locator("#state")).to_have_text("Serving")
+        expect(page.locator(".tile strong")).to_have_text(
+            [re.compile(r"\d+ s"), "500", "0.15", "3"]
+        )
+
+
+def test_corrections_blocked_events_and_the_compared_model_are_shown(visit, monitor, tmp_path):
+    records = []
+    for number, event in enumerate(payments(2000, share=0.2)):
+        is_fraud, time = event.pop("fraud"), 1.7e9 + 10 * number
+        records.append(event | {"id": number, "t": time, "old": 0.7 if event["risk"] > 1 else 0.1})
+        if is_fraud:
+            records.append({"id": number, "t": time + 100, "fraud": True})
+    path = write(tmp_path / "events.jsonl", sorted(records, key=lambda record: record["t"]))
+    report = feed(
+        AutoPerceptron(classes=(False, True)),
+        open_source(path, label="fraud", id="id", time="t", compare="old"),
+        late_labels=LateLabels(default=False, assume_after=30, blocks=True, let_through=0.5),
+        monitor=monitor,
+    )
+    page = visit(monitor.serve(0))
+    for outcome in ("corrected", "blocked"):
+        assert report.late_labels[outcome] > 0
+        shown = tile(page, outcome.title()).locator("strong")
+        expect(shown).to_have_text(f"{report.late_labels[outcome]:,}")
+    aucs = page.locator("#compared tr", has_text="AUC").locator("td")
+    expect(aucs).to_have_text(["AUC", f"{report.auc:.3f}", f"{report.compared['auc']:.3f}"])
