@@ -77,7 +77,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} stops waiting for labels early, for lack of room"
-          runbook: Those events get --default-label or are dropped, and their real labels are lost. Raise --max-waiting, or shorten --label-timeout.
+          runbook: Those events get --default-label or are dropped, and their real labels are lost. The log names the limit to raise. A shorter --label-timeout also makes room.
 
       - alert: PerceptronLabelsUnmatched
         # A label counts as unmatched only after --label-timeout, which may be weeks. Until then it
@@ -201,7 +201,7 @@ groups:
       - alert: PerceptronRequestsFailing
         expr: |
           sum by (job) (
-            rate(stream_perceptron_requests_total{route=~"/predict|/events|/labels", status=~"5.."}[5m])
+            rate(stream_perceptron_requests_total{route=~"/predict|/events|/labels", status=~"429|5.."}[5m])
           ) / sum by (job) (
             rate(stream_perceptron_requests_total{route=~"/predict|/events|/labels"}[5m])
           ) > 0.01
@@ -209,7 +209,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} fails {{ $value | humanizePercentage }} of its requests"
-          runbook: Status 503 means that there is no model yet, or that the inbox cannot write to its disk. For 500, the log has the error.
+          runbook: Status 503 means that there is no model yet, or that the inbox cannot write to its disk. 429 means that the inbox is behind. For 500, the log has the error.
 
       - alert: PerceptronDown
         # The whole job, since a group takes over from a lost worker.

@@ -80,7 +80,7 @@ class _Metrics(Collector):
             yield "mistakes_retracted_total", {}, counts["retracted/mistakes"]
         for outcome in status.label_outcomes:
             yield "late_labels_total", {"outcome": outcome}, counts[f"late/{outcome}"]
-        for name in ("mixes", "mixed_bytes", "follow_failures", "entities_evicted"):
+        for name in ("mixes", "mixed_bytes", "follow_failures", "entities_evicted", "inbox_syncs"):
             if name in status.own:
                 yield f"{name}_total", {}, counts[name]
         yield from self.class_counters(status, counts)

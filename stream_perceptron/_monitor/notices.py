@@ -142,7 +142,7 @@ def _about_records(watched: Watched, now: Counter[str]) -> Iterator[Notice]:
         yield Notice(
             "LosingLabels",
             f"{evicted:,} events stopped waiting for their label early, for lack of room. "
-            "Raise --max-waiting, or shorten --label-timeout.",
+            "The log names the limit to raise. A shorter --label-timeout also makes room.",
         )
 
 

@@ -86,6 +86,8 @@ class Routes:
         self.watched, self.token, self.is_local = watched, token, is_local
         self.metrics_app = make_wsgi_app(registry)
         watched.traffic.expect("/predict", 200, 400, 500)
+        for route in ("/events", "/labels"):
+            watched.traffic.expect(route, 429, 503)
 
     def __call__(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path = request["PATH_INFO"]

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
+from http import HTTPStatus
 from typing import NamedTuple
 
 from .status import Latencies, Status, Watchable
@@ -40,7 +41,7 @@ class Traffic:
         for (route, status), count in self.so_far()[0].items():
             if route in ("/predict", "/events", "/labels"):
                 counts["requests"] += count
-                if status >= 500:
+                if status >= 500 or status == HTTPStatus.TOO_MANY_REQUESTS:
                     counts["failed_requests"] += count
         return counts
 

@@ -129,6 +129,10 @@ SCENARIOS = {
         [trainer({'requests_total{route="/events",status="503"}': "0+90x30"})],
         ["RequestsFailing"],
     ),
+    "the inbox is behind": (
+        [trainer({'requests_total{route="/labels",status="429"}': "0+90x30"})],
+        ["RequestsFailing"],
+    ),
     "the memory is full": ([trainer(FULL)], ["MemoryFull"]),
     "what is new does not fit": (
         [trainer(FULL, memory_bytes="60x30", memory_short_events="0+9x30")],
