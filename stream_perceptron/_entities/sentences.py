@@ -20,7 +20,7 @@ def in_words(feature: str, value: float, entities: Sequence[str]) -> str | None:
 
 
 def _about(entity: str, feature: str, value: float) -> str | None:
-    """The patterns are the names that `Entities` gives its features."""
+    """The patterns are the names in names.py."""
 
     def named(pattern: str) -> re.Match[str] | None:
         return re.fullmatch(pattern.replace("ENTITY", re.escape(entity)), feature)
@@ -42,6 +42,8 @@ def _about(entity: str, feature: str, value: float) -> str | None:
         return f"{share} of this {entity}'s labels in the last {found[2]} were {found[1]}"
     if named("seconds since ENTITY's last event"):
         return f"this {entity}'s last event was {_duration(value)} earlier"
+    if found := named("seconds since ENTITY's run of (.+) began"):
+        return f"this {entity}'s latest run of {found[1]} began {_duration(value)} earlier"
     if found := named("(.+) is new to ENTITY"):
         return f"this {found[1]} is {'new' if value else 'known'} to this {entity}"
     return None

@@ -186,7 +186,7 @@ def trouble_of(field: FieldHealth) -> str | None:
 
 
 def _about_fields(fields: list[FieldHealth]) -> Iterator[Notice]:
-    if vanished := [field.name for field in fields if trouble_of(field) == "vanished"]:
+    if vanished := [_quoted(field.name) for field in fields if trouble_of(field) == "vanished"]:
         yield Notice(
             "FieldVanished",
             f"Events no longer have {_listed(vanished)}. Ask the producer what was renamed or "
@@ -202,12 +202,16 @@ def _about_fields(fields: list[FieldHealth]) -> Iterator[Notice]:
 
 def _with_medians(field: FieldHealth) -> str:
     if field.median is None or field.usual_median is None:
-        return str(field.name)
-    return f"{field.name} (median {field.median:,g}, usually {field.usual_median:,g})"
+        return _quoted(field.name)
+    return f"{_quoted(field.name)} (median {field.median:,g}, usually {field.usual_median:,g})"
+
+
+def _quoted(name: str) -> str:
+    return f"“{name:.200}”"
 
 
 def _listed(names: Sequence[str]) -> str:
-    listed = ", ".join(f"{name:.200}" for name in names[:MAX_NAMES])
+    listed = ", ".join(names[:MAX_NAMES])
     return listed if len(names) <= MAX_NAMES else f"{listed} and {len(names) - MAX_NAMES} more"
 
 
@@ -261,15 +265,15 @@ def _about_classes(by_class: Counter[str]) -> Iterator[Notice]:
     if others and sum(count for _, count in others) < STRAY_LABELS * labelled:
         yield Notice(
             "StrayLabel",
-            f"Nearly every label is {common:.200} or {rare:.200}, but the model has also learned "
-            f"{_listed([name for name, _ in others])}. With more than two classes it has no AUC "
-            "and no threshold. If that was a slip, roll the model back and name the two classes "
-            "in --classes. Otherwise name them all there.",
+            f"Nearly every label is {_quoted(common)} or {_quoted(rare)}, but the model has also "
+            f"learned {_listed([_quoted(name) for name, _ in others])}. With more than two classes "
+            "it has no AUC and no threshold. If that was a slip, roll the model back and name the "
+            "two classes in --classes. Otherwise name them all there.",
         )
     if not others and common == list(by_class)[1] and by_class[common] > COMMON_CLASS * labelled:
         yield Notice(
             "PositiveClassIsCommon",
-            f"The positive class is {common:.200}, which is {by_class[common] / labelled:.0%} of "
+            f"The positive class is {_quoted(common)}, with {by_class[common] / labelled:.0%} of "
             f"the labels. Average precision and the threshold are about that class. To make them "
-            f"about {rare:.200}, restart with --classes {common:.200},{rare:.200}.",
+            f"about {_quoted(rare)}, restart with --classes {common:.200},{rare:.200}.",
         )

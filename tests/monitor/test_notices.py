@@ -72,8 +72,8 @@ def test_a_field_that_vanishes_and_one_that_changes_unit_are_named(learn):
         event |= {"age": event["age"] * 365, "country": None}
     found = learn(events)
     assert list(found) == ["FieldVanished", "FieldShifted"]
-    assert "no longer have country." in found["FieldVanished"]
-    assert re.search(r"age \(median 1\d,\d\d\d, usually [45]\d\)", found["FieldShifted"])
+    assert "no longer have “country”." in found["FieldVanished"]
+    assert re.search(r"“age” \(median 1\d,\d\d\d, usually [45]\d\)", found["FieldShifted"])
 
 
 def test_labels_that_stop_matching_show_long_before_they_time_out(learn, tmp_path):
@@ -139,7 +139,7 @@ def test_many_classes_are_judged_by_error_and_log_loss(learn):
 def test_a_stray_third_label_shows_unless_it_is_declared(learn):
     events = named(payments(1000, share=0.2))
     events[700]["fraud"] = "frued"
-    assert "also learned frued." in learn(events)["StrayLabel"]
+    assert "also learned “frued”." in learn(events)["StrayLabel"]
     assert learn(events, AutoPerceptron(classes=("ok", "fraud", "frued"))) == {}
 
 

@@ -57,7 +57,7 @@ def test_the_page_shows_the_run(visit, monitor, report):
     expect(page.locator("#thresholds tr.current td").first).to_have_text("0.2in force")
     expect(page.locator("#weights")).to_contain_text("risk")
     expect(page.locator("#state")).to_have_text("Needs attention")
-    expect(page.locator("#notices p")).to_contain_text(["no longer have country", "age (median"])
+    expect(page.locator("#notices p")).to_contain_text(["have “country”", "“age” (median"])
 
 
 def test_an_event_is_explained_and_a_bad_one_is_told_why_not(visit, monitor, report):

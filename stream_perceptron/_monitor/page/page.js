@@ -52,7 +52,7 @@ function showState(status) {
 
 function qualityTiles({ all, recent, classes, labelled, window: size }) {
   if (!labelled) return [];
-  const tile = (title, key, format, baseline, about = "") => {
+  const tile = (title, key, format, baseline = () => "", about = "") => {
     if (recent[key] === null) return [title, format(all[key]), `${about}over all time`, baseline(all)];
     return [title, format(recent[key]), `${about}in the last ${count(size)}`, baseline(recent), `all time ${format(all[key])}`];
   };
@@ -60,7 +60,8 @@ function qualityTiles({ all, recent, classes, labelled, window: size }) {
   if (all.auc !== null) {
     const positive = classes[1];
     tiles.push(tile("AUC", "auc", decimals(3), () => "by chance 0.500"));
-    tiles.push(tile("Average precision", "average_precision", decimals(3), () => `by chance ${decimals(3)(positive.share)}`, `of ${positive.name}, `));
+    const averagePrecision = tile("Average precision", "average_precision", decimals(3), undefined, `of ${positive.name}, `);
+    tiles.push([...averagePrecision, `all time by chance ${decimals(3)(positive.share)}`]);
   }
   if (all.log_loss !== null) tiles.push(tile("Log loss", "log_loss", decimals(3), (of) => `class shares ${decimals(3)(of.baseline_log_loss)}`));
   return [...tiles, tile("Error", "error_rate", percent(2), (of) => `majority ${percent(2)(of.majority)}`)];
@@ -181,7 +182,7 @@ function showWeights({ weights, classes }) {
 }
 
 // The charts come last, since their width depends on which other cards are shown.
-const SECTIONS = [showState, showReview, showTiles, showCompared, showClasses, showConfidence, showFields, showThresholds, showWeights, showTry, showCharts];
+const SECTIONS = [showState, showReview, showTiles, showCompared, showConfidence, showClasses, showFields, showWeights, showThresholds, showTry, showCharts];
 
 function showTrouble(error) {
   const needsToken = error.status === 401;
