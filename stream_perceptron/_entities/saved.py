@@ -40,7 +40,7 @@ class SavedEntities(msgspec.Struct, frozen=True, kw_only=True):
 
 def column_width(kind: str, span_count: int) -> int:
     """In cells, as summaries.pxi declares them."""
-    return {"number": 5, "category": 2, "class": 1 + span_count}[kind]
+    return {"number": 5, "category": 2, "class": 3 + span_count}[kind]
 
 
 def unite(parts: list[SavedEntities]) -> SavedEntities | None:

@@ -1,6 +1,7 @@
-# What a row keeps of an entity's numbers and categories.
+# What a row keeps of an entity's numbers, categories and labels.
 
 cdef enum:
+    MAX_SPANS = 8
     REMEMBERED_VALUES = 8  # of a category, for each entity
 
 
@@ -11,8 +12,15 @@ cdef struct Usual:
 
 
 # Short hashes of the values met, the latest first. 0 is no value.
-cdef struct Met:
+cdef struct RecentValues:
     uint16_t[REMEMBERED_VALUES] values
+
+
+# The events of one class. A run of them ends with a pause of the longest span.
+cdef struct ClassPast:
+    double number  # the class's index + 1, or 0 for a column that no class has yet
+    double run_start, run_end  # the times of the first and the last event of the latest run
+    double[MAX_SPANS] sums  # a row has only as many of these as there are spans
 
 
 cdef void add_number(Usual* usual, double value, double weight, double recent_weight) noexcept:
@@ -28,15 +36,23 @@ cdef void add_number(Usual* usual, double value, double weight, double recent_we
         usual.recent_mean += recent_weight / usual.recent_weight * (value - usual.recent_mean)
 
 
-cdef int position_of(const Met* met, uint16_t value) noexcept:
+cdef int position_of(const RecentValues* recent, uint16_t value) noexcept:
     """REMEMBERED_VALUES if the value is not there."""
     cdef int position = 0
-    while position < REMEMBERED_VALUES and met.values[position] != value:
+    while position < REMEMBERED_VALUES and recent.values[position] != value:
         position += 1
     return position
 
 
-cdef void add_category(Met* met, uint16_t value) noexcept:
-    cdef int newer = min(position_of(met, value), REMEMBERED_VALUES - 1)
-    memmove(&met.values[1], &met.values[0], newer * sizeof(uint16_t))
-    met.values[0] = value
+cdef void add_category(RecentValues* recent, uint16_t value) noexcept:
+    cdef int newer = min(position_of(recent, value), REMEMBERED_VALUES - 1)
+    memmove(&recent.values[1], &recent.values[0], newer * sizeof(uint16_t))
+    recent.values[0] = value
+
+
+cdef void add_to_run(ClassPast* past, double time, double pause) noexcept:
+    """Labels come in any order, so a run can grow at either end."""
+    if time - past.run_end > pause:
+        past.run_start = past.run_end = time
+    elif past.run_start - time <= pause:
+        past.run_start, past.run_end = min(past.run_start, time), max(past.run_end, time)

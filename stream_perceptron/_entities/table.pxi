@@ -16,6 +16,10 @@ cdef struct Header:
     double stale_events  # how many in a row were older than `time` by over the longest span
 
 
+cdef inline Py_ssize_t row_bytes(Py_ssize_t width) noexcept:
+    return width * sizeof(double) + INDEX_BYTES
+
+
 @cython.final
 cdef class EntityTable:
     """Rows of `width` doubles, in the order in which their entities first came."""

@@ -54,7 +54,25 @@ def test_features_equal_the_sums_over_the_past_in_any_order_and_after_correction
         "card's amount in 1h / usual": means["1h"] / usual,
         "amount in deviations from card's usual": (60 - usual) / math.sqrt(variance),
     }
-    assert entities.describe({"card": "7", "amount": 60}, now) == pytest.approx(wanted)
+    features = entities.describe({"card": "7", "amount": 60}, now)
+    assert {k: v for k, v in features.items() if "run of" not in k} == pytest.approx(wanted)
+
+
+def test_a_run_of_a_class_begins_with_its_earliest_event_and_ends_with_a_pause():
+    entities = cards()
+    for _ in range(20):
+        entities.add_label(entities.add_event({"card": 2}, 0), "ok")
+    hours = (1, 2, 3, 30)
+    traces = {hour: entities.add_event({"card": 1}, hour * HOUR) for hour in hours}
+
+    def began(hour, label):
+        traces[hour] = entities.add_label(traces[hour], label)
+        features = entities.describe({"card": 1}, 31 * HOUR)
+        seconds = features.get("seconds since card's run of fraud began")
+        return seconds and 31 - seconds / HOUR
+
+    assert [began(1, "fraud"), began(1, "ok")] == [1, None]
+    assert [began(hour, "fraud") for hour in (3, 2, 30, 1)] == [3, 2, 30, 30]
 
 
 def test_describing_changes_neither_the_entities_nor_the_event():
@@ -91,7 +109,9 @@ def test_the_models_roles_apply():
     assert (features["card"], features["card's usual price"]) == (1, 5)
 
 
-@pytest.mark.parametrize("missing", [{}, {"card": None}, {"card": " "}, {"card": math.nan}])
+@pytest.mark.parametrize(
+    "missing", [{}, *({"card": mark} for mark in (None, " ", math.nan, "NULL", "n/a"))]
+)
 def test_a_missing_entity_gives_no_features_and_is_not_remembered(missing):
     entities = cards()
     entities.add_label(entities.add_event(missing | {"amount": 1}, 0), "fraud")
