@@ -1,5 +1,6 @@
 """`LateLabels`, the settings of a join."""
 
+import logging
 from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from typing import Any
@@ -13,8 +14,11 @@ from stream_perceptron._text import option
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._open import Input
 
+log = logging.getLogger("stream_perceptron")
+
 # For each partition of a group, whose waiting events are in memory and in every commit.
 GROUP_EVENTS, GROUP_BYTES = 200_000, 256 * 2**20
+DAY = 86400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +144,11 @@ def late_labels_for(
     if given is None and delay is None and not (events.id and learns):
         return None
     late = given or LateLabels(max_waiting=None)
+    if learns and late.default is not None and late.timeout > DAY and not late.assume_after:
+        log.warning(
+            "with %s the model trails the events by the whole timeout, %.3g days: see %s",
+            *(option("default_label"), late.timeout / DAY, option("assume_after")),
+        )
     if delay is not None:
         _check_delay(delay, late, events, in_group)
     if in_group:

@@ -108,6 +108,7 @@ def summarize(
         _on_encoding(counts),
         _on_runs(counts, stopped) if has_baselines else None,
         _on_the_rule(model, estimated, stopped) if has_baselines and not doubts else None,
+        _on_lost_labels(counts),
         _on_blocking(counts),
         _on_the_compared(counts, compared, labels),
     ]
@@ -243,6 +244,16 @@ def _on_the_rule(model: Any, counts: Counter[str], stopped: str | None) -> str |
         return None
     gain = "little" if mistakes < majority else "no"
     return f"This is {gain} better than always answering the majority class: try --rule auto."
+
+
+def _on_lost_labels(counts: Counter[str]) -> str | None:
+    unmatched = counts["late/unmatched"]
+    if unmatched < 10 or unmatched < counts["late/joined"] / 10:
+        return None
+    return (
+        f"{unmatched:,} labels found no waiting event, and were lost: if their ids are right, "
+        f"raise {option('label_timeout')}. {option('dead_letters')} lists them."
+    )
 
 
 def _on_blocking(counts: Counter[str]) -> str | None:

@@ -2,12 +2,14 @@
 
 import datetime
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Annotated, Any
 
 import msgspec
 from msgspec.msgpack import Ext
 
 from stream_perceptron._core.features.values import simplify
+from stream_perceptron._core.scoring import Scored
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._text import plain
 
@@ -32,8 +34,7 @@ class Waiting(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     is_skipped: bool = False
     id: Any = None  # as the record had it
     version: Count = 0  # of the model that answered; for a delayed label, its event's number
-    # What `Trainer.settle` left for `Trainer.correct`.
-    scored: tuple[Any, Any, Any, Count, Count, Count | None] | None = None
+    scored: Scored | None = None  # once it has been learned
     trace: bytes | None = None  # what the entities want back with the label
     compared: Any = None  # another model's answer
     stands_for: Annotated[int, msgspec.Meta(ge=0, le=2**31)] = 1
@@ -92,6 +93,25 @@ class SavedWaiting(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, **shares)
 
 
+def pooled(parts: list[SavedWaiting], *, is_from_a_group: bool) -> SavedWaiting:
+    """The parts as one, with copies of their entries, and the clock that is furthest behind."""
+    if not parts:
+        return SavedWaiting(now=0.0, dated=False, events=[], labels=[], joined=[])
+    tables: dict[str, Entries] = {}
+    for name in TABLES:
+        entries = [(key, copy(entry)) for part in parts for key, entry in getattr(part, name)]
+        for key, entry in entries:
+            if entry.id is None and (entry.event or name == "labels"):  # format 2 has only the key
+                entry.id = key
+            if is_from_a_group and entry.scored is not None:
+                entry.scored = entry.scored.in_another_window()
+        if len(parts) > 1:
+            entries.sort(key=lambda item: item[1].since)
+        tables[name] = entries
+    earliest = min([part for part in parts if part.dated] or parts, key=lambda part: part.now)
+    return msgspec.structs.replace(earliest, **tables)
+
+
 # MessagePack would give these back as text, or not take them. By the code of their extension:
 _DATETIME, _DATE, _TIME, _TIMEDELTA, _LONG_INTEGER = range(1, 6)
 _READERS: dict[int, Callable[[str], Any]] = {
@@ -115,13 +135,26 @@ def unpack_waiting(packed: bytes) -> Waiting:
     return _WAITING.decode(packed)
 
 
-def pack_features(features: Any, is_plain: bool) -> bytes:
-    """`is_plain` says that all values are of JSON's types. Raises TypeError or ValueError."""
+def pack_features(features: Any) -> bytes:
+    """Raises BadEvent."""
     try:
-        packed = _ENCODER.encode(features if is_plain else _packable(features))
-    except OverflowError:
-        packed = _ENCODER.encode(_packable(features))
-    return bytes(memoryview(packed))  # a copy, without the spare room
+        return _without_spare_room(_ENCODER.encode(_packable(features)))
+    except RecursionError:
+        raise BadEvent("the event is nested too deep", "limit") from None
+    except (TypeError, ValueError) as error:
+        raise BadEvent(f"the event cannot be kept for its label: {error}") from None
+
+
+def pack_plain_features(features: Any) -> bytes:
+    """Quicker, for values that are all of JSON's types."""
+    try:
+        return _without_spare_room(_ENCODER.encode(features))
+    except (OverflowError, RecursionError, ValueError):  # such as an integer past 64 bits
+        return pack_features(features)
+
+
+def _without_spare_room(packed: bytes) -> bytes:
+    return bytes(memoryview(packed))
 
 
 def unpack_features(packed: bytes) -> Any:

@@ -13,6 +13,8 @@ from .quality import (
     share,
     threshold_table,
 )
+from .scored import Scored
+from .selection import Choice, id_as_text
 from .trainer import (
     FieldHealth,
     Ranking,
@@ -26,16 +28,19 @@ from .trainer import (
 __all__ = [
     "COMPARED",
     "AtConfidence",
+    "Choice",
     "FieldHealth",
     "Moment",
     "Quality",
     "Ranking",
+    "Scored",
     "Tally",
     "Trainer",
     "class_name",
     "compared_quality",
     "estimated_counts",
     "final_counts",
+    "id_as_text",
     "is_missing_label",
     "lifetime_quality",
     "part_of",

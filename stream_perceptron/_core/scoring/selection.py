@@ -7,6 +7,7 @@ that it stands for, one over the chance that its label is seen, and the figures 
 import hashlib
 import heapq
 import math
+import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -27,6 +28,9 @@ class Choice(NamedTuple):
         return {name: True for name, is_set in marks.items() if is_set}
 
 
+AS_USUAL = Choice()
+
+
 class Selection:
     """Every draw is a hash of the event's id, so that a replay or a replica draws the same."""
 
@@ -39,9 +43,12 @@ class Selection:
 
     def lets_through(self, id_: Any) -> bool:
         """For an event that is predicted as `blocks`."""
-        return self._let_through is not None and _draws(id_)[0] < self._let_through
+        to_let_through, _, _ = _draws(id_)
+        return self._let_through is not None and to_let_through < self._let_through
 
     def choose(self, id_: Any, is_flagged: bool, probabilities: Iterable[float]) -> Choice:
+        if not is_flagged and self._ask is None:
+            return AS_USUAL
         _, to_ask, to_round = _draws(id_)
         is_let_through = is_flagged and self.lets_through(id_)
         is_asked, stands_for = False, 1.0
@@ -67,8 +74,12 @@ class Selection:
         return 1 if share == 1 else chance
 
 
+def id_as_text(id_: Any) -> str:
+    """7, 7.0 and "7" are one id."""
+    return id_.strip() if type(id_) is str else str(id_).removesuffix(".0")
+
+
 def _draws(id_: Any) -> list[float]:
-    """Three independent numbers from 0 to 1. As in a join, 7, 7.0 and "7" are one id."""
-    text = id_.strip() if type(id_) is str else str(id_).removesuffix(".0")
-    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=12).digest()
-    return [int.from_bytes(digest[at : at + 4]) / 2**32 for at in (0, 4, 8)]
+    """Three independent numbers from 0 to 1."""
+    digest = hashlib.blake2b(id_as_text(id_).encode(errors="replace"), digest_size=12).digest()
+    return [number / 2**32 for number in struct.unpack(">3I", digest)]

@@ -44,6 +44,9 @@ cdef struct Probabilities:
     double of_label, of_positive, of_predicted
 
 
+cdef Probabilities NO_PROBABILITIES = Probabilities(-1, -1, -1)
+
+
 cdef struct Verdict:
     # A prediction beside its label. Classes are indices, or NO_CLASS.
     int predicted, label
@@ -252,7 +255,8 @@ cdef class Tally:
             counts[f"class_correct/{name}"] = 1 - outcome.mistake
         return counts
 
-    cdef Tally start_comparing(self):
+    cdef Tally compared_tally(self):
+        """Made when it is first needed."""
         if self.compared is None:
             self.compared = Tally(self.learner, self.window)
         return self.compared
@@ -482,7 +486,7 @@ cdef class Tally:
         self.by_confidence = Ranking.unpack(saved.get("by_confidence", {}), SIDES)
         self.set_confusions(confusions)
         if saved.get("compared") is not None:
-            self.start_comparing().restore(saved["compared"])
+            self.compared_tally().restore(saved["compared"])
         if "fields" in saved:
             self.fields.restore(saved["fields"])
         self.majority, self.last = saved["majority"], saved["last"]

@@ -7,21 +7,24 @@ from stream_perceptron._core.learning.model cimport (
     MAX_CLASSES,
     NO_CLASS,
     Classes,
-    is_missing,
     Learner,
-    checked_weight,
     Model,
+    checked_weight,
+    is_missing,
 )
 from stream_perceptron._events.event cimport Event, event_at
 
 import heapq
 from operator import itemgetter
 
-from stream_perceptron._errors import BadEvent
+from msgspec.structs import replace
+
 from stream_perceptron._core.learning.model import Foreign
+from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import is_within
 from stream_perceptron._text import option
 
+from .scored import Scored
 from .selection import Selection
 
 include "ranking.pxi"
@@ -29,8 +32,7 @@ include "window.pxi"
 include "blocks.pxi"
 include "fields.pxi"
 include "tally.pxi"
-
-cdef Probabilities NO_PROBABILITIES = Probabilities(-1, -1, -1)
+include "compared.pxi"
 
 
 def is_missing_label(label):
@@ -100,7 +102,7 @@ cdef class Trainer:
 
     def select(self, blocks, let_through, ask, bint has_default):
         """From now on, predictions say which events to let through and which to ask about."""
-        self.check(blocks, None)
+        self.check_label(blocks)
         is_needed = blocks is not None or ask is not None
         self.selection = Selection(blocks, let_through, ask, has_default) if is_needed else None
 
@@ -166,22 +168,26 @@ cdef class Trainer:
             self.pass_over(id_, x, event.label)
             return 0
         self.step(id_, x, event.label, event.weight, event.compared)
-        if self.entities is not None and self.learns:
-            trace = self.entities.add_event(event.features, seconds)
-            if not is_missing(event.label):
-                self.entities.add_label(trace, event.label)
+        self.note_entities(event.features, seconds, event.label)
         return 0
 
     cpdef described(self, x, seconds):
         """The features, with those from the past of the event's entities."""
         return x if self.entities is None else self.entities.describe(x, seconds)
 
+    cpdef note_entities(self, x, seconds, y=None):
+        """Adds the event to its entities' past. Returns what they need with a late label."""
+        if self.entities is None or not self.learns:
+            return None
+        trace = self.entities.add_event(x, seconds)
+        return trace if is_missing(y) else self.entities.add_label(trace, y)
+
     cpdef step(self, id_, x, y, w, compared=None):
         """Predicts and, if there is a label, scores and learns."""
         if is_missing(y):
             self.predict(id_, x, None, needs_probabilities=False)
             return
-        cdef double weight = 1 if w is None else self.weight(w)
+        cdef double weight = self.weight(w)
         cdef int index = self.classes.find(y)
         cdef int predicted = self.predict(id_, x, y, needs_probabilities=True)
         if index == NO_CLASS:
@@ -198,7 +204,7 @@ cdef class Trainer:
             index = self.learn(predicted, index, y, weight)
         self.tally.score(self.tally.verdict(predicted, index, served, 1))
         if compared is not None:
-            self.score_compared(compared, index, 1)
+            score_compared(self.tally.compared_tally(), compared, index, 1)
 
     cpdef bint skips(self, seconds) except -1:
         """Whether an event of that time, which may be None, is left unlearned."""
@@ -210,12 +216,12 @@ cdef class Trainer:
         self.tally.others["skipped"] += 1
         self.tally.others["skipped/in_range"] += 1
 
-    def check(self, y, w):
-        """Raises what `settle` would about this label and weight."""
-        if y is not None:
-            self.classes.find(y)
-        if w is not None:
-            self.weight(w)
+    def check_label(self, y):
+        """Raises now what `settle` would raise later."""
+        self.find(y)
+
+    def check_weight(self, w):
+        self.weight(w)
 
     def ask(self, x):
         answer = self.answer(x)
@@ -254,8 +260,8 @@ cdef class Trainer:
         cdef int predicted = self.predict(id_, x, y, needs_probabilities=True)
         return self.label_at(predicted), self.by_name(), self.learner.served()
 
-    def settle(self, waiting, x, y, bint may_be_corrected):
-        """Scores the answer that was served, and learns."""
+    def settle(self, waiting, x, y):
+        """Scores the answer that was served, and learns. Returns what `correct` needs."""
         cdef Tally tally = self.tally
         cdef double weight = self.recall(waiting, x)
         cdef Verdict verdict = self.verdict_on(waiting, y)
@@ -264,51 +270,51 @@ cdef class Trainer:
             verdict.label = self.learn(verdict.predicted, verdict.label, y, weight)
             learned_at = tally.learned
         tally.score(verdict)
-        compared_number = None
+        in_compared_window = None
         if waiting.compared is not None:
-            compared_number = self.score_compared(
-                waiting.compared, verdict.label, verdict.stands_for
+            in_compared_window = score_compared(
+                tally.compared_tally(), waiting.compared, verdict.label, verdict.stands_for
             )
-        if may_be_corrected:
-            majority, last = self.label_at(verdict.majority), self.label_at(verdict.last)
-            number = tally.recent_window.added
-            waiting.scored = y, majority, last, learned_at, number, compared_number
+        majority, last = self.label_at(verdict.majority), self.label_at(verdict.last)
+        return Scored(y, majority, last, learned_at, tally.recent_window.added, in_compared_window)
 
     def correct(self, waiting, x, y):
-        """Puts `y` in place of the label under which the event was settled."""
-        cdef Tally tally = self.tally
-        label, majority, last, learned_at, number, compared_number = waiting.scored
+        """Puts `y` in place of the label under which the event was scored. Returns as `settle`."""
+        cdef Tally tally = self.tally, compared
+        scored = replace(waiting.scored, label=y)
         cdef double weight = self.recall(waiting, x)
-        cdef Verdict old = self.verdict_on(waiting, label), new = self.verdict_on(waiting, y)
-        old.majority = new.majority = self.find(majority)
-        old.last = new.last = self.find(last)
-        if self.learns and not tally.spent:
-            if learned_at:
-                tally.updates += self.learner.correct(old.label, new.label, y, weight)
-                new.label = self.classes.find(y)
-                if old.predicted == old.label:
-                    tally.add_charge()
-                    learned_at = tally.learned
-                elif new.predicted == new.label:
-                    tally.refund(learned_at)
-            else:  # the model was frozen then
-                new.label = self.learn(new.predicted, new.label, y, weight)
-                learned_at = tally.learned
-        number = tally.correct(old, new, number)
-        if compared_number is not None:
-            compared_number = tally.start_comparing().correct(
-                self.verdict_on_compared(waiting.compared, old.label, old.stands_for),
-                self.verdict_on_compared(waiting.compared, new.label, new.stands_for),
-                compared_number,
+        cdef Verdict old = self.verdict_on(waiting, waiting.scored.label)
+        cdef Verdict new = self.verdict_on(waiting, y)
+        old.majority = new.majority = self.find(scored.majority)
+        old.last = new.last = self.find(scored.last_label)
+        cdef bint may_learn = self.learns and not tally.spent
+        if may_learn and not scored.learned_at:  # the model was frozen then
+            new.label = self.learn(new.predicted, new.label, y, weight)
+            scored.learned_at = tally.learned
+        elif may_learn:
+            tally.updates += self.learner.correct(old.label, new.label, y, weight)
+            new.label = self.classes.find(y)
+            if old.predicted == old.label:
+                tally.add_charge()
+                scored.learned_at = tally.learned
+            elif new.predicted == new.label:
+                tally.refund(scored.learned_at)
+        scored.in_window = tally.correct(old, new, scored.in_window)
+        if scored.in_compared_window is not None:
+            compared = tally.compared_tally()
+            scored.in_compared_window = compared.correct(
+                verdict_on_compared(compared, waiting.compared, old.label, old.stands_for),
+                verdict_on_compared(compared, waiting.compared, new.label, new.stands_for),
+                scored.in_compared_window,
             )
-        waiting.scored = y, majority, last, learned_at, number, compared_number
+        return scored
 
     def is_same_class(self, one, other):
         return self.classes.key(one) == self.classes.key(other)
 
     cdef double recall(self, waiting, x) except -1:
         """Shows the model the event again, and returns the event's weight."""
-        cdef double weight = 1 if waiting.weight is None else self.weight(waiting.weight)
+        cdef double weight = self.weight(waiting.weight)
         self.learner.see(x)
         self.learner.recall(waiting.served)
         return weight
@@ -320,38 +326,6 @@ cdef class Trainer:
         answer = None if predicted == NO_CLASS else names[predicted]
         served = look_up(waiting.probabilities, name, answer, names)
         return self.tally.verdict(predicted, index, served, waiting.stands_for)
-
-    # Another model's answers
-
-    cdef object score_compared(self, value, int index, int64_t stands_for):
-        """Returns the event's number in that model's window, or None if it was not scored."""
-        cdef Tally compared = self.tally.start_comparing()
-        if is_missing(value):
-            return None
-        number = number_in(value)
-        if self.class_in(value) == NO_CLASS and (number is not None or type(value) in (list, dict)):
-            if number is None or not 0 <= number <= 1 or self.classes.seen > 2:
-                compared.others["unreadable"] += 1
-                return None
-            if 0 < number < 1:
-                compared.others["probabilities"] += 1
-        compared.score(self.verdict_on_compared(value, index, stands_for))
-        return compared.recent_window.added
-
-    cdef Verdict verdict_on_compared(self, value, int index, int64_t stands_for) except *:
-        """The value is a label, or the probability of the positive class."""
-        cdef int predicted = self.class_in(value)
-        cdef Probabilities served = NO_PROBABILITIES
-        positive = number_in(value) if predicted == NO_CLASS else predicted == 1
-        if positive is not None and (predicted == NO_CLASS or self.classes.seen <= 2):
-            predicted = positive >= 0.5
-            served = Probabilities(positive if index == 1 else 1 - positive, positive, -1)
-        return self.tally.start_comparing().verdict(predicted, index, served, stands_for)
-
-    cdef int class_in(self, value) except -2:
-        if type(value) in (list, dict):
-            return NO_CLASS
-        return self.classes.by_key.get(self.classes.key(value), NO_CLASS)
 
     def observe(self, y, answer, probabilities):
         """Scores an answer that was made elsewhere."""
@@ -373,8 +347,10 @@ cdef class Trainer:
         cdef int index = self.classes.find(label)
         return self.classes.add(label) if index == NO_CLASS else index
 
-    cdef double weight(self, w) except -1:
-        cdef double weight = 1 if is_missing(w) and w == w else checked_weight(w)
+    cdef inline double weight(self, w) except -1:
+        if w is None or (is_missing(w) and w == w):  # NaN is no missing weight, but a bad one
+            return 1
+        cdef double weight = checked_weight(w)
         if weight != 1 and self.refuses_weights:
             raise BadEvent("the classifier's learn_one takes no weights", "weight")
         return weight
@@ -402,7 +378,7 @@ cdef class Trainer:
         """Whether the prediction just made is one that users act on."""
         if self.selection is None or self.selection.blocks is None or predicted == NO_CLASS:
             return False
-        if self.class_in(self.selection.blocks) != predicted:
+        if class_in(self.classes, self.selection.blocks) != predicted:
             return False
         answer = self.label_at(predicted)
         return self.min_confidence is None or not self.abstains(answer, self.by_name())
@@ -426,14 +402,6 @@ cdef class Trainer:
             index = self.classes.find(y)
         self.tally.charge(predicted != index)
         return index
-
-
-cdef object number_in(value):
-    """As a float, or None."""
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
 
 
 cdef Probabilities look_up(probabilities, label, answer, list classes) except *:
