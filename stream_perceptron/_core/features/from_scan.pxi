@@ -81,6 +81,8 @@ cdef inline double as_float(ScannedValue* value) noexcept:
 
 
 cdef int add_value(Encoder encoder, ScannedEvent event, ScannedValue* value) except -1:
+    if value.type == FLOAT and isnan(value.content.number):  # a table's null
+        return 0
     cdef Field field
     cdef Py_ssize_t name_size = find_field(encoder, event.nodes, value.node, &field)
     if value.position != NOT_AN_ITEM and is_placed(value.type, field.role):
