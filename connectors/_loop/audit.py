@@ -423,11 +423,6 @@ class Audit:
             return self.events.missing(label)
         return f"all {records:,} records were rejected or have no label"
 
-    warns_of_third = True  # until the loop has moved
-
-    def why_no_labels(self, records: int) -> str:  # until the loop has moved
-        return self.why_nothing_learned(records, {})
-
 
 def _model_roles(model: LinearModel) -> dict[Any, str]:
     """By field, the option of the model that names it."""

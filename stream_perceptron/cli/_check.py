@@ -62,6 +62,7 @@ def check(sources: tuple[str, ...], **raw: Any) -> None:
         model, events = model_from(options), source_from(location, options)
         late = late_labels_from(options)
         inputs = events.settings if late is None else with_late_labels(events.settings, late)
+        inputs = msgspec.structs.replace(inputs, entities=options.get("entities"))
         checker = Checker(model, Audit(model, inputs, learns=True))
         checker.read(events.source, stop)
         if late is not None and late.source is not None:
@@ -83,7 +84,7 @@ class Checker:
         self.is_whole = False  # whether the source has no more records
 
     def read(self, source: Source, stop: threading.Event, holds_labels: bool = False) -> None:
-        plan = plan_for(self.model, [], learns=False, joins_labels=False)
+        plan = plan_for(self.model, [], learns=False, joins_by_id=False)
         try:
             source.open(dataclasses.replace(plan, needs_times=self.audit.inputs.time is not None))
             give_up_at = math.inf  # a pipe that has gone quiet is judged by what has come
