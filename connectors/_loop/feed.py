@@ -215,6 +215,7 @@ def feed(
             resources.callback(waiting.close)
         if isinstance(store, FileStore):
             _share_needs(store, waiting, inbox)
+            resources.callback(store.finish_writing)  # before `waiting.close` asks for the needs
 
         # 4. What an earlier run left.
         unsent: dict[str, bytes] = {}

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +45,8 @@ class FileStore(Store):
         self.is_new = self.is_outdated = not path.exists()
         self.failures, self.is_failing = 0, False
         self.is_urgent = False  # the next checkpoint is due at once, and the loop waits for it
-        # What the state and its versions need of the files beside them. None while unknown.
+        # What the state and its versions need of the files beside them, or None if that is
+        # unknown. A run only moves on, so this also covers a checkpoint that is being written.
         self.needs: list[Needs] | None = None
         self.needs_by_version: dict[Path, list[Needs]] = {}
         # By the wall clock, so that restarts do not put the next version off.
@@ -57,6 +59,7 @@ class FileStore(Store):
         checkpoint = read_file(self.path)
         if self.keeping is not None and not self.kept_at:  # so that this run can be undone
             self._keep_version()
+        self._find_needs(self.path.read_bytes)
         return checkpoint
 
     def is_due(self, progress: Progress) -> bool:
@@ -79,11 +82,14 @@ class FileStore(Store):
         return False
 
     def save_before_the_next_event(self) -> None:
-        self.is_urgent, self.is_new = True, False
+        self.is_urgent = True
 
     def kept_marks(self) -> list[StoreMark] | None:
         needs = self.needs  # the writing thread may set it meanwhile
         return None if needs is None else [mark for _, mark in needs if mark is not None]
+
+    def finish_writing(self) -> None:
+        self._last_write_has_ended(wait=True)
 
     def _last_write_has_ended(self, wait: bool) -> bool:
         if self.writing is None:
@@ -105,12 +111,12 @@ class FileStore(Store):
             )
 
     def stage(self, checkpoint: Checkpoint, new_counts: Counter[str]) -> None:
-        self.staged, self.needs = pack_checkpoint(checkpoint), None
+        self.staged = pack_checkpoint(checkpoint)
 
     def commit(self, is_final: bool) -> None:
         # However slow a snapshot is, learning gets its interval before the next.
         self.tried_at = time.monotonic()
-        is_urgent, self.is_urgent = self.is_urgent, False
+        is_urgent, self.is_urgent, self.is_new = self.is_urgent, False, False
         if is_final and self.lock.is_lost():
             self._write_aside()
         elif is_final or is_urgent:
@@ -121,15 +127,24 @@ class FileStore(Store):
     def _write(self, is_final: bool) -> None:
         packed, self.staged, taken_at = self.staged, bytearray(), self.tried_at
         self._check_lock()
-        write_atomically(self.path, packed)
+        try:
+            write_atomically(self.path, packed)
+        except StateError:
+            self.needs = None  # either checkpoint may be the one on disk
+            raise
         self.safe_at = taken_at
         if is_final and self.keeping is not None:
             self._keep_version()
         else:
             self._keep_version_if_due()
+        self._find_needs(lambda: packed)
+
+    def _find_needs(self, read_state: Callable[[], bytes | bytearray]) -> None:
         if any(beside(self.path, suffix).exists() for suffix in (WAITING, INBOX)):
-            with contextlib.suppress(OSError):  # nothing is trimmed while a version is unreadable
-                self.needs = needs_of(packed) + self._needs_of_versions()
+            try:
+                self.needs = needs_of(read_state()) + self._needs_of_versions()
+            except OSError:  # nothing is trimmed while a version is unreadable
+                self.needs = None
 
     def _needs_of_versions(self) -> list[Needs]:
         known, self.needs_by_version = self.needs_by_version, {}

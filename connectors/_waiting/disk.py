@@ -15,7 +15,7 @@ import secrets
 import sqlite3
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import NamedTuple
 
 from crc32c import crc32c
 
@@ -28,7 +28,7 @@ from .spilling import Filters
 
 EPOCH_BITS = 18
 READ_AT_ONCE = 512  # places
-CHANGE_BYTES = 200
+CHANGE_BYTES = 200  # what a change takes in memory, besides its entry
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS {0}_entries (place INTEGER PRIMARY KEY, hash, key, entry);
@@ -40,9 +40,14 @@ CREATE TABLE IF NOT EXISTS {0}_spans (id INTEGER PRIMARY KEY, start, stop);
 SELECT = """
 SELECT place, key, old.entry, written, new.entry
 FROM {0}_entries AS old LEFT JOIN {0}_changes AS new USING (place) WHERE {1}
+ORDER BY place, written
 """
 
-Found = tuple[int, Waiting]  # after its place
+
+class Found(NamedTuple):
+    key: str
+    entry: Waiting
+    place: int
 
 
 class DiskTable:
@@ -54,32 +59,38 @@ class DiskTable:
         self._by_key = SELECT.format(name, f"place >> {EPOCH_BITS} = ? AND hash = ? AND key = ?")
         self._span_id = secrets.randbits(62)  # of what this process writes
         self._next_place: int | None = None  # None until the table has been opened
-        self._filters = Filters()
+        self._filters = Filters(1 << EPOCH_BITS)
         self.count = 0
         self._spans: list[Span] = []
         self._head = 0  # the places before this one are gone
         self._changes: dict[int, bytes | None] = {}
         self.unwritten_bytes = 0  # roughly, what those changes take in memory
         self._front: OrderedDict[str, Found] = OrderedDict()  # the oldest entries, read ahead
-        self._last_found: tuple[str, int] | None = None  # a `get` is often followed by a change
+        self._last_found: Found | None = None  # a `get` is often followed by a change
 
     # Reading
 
     def get(self, key: str) -> Waiting | None:
-        if (found := self._front.get(key)) is not None:
-            return found[1]
+        found = self._find(key)
+        return None if found is None else found.entry
+
+    def _find(self, key: str) -> Found | None:
+        if key in self._front:
+            return self._front[key]
+        if self._last_found is not None and self._last_found.key == key:
+            return self._last_found
         encoded = _encode(key)
         checksum = crc32c(encoded)
         for epoch in self._filters.epochs_with(checksum):
-            for place, _, entry in self._select(self._by_key, epoch, checksum, encoded):
-                self._last_found = key, place
-                return entry
+            for found in self._select(self._by_key, epoch, checksum, encoded):
+                self._last_found = found
+                return found
         return None
 
     def oldest(self) -> tuple[str, Waiting]:
         while not self._front:
             self._read_ahead()
-        key, (_, entry) = next(iter(self._front.items()))
+        key, entry, _ = next(iter(self._front.values()))
         return key, entry
 
     def _read_ahead(self) -> None:
@@ -88,8 +99,8 @@ class DiskTable:
             raise StateError(f"{self._where} is damaged: it lacks {self.count:,} entries")
         start = max(span.start, self._head)
         stop = min(start + READ_AT_ONCE, span.stop)
-        for place, key, entry in self._select(self._by_places, start, stop):
-            self._front[key] = place, entry
+        for found in self._select(self._by_places, start, stop):
+            self._front[found.key] = found
         if not self._front:
             self._head = stop
 
@@ -97,17 +108,19 @@ class DiskTable:
         for span in reversed(self._live_spans()):
             for stop in range(span.stop, span.start, -READ_AT_ONCE):
                 start = max(stop - READ_AT_ONCE, span.start)
-                for _, key, entry in reversed(self._select(self._by_places, start, stop)):
+                for key, entry, _ in reversed(self._select(self._by_places, start, stop)):
                     yield key, entry
 
-    def _select(self, query: str, *arguments: Any) -> list[tuple[int, str, Waiting]]:
+    def _select(self, query: str, *arguments: object) -> list[Found]:
         """The entries that this run's history has, by place, each with its latest change."""
         try:
             rows = self._database().execute(query, arguments).fetchall()
         except sqlite3.Error as error:
             raise StateError(f"cannot read {self._where}: {error}") from None
+        if not rows:  # a filter's false hit
+            return []
         latest: dict[int, tuple[bytes, bytes | None]] = {}
-        for place, key, original, written, changed in sorted(rows, key=_place_and_written):
+        for place, key, original, written, changed in rows:
             if written is not None and self._holds(written):
                 latest[place] = key, changed
             elif place not in latest:
@@ -117,9 +130,7 @@ class DiskTable:
             for place, (key, stored) in latest.items():
                 packed = self._changes.get(place, stored)
                 if packed is not None and self._holds(place):
-                    found.append(
-                        (place, key.decode(errors="surrogatepass"), unpack_waiting(packed))
-                    )
+                    found.append(Found(_decode(key), unpack_waiting(packed), place))
         return found
 
     def _holds(self, place: int) -> bool:
@@ -131,41 +142,33 @@ class DiskTable:
     # Changing
 
     def replace(self, key: str, entry: Waiting) -> None:
-        place = self._place_of(key)
+        place = self._to_change(key).place
         self._change(place, pack_waiting(entry))
         if key in self._front:
-            self._front[key] = place, entry
+            self._front[key] = Found(key, entry, place)
 
     def pop(self, key: str) -> Waiting:
-        entry = self.get(key)
-        if entry is None:
-            raise KeyError(key)
-        place = self._place_of(key)
+        _, entry, place = self._to_change(key)
         if key == next(iter(self._front), None):
             self._head = place + 1
             self._changes.pop(place, None)
         else:
             self._change(place, None)
         self._front.pop(key, None)
-        self._last_found = None
         self.count -= 1
         if not self.count:
             self.clear()
         return entry
 
+    def _to_change(self, key: str) -> Found:
+        found, self._last_found = self._find(key), None
+        if found is None:
+            raise KeyError(key)
+        return found
+
     def _change(self, place: int, packed: bytes | None) -> None:
         self._changes[place] = packed
         self.unwritten_bytes += CHANGE_BYTES + len(packed or b"")
-
-    def _place_of(self, key: str) -> int:
-        if key in self._front:
-            return self._front[key][0]
-        if self._last_found is None or self._last_found[0] != key:
-            self._last_found = None
-            self.get(key)
-        if self._last_found is None:
-            raise KeyError(key)
-        return self._last_found[1]
 
     def clear(self) -> None:
         self._head = self._spans[-1].stop if self._spans else 0
@@ -234,7 +237,8 @@ class DiskTable:
             first = self._spans[0].start if self._spans else unused
             filters = f"SELECT epoch, bits FROM {name}_filters WHERE epoch >= ?"
             with refusing_damage(self._where):
-                self._filters = Filters(database.execute(filters, (first >> EPOCH_BITS,)))
+                saved = database.execute(filters, (first >> EPOCH_BITS,))
+                self._filters = Filters(1 << EPOCH_BITS, saved)
             self._next_place = unused
         return self._next_place
 
@@ -275,5 +279,5 @@ def _encode(key: str) -> bytes:
     return key.encode(errors="surrogatepass")
 
 
-def _place_and_written(row: tuple[Any, ...]) -> tuple[int, int]:
-    return row[0], row[3] or 0
+def _decode(key: bytes) -> str:
+    return key.decode(errors="surrogatepass")

@@ -7,11 +7,9 @@ from stream_perceptron.connectors._labels.tables cimport Table
 
 from itertools import chain, islice
 
-# 16 bits for each of an epoch's 2**18 ids, which gives about one false hit in a thousand.
 cdef enum:
+    BYTES_FOR_AN_ID = 2  # which gives about one false hit in a thousand
     BLOCK_BYTES = 64  # a cache line, which holds all the bits of one id
-    BLOCK_BITS = 13
-    FILTER_BYTES = BLOCK_BYTES << BLOCK_BITS
     PROBES = 8  # one in each 8 bytes of the block
 
 
@@ -20,47 +18,47 @@ cdef struct Probes:
     unsigned char[PROBES] bit
 
 
-cdef Probes probes_of(uint32_t checksum) noexcept:
-    cdef uint64_t mixed = (checksum + 1ULL) * 0x9E3779B97F4A7C15ULL
-    cdef Py_ssize_t i, block = (mixed >> (64 - BLOCK_BITS)) * BLOCK_BYTES
-    cdef Probes probes
-    mixed = (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL
-    for i in range(PROBES):
-        probes.byte[i] = block + 8 * i + (mixed >> 61)
-        probes.bit[i] = 1 << ((mixed >> 58) & 7)
-        mixed <<= 6
-    return probes
-
-
 @cython.final
 cdef class Filters:
-    """A blocked Bloom filter of the ids' checksums for each epoch. Its bits are saved."""
+    """A blocked Bloom filter of the ids' checksums for each epoch. The bits are saved."""
 
     cdef dict by_epoch
+    cdef Py_ssize_t size  # of one filter, in bytes
 
-    def __init__(self, saved=()):
+    def __init__(self, Py_ssize_t ids_in_an_epoch, saved=()):
+        self.size = BYTES_FOR_AN_ID * ids_in_an_epoch
         self.by_epoch = {epoch: bytearray(bits) for epoch, bits in saved}
-        if any([len(bits) != FILTER_BYTES for bits in self.by_epoch.values()]):
+        if any([len(bits) != self.size for bits in self.by_epoch.values()]):
             raise ValueError("a filter has the wrong size")
+
+    cdef Probes probes_of(self, uint32_t checksum) noexcept:
+        # SplitMix64's constants spread the checksum over 64 bits. A probe takes the top 6.
+        cdef uint64_t mixed = (checksum + 1ULL) * 0x9E3779B97F4A7C15ULL
+        cdef Py_ssize_t i, block = (mixed >> 32) * <uint64_t>(self.size // BLOCK_BYTES) >> 32
+        cdef Probes probes
+        mixed = (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL
+        for i in range(PROBES):
+            probes.byte[i] = block * BLOCK_BYTES + 8 * i + (mixed >> 61)
+            probes.bit[i] = 1 << ((mixed >> 58) & 7)
+            mixed <<= 6
+        return probes
 
     def add(self, list checksums, list epochs):
         """Returns the filters that have changed, by epoch."""
         cdef unsigned char* bits
         cdef Probes probes
-        changed = {
-            epoch: self.by_epoch.get(epoch) or bytearray(FILTER_BYTES) for epoch in set(epochs)
-        }
+        changed = {epoch: self.by_epoch.get(epoch) or bytearray(self.size) for epoch in set(epochs)}
         for checksum, epoch in zip(checksums, epochs):
-            bits, probes = <bytearray>changed[epoch], probes_of(checksum)
+            bits, probes = <bytearray>changed[epoch], self.probes_of(checksum)
             for i in range(PROBES):
                 bits[probes.byte[i]] |= probes.bit[i]
         self.by_epoch.update(changed)
         return changed
 
     def epochs_with(self, uint32_t checksum):
-        """Those that may hold it."""
+        """The epochs that may hold an id with this checksum."""
         cdef unsigned char* bits
-        cdef Probes probes = probes_of(checksum)
+        cdef Probes probes = self.probes_of(checksum)
         cdef int missing
         found = []
         for epoch, saved in self.by_epoch.items():
@@ -79,7 +77,7 @@ cdef class Filters:
 cdef class SpillingTable(Table):
     """The newest entries are in memory, and the older ones in `disk`.
 
-    `spill` is called with the table whenever that has more in memory than its limits allow.
+    `spill` is called with the table whenever more is in memory than the limits allow.
     """
 
     cdef object disk, spill
@@ -138,12 +136,12 @@ cdef class SpillingTable(Table):
         self.on_disk, self.oldest_on_disk = 0, None
 
     def fullness(self):
-        """How many times its limit it holds in memory."""
+        """What is in memory, as a multiple of the limit."""
         cdef double entries = len(self.entries), size = max(self.nbytes, self.disk.unwritten_bytes)
         return max(entries / self.most_entries, size / self.most_bytes)
 
     def write_older_half(self):
-        """Raises, and changes nothing, if the disk does not take them."""
+        """Raises, and changes nothing, if the disk does not take the entries."""
         older = list(islice(self.entries.items(), len(self.entries) // 2))
         self.disk.write(older)
         for key, _ in older:

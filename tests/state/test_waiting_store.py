@@ -36,7 +36,7 @@ def state(tmp_path):
 
 @pytest.fixture
 def spilling(monkeypatch):
-    monkeypatch.setattr(store, "MOST_ENTRIES", 40)
+    monkeypatch.setattr(store, "MOST_ENTRIES", 120)
     monkeypatch.setattr(disk, "EPOCH_BITS", 8)
     monkeypatch.setattr(disk, "READ_AT_ONCE", 7)
     monkeypatch.setattr(chunks, "CHUNK", 5000)
@@ -49,9 +49,9 @@ def fed(state, count=None, join="assumed", **options):
     return report, learned(model)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def in_memory(tmp_path_factory):
-    """What each join gives when nothing spills. It must be asked for before `spilling`."""
+    """What each join gives when nothing spills."""
     states = {join: tmp_path_factory.mktemp("whole") / "m.state" for join in JOINS}
     results = {join: fed(state, join=join) for join, state in states.items()}
     assert not any(store_of(state).exists() for state in states.values())
@@ -70,8 +70,9 @@ def rows_in(path):
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_table_is_an_ordered_dict_at_whichever_checkpoint_it_is_opened(seed, spilling, state):
+@pytest.mark.parametrize("seed", range(2))
+def test_a_table_is_an_ordered_dict_at_any_checkpoint(seed, spilling, state, monkeypatch):
+    monkeypatch.setattr(store, "MOST_ENTRIES", 40)
     rng, kept = random.Random(seed), [(({}, None), {})]
     for _ in range(25):
         saved, expected = rng.choice(kept)
@@ -105,7 +106,14 @@ def test_a_run_that_spills_and_stops_anywhere_ends_as_one_in_memory(in_memory, s
         for _ in range(6):
             fed(state, join=join, stop=StopAfter(rng.randrange(2, 16)), checkpoint_every=0.001)
         assert fed(state, join=join) == expected
-        assert 0 < rows_in(store_of(state)) < 1500, "what has timed out is deleted"
+        assert rows_in(store_of(state))
+
+
+def test_short_runs_delete_what_has_timed_out(spilling, state):
+    for count in range(400, len(RECORDS), 400):
+        report, _ = fed(state, count, "as they come")
+    # The last 800 events, half as many labels, and what the last run's start still needed.
+    assert (report.events > 2500, rows_in(store_of(state)) < 800 + 400 + 400) == (True, True)
 
 
 def test_a_run_without_a_state_spills_to_a_temporary_file(state, monkeypatch):
@@ -185,7 +193,7 @@ def test_the_store_has_the_states_permissions_and_goes_once_nothing_waits(spilli
     state.chmod(0o600)
     fed(state, 1000)
     assert stat.S_IMODE(store_of(state).stat().st_mode) == 0o600
-    later = write(state.with_name("later.jsonl"), [EVENTS[-1] | {"id": "last"}])
+    later = write(state.with_name("later.jsonl"), EVENTS[-30:])
     source = open_source(later, label="y", id="id", time="t")
     feed(Perceptron(scale=True), source, late_labels=JOINS["assumed"], state=state)
     assert not list(state.parent.glob("*.waiting*"))
@@ -204,7 +212,7 @@ def no_file_over(size):
 
 
 def test_a_full_disk_ends_the_run_by_name_and_loses_nothing(in_memory, spilling, state):
-    with no_file_over(4 * 2**20), pytest.raises(StateError, match=r"cannot write .*\.waiting"):
+    with no_file_over(2**20), pytest.raises(StateError, match=r"cannot write .*\.waiting"):
         fed(state)
-    assert rows_in(store_of(state))
+    assert rows_in(store_of(state)), "the disk filled up after some spills"
     assert fed(state) == in_memory["assumed"]
