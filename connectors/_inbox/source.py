@@ -113,7 +113,7 @@ class Inbox(Source):
         plan.positions[LOCATION] = self._position(self._next)
         self._event_decoder = self._new_decoder(JsonLines("the inbox", self._decoding.fields), plan)
         self._label_decoder = FormatDecoder(
-            JsonLines("the inbox", LABEL_FIELDS), Decoding(LABEL_FIELDS), needs_id=True
+            JsonLines("the inbox", LABEL_FIELDS), Decoding(LABEL_FIELDS, needs_id=True)
         )
         return position is not None
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from stream_perceptron._core.scoring import is_missing_label
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
 from stream_perceptron._monitor.status import Status
 from stream_perceptron._predictor import MAX_UNSEEN
-from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Skipped
+from stream_perceptron.connectors._batch import EventBatch, Skipped
 from stream_perceptron.connectors._inbox.requests import Answer
 from stream_perceptron.connectors._inbox.source import Inbox
 from stream_perceptron.connectors._labels.joiner import Joiner
@@ -32,26 +33,31 @@ class InboxRun(Run):
         for index in range(start, stop):
             event = batch.events[index]
             id_ = event.id if isinstance(event, Event) else None
-            if not batch.holds_labels and (first_answer := self._answer_to(id_)) is not None:
+            if not batch.holds_labels and (first_answer := self._answer_to_retry(event)):
                 self._answers.append(first_answer)
                 continue
             unseen = {} if batch.holds_labels else self._unseen_fields(event)
+            skipped = {"id": id_, "skipped": True}
             reached, error = self._joiner.take(batch, index, index + 1)
             if error is not None:
-                self._answers.append({"id": id_, "skipped": True} if error is SKIPPED else error)
+                self._answers.append(error if isinstance(error, BadEvent) else skipped)
             if reached == index:  # by that error, or because the budget is spent
                 return index, error
             if self._label_outcomes:
-                self._answers.append({"id": id_, "outcome": self._label_outcomes.pop()[1]})
+                _, outcome = self._label_outcomes.pop()
+                self._answers.append({"id": id_, "outcome": outcome})
             else:
-                self._answers.append(
-                    (self._answer_to(id_) or {"id": id_, "skipped": True}) | unseen
-                )
+                self._answers.append((self._joiner.answer_to(id_) or skipped) | unseen)
         return stop, None
 
-    def _answer_to(self, id_: Any) -> dict[str, Any] | None:
+    def _answer_to_retry(self, event: object) -> dict[str, Any] | None:
+        """None for a new event, and for a known one that now brings the label that it lacked."""
+        if not isinstance(event, Event) or event.id is None:
+            return None
         try:
-            return None if id_ is None else self._joiner.answer_to(id_)
+            if not is_missing_label(event.label) and self._joiner.awaits_label(event.id):
+                return None
+            return self._joiner.answer_to(event.id)
         except BadEvent:  # the id is too long, for which `take` rejects the record
             return None
 
