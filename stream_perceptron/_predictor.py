@@ -12,6 +12,7 @@ from ._entities.sentences import in_words
 from ._errors import BadEvent
 from ._events.event import Event, Extractor
 from ._model import LinearModel, internals
+from ._model.settings import Settings
 
 MAX_UNSEEN = 100  # fields named in one answer
 MAX_WORDS = 20  # of one text, in an explanation
@@ -52,9 +53,10 @@ class Predictor:
     def can_explain(self) -> bool:
         return isinstance(self._trainer.model, LinearModel)
 
-    def settings(self) -> dict[str, Any]:
-        """The model's arguments, or none for a classifier that is not ours."""
-        return self.model._settings() if self.can_explain else {}
+    @property
+    def settings(self) -> Settings | None:
+        """None for a classifier that is not ours."""
+        return self.model._running if self.can_explain else None
 
     def predict(self, documents: list[Document]) -> list[Answer]:
         """A bad event raises BadEvent, whose message gives the event's place in the list."""

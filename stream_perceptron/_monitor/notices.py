@@ -203,7 +203,8 @@ def _about_fields(fields: list[FieldHealth]) -> Iterator[Notice]:
 def _with_medians(field: FieldHealth) -> str:
     if field.median is None or field.usual_median is None:
         return _quoted(field.name)
-    return f"{_quoted(field.name)} (median {field.median:,g}, usually {field.usual_median:,g})"
+    now, usual = (float(f"{median:.4g}") for median in (field.median, field.usual_median))
+    return f"{_quoted(field.name)} (median {now:,.12g}, usually {usual:,.12g})"
 
 
 def _quoted(name: str) -> str:

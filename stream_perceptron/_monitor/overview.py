@@ -1,6 +1,7 @@
 """What the status page shows, as one JSON object."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from stream_perceptron._core.scoring import (
@@ -27,11 +28,13 @@ CONFUSIONS_OF_A_CLASS = 3
 def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
     status, health, predictor = loop.status(with_model=True), loop.health(), loop.predictor()
     lifetime, traffic = status.lifetime, watched.traffic.totals()
-    settings = predictor.settings() if predictor else {}
-    threshold = settings.get("threshold")
+    settings = predictor.settings if predictor else None
+    threshold = settings.threshold if settings else None
     weights = _weights(predictor)
     compared = compared_quality(lifetime, status.compared_ranking)
-    found = notices(watched, status, health, classes_are_declared=bool(settings.get("classes")))
+    found = notices(
+        watched, status, health, classes_are_declared=bool(settings and settings.classes)
+    )
     return {
         **health._asdict(),
         "notices": [notice._asdict() for notice in found],
@@ -44,7 +47,7 @@ def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
         "failed_requests": traffic["failed_requests"],
         "last_event_age_seconds": time.monotonic() - status.last_event_at,
         "gauges": status.summed_gauges(),
-        "classes": _classes(status, weights),
+        "classes": _classes(status, weights, settings.text if settings else ()),
         "all": lifetime_quality(lifetime, status.ranking)._asdict(),
         "recent": status.recent_quality and status.recent_quality._asdict(),
         "window": status.recent["labelled"],
@@ -67,16 +70,17 @@ def _weights(predictor: Predictor | None) -> list[Weight]:
     return throttled(predictor.model, "weights", lambda: predictor.strongest_weights(WEIGHTS))
 
 
-def _classes(status: Status, weights: list[Weight]) -> list[dict[str, Any]]:
+def _classes(status: Status, weights: list[Weight], texts: Sequence[str]) -> list[dict[str, Any]]:
     """In the model's order, in which the positive class of two is the second."""
     counts = estimated_counts(status.lifetime)
     taken_for: dict[str, list[dict[str, Any]]] = {}
     for (actual, predicted), count in status.confusions.most_common():
         taken_for.setdefault(actual, []).append({"name": predicted, "count": count})
     speak_for: dict[str, list[str]] = {}
+    only_text = f"{texts[0]}:" if len(texts) == 1 else ""  # its name would precede every word
     for weight in weights:
         if weight.weight > 0:
-            speak_for.setdefault(weight.towards, []).append(weight.meaning)
+            speak_for.setdefault(weight.towards, []).append(weight.meaning.removeprefix(only_text))
     classes = []
     for label in status.labels:
         name = class_name(label)

@@ -14,7 +14,6 @@ from stream_perceptron._core.scoring import (
     Trainer,
     class_name,
 )
-from stream_perceptron._errors import LABEL_OUTCOMES
 from stream_perceptron._model import AutoPerceptron, LinearModel
 from stream_perceptron._predictor import Predictor
 
@@ -71,12 +70,6 @@ class Status:
     confusions: Counter[tuple[str, str]] = field(default_factory=Counter)  # by label and prediction
     confidences: list[AtConfidence] = field(default_factory=list)
     min_confidence: float | None = None
-
-    joins_labels: bool = False
-
-    def __post_init__(self) -> None:
-        if self.joins_labels:
-            object.__setattr__(self, "label_outcomes", LABEL_OUTCOMES)
 
     def summed_gauges(self) -> Counter[str]:
         """Each gauge summed over its labels, such as the lag over its partitions."""

@@ -159,7 +159,7 @@ def test_many_classes_show_worst_first_with_their_confusions_and_their_words(vis
     worst = {rows.nth(n).locator(".name").first.text_content() for n in (0, 1)}
     assert worst == {"twin", "team 0"}
     twin = rows.filter(has_text=re.compile("^twin"))
-    expect(twin).to_contain_text(re.compile(r"Taken for: team 0 \(\d\d\).*Speaks for it: .*word0"))
+    expect(twin).to_contain_text(re.compile(r"Taken for: team 0 \(\d\d\).*Speaks for it: word0"))
     expect(twin.locator("td").last).to_have_text(f"{report.per_class['twin']['recall']:.1%}")
     expect(page.locator("#confidence tr", has_text="0.8")).to_be_visible()
     words = try_event(page, '{"body": "word5a again word5b"}').locator(".words .for")

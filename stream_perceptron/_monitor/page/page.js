@@ -50,7 +50,7 @@ function showState(status) {
 
 // A tile is its title, its value and its notes.
 
-function qualityTiles({ all, recent, classes, labelled, window: size }) {
+function qualityTiles({ all, recent, classes, labelled, window: size, confidences, min_confidence: minimum }) {
   if (!labelled) return [];
   const tile = (title, key, format, baseline = () => "", about = "") => {
     if (recent[key] === null) return [title, format(all[key]), `${about}over all time`, baseline(all)];
@@ -64,16 +64,20 @@ function qualityTiles({ all, recent, classes, labelled, window: size }) {
     tiles.push([...averagePrecision, `all time by chance ${decimals(3)(positive.share)}`]);
   }
   if (all.log_loss !== null) tiles.push(tile("Log loss", "log_loss", decimals(3), (of) => `class shares ${decimals(3)(of.baseline_log_loss)}`));
-  return [...tiles, tile("Error", "error_rate", percent(2), (of) => `majority ${percent(2)(of.majority)}`)];
+  tiles.push(tile("Error", "error_rate", percent(2), (of) => `majority ${percent(2)(of.majority)}`));
+  const inForce = confidences.find((row) => row.min_confidence === minimum);
+  if (inForce) tiles.push(["Answered", percent(1)(inForce.answered), "over all time", `${percent(1)(inForce.accuracy)} of them rightly`]);
+  return tiles;
 }
 
-function replicaTiles({ gauges, classes, threshold }) {
+function replicaTiles({ gauges, classes, threshold, min_confidence: minimum }) {
   const tiles = [
     ["Model age", duration(gauges.model_age_seconds), "since its state was saved"],
     ["Model version", count(gauges.model_version), "labelled events learned"],
   ];
   if (classes.length === 2) tiles.push(["Threshold", `${threshold ?? 0.5}`, `for ${classes[1].name}${threshold === null ? ", by default" : ""}`]);
   else tiles.push(["Classes", count(classes.length), `${count(gauges.features)} features`]);
+  if (minimum !== null) tiles.push(["Minimum confidence", `${minimum}`, "under it, the model abstains"]);
   return tiles;
 }
 
@@ -101,10 +105,10 @@ function showTiles(status) {
   $("#tiles").replaceChildren(...tiles.map(tile));
 }
 
-function showCharts({ history, window: size, all }) {
+function showCharts({ history, window: size, all, late_labels: late }) {
   const since = history.length ? new Date(1000 * history[0].time) : null;
   const when = since?.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
-  const caption = `In a moving window of ${count(size)} labels, since ${when}.`;
+  const caption = `In a moving window of ${count(size)} labels, since ${when}.${"assumed" in late ? " The newest are assumed, and may yet be corrected." : ""}`;
   const chart = (lines, span, format, exact) => (width) => [
     lineChart({ points: history, lines, width, span, format }),
     element("div", "legend", ...lines.map((line) => element("span", line.style, `${line.name} ${exact(line.value(history.at(-1)))}`))),

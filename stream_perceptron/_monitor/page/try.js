@@ -32,20 +32,21 @@ function verdict(answer) {
   return [...predicts, `, with a probability of ${percent(1)(answer.probabilities[`${answer.prediction}`] ?? chance)}.`];
 }
 
-function valueOf({ value, words }) {
-  if (!words?.length) return name(shortened(JSON.stringify(value), 80));
+function cause({ field, value, words, meaning }) {
+  if (meaning) return name(meaning);
+  if (!words?.length) return [name(field), " ", muted(name(shortened(JSON.stringify(value), 80)))];
   const chips = words.slice(0, SHOWN_WORDS).map(({ word, effect }) => element("span", `pill ${effect < 0 ? "against" : "for"}`, `${word} ${signed(effect)}`));
-  return element("span", "words", ...chips);
+  return element("span", "words", name(field), ...chips);
 }
 
 function effects({ contributions, bias, score, towards }) {
   const rest = contributions.slice(SHOWN_EFFECTS);
-  const rows = contributions.slice(0, SHOWN_EFFECTS).map((one) => [name(one.meaning ?? one.field), one.meaning ? "" : valueOf(one), one.effect]);
-  if (rest.length) rows.push([muted(`the other ${count(rest.length)}`), "", rest.reduce((sum, one) => sum + one.effect, 0)]);
-  rows.push([muted("bias"), "", bias], [element("strong", "", "total"), "", score]);
-  const withBar = signedBars(rows.map((row) => row[2]));
-  const headings = ["Field", "Value", ["Effect towards ", name(`${towards}`)]];
-  return table(headings, rows.map(([field, value, effect]) => [field, value, withBar(effect)]));
+  const rows = contributions.slice(0, SHOWN_EFFECTS).map((one) => [cause(one), one.effect]);
+  if (rest.length) rows.push([muted(`the other ${count(rest.length)}`), rest.reduce((sum, one) => sum + one.effect, 0)]);
+  rows.push([muted("bias"), bias], [element("strong", "", "total"), score]);
+  const withBar = signedBars(rows.map(([, effect]) => effect));
+  const headings = ["Field and value", ["Effect towards ", name(`${towards}`)]];
+  return table(headings, rows.map(([title, effect]) => [title, withBar(effect)]));
 }
 
 function explanation(answer) {
