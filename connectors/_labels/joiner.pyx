@@ -13,6 +13,7 @@ import time
 
 from stream_perceptron._core.scoring import Choice, id_as_text
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._predictor import MAX_UNSEEN
 from stream_perceptron._state.waiting import (
     TABLES,
     SavedWaiting,
@@ -78,7 +79,7 @@ cdef class Joiner:
     cdef Outcomes counted
     cdef double last_tick  # by the monotonic clock
     cdef double latest_to_follow  # of the records' times
-    cdef public list outcomes  # if it is not None, (id, outcome) is appended for each label
+    cdef public list answers  # for the inbox: `take` appends one for each record. Otherwise None
     cdef readonly bint has_met_a_label  # in this process
 
     def __cinit__(self, trainer, settings, transform, tables=None, delay=None):
@@ -118,9 +119,13 @@ cdef class Joiner:
                 return index, event
             id_ = batch.records.id(index) if (<Event>event).id is None else (<Event>event).id
             try:
-                self.take_record(key, id_, <Event>event, stamp, partition, holds_labels)
+                outcome = None
+                if holds_labels or not self.is_retry(key, <Event>event):
+                    outcome = self.take_record(key, id_, event, stamp, partition, holds_labels)
             except BadEvent as error:
                 return index, error
+            if self.answers is not None:
+                self.answers.append(self.answer(key, id_, outcome))
         self.check_blocked_class()
         return stop, None
 
@@ -136,14 +141,23 @@ cdef class Joiner:
     cdef inline bint knows(self, str key) except -1:
         return self.room.table_with(key) is not None
 
+    cdef bint is_retry(self, str key, Event event) except -1:
+        """In the inbox, a known event is a retry unless it now brings the label that it lacked."""
+        if self.answers is None or (table := self.room.table_with(key)) is None:
+            return False
+        return is_missing(event.label) or table.get(key).label is not None
+
     cdef bint has_shape_of_label(self, features) except -1:
         if not (type(features) is ScannedEvent and (<ScannedEvent>features).size):
             if not as_dict(features):
                 return True
+        if self.answers is not None:  # the inbox's labels have their own route, so do not guess
+            return False
         return self.shapes.knows_events and self.shapes.is_label(as_dict(features))
 
-    cdef int take_record(self, str key, id_, Event event, stamp, partition,
-                         bint holds_labels) except -1:
+    cdef str take_record(self, str key, id_, Event event, stamp, partition, bint holds_labels):
+        """Returns the outcome if the record is a label, and otherwise None."""
+        cdef str outcome = None
         y = self.label_in(event, holds_labels)
         self.has_met_a_label |= y is not None
         cdef bint has_id = is_key_of_an_id(key)
@@ -158,13 +172,11 @@ cdef class Joiner:
             is_undated = self.clock.is_dated and holds_labels and stamp is None
             since = UNDATED if is_undated else self.arrival(stamp)
             outcome = self.room.add_label(key, Waiting(since, partition, label=y, id=id_))
-            if self.outcomes is not None:
-                self.outcomes.append((id_, outcome))
         else:
             self.take_event(key, id_, event, y, stamp, partition, is_known)
         if self.room.may_release_at_once():
             self.room.release(self.clock.now)
-        return 0
+        return outcome
 
     cdef object label_in(self, Event event, bint holds_labels):
         if holds_labels and self.settings.value is not None:
@@ -228,12 +240,27 @@ cdef class Joiner:
         waiting.answer, waiting.probabilities, waiting.served = answer, probabilities, served
         waiting.id, waiting.time, waiting.compared = id_, stamp, event.compared
         waiting.version = trainer.model_version
+        if self.answers is not None:
+            waiting.unseen_fields = trainer.model._vectorizer.unseen_fields(x)[:MAX_UNSEEN]
         if trainer.selection is not None:
             choice = trainer.choice
             waiting.is_let_through, waiting.is_asked = choice.is_let_through, choice.is_asked
             if y is None or self.room.delay is not None:  # a label that comes along is always seen
                 waiting.is_blocked, waiting.stands_for = choice.is_blocked, choice.stands_for
         return waiting
+
+    cdef dict answer(self, str key, id_, str outcome):
+        """A label's outcome, or the prediction that the event was first served."""
+        if outcome is not None:
+            return {"id": id_, "outcome": outcome}
+        cdef Table table = self.room.table_with(key)
+        if table is None or not (waiting := table.get(key)).event:
+            return {"id": id_, "skipped": True}
+        choice = Choice(is_let_through=waiting.is_let_through, is_asked=waiting.is_asked)
+        served = waiting.answer, waiting.probabilities, waiting.version
+        answer = self.trainer.prediction(id_, *served) | choice.marks()
+        answer["unseen_fields"] = waiting.unseen_fields or []
+        return answer
 
     cdef int check_blocked_class(self) except -1:
         """A misspelt class would block nothing, and blocked events would get the default label."""
@@ -319,24 +346,6 @@ cdef class Joiner:
         """The dead letters that have gathered since the last call, if `keeps_lost`."""
         lost, self.counted.dead_letters = self.counted.dead_letters, []
         return lost
-
-    def answer_to(self, id_):
-        """The prediction that the event was served, or None if its id is not remembered."""
-        key = key_of(id_)
-        cdef Table table = self.room.table_with(key)
-        if table is None:
-            return None
-        waiting = table.get(key)
-        if not waiting.event:
-            return {"id": id_, "skipped": True}
-        choice = Choice(is_let_through=waiting.is_let_through, is_asked=waiting.is_asked)
-        served = waiting.answer, waiting.probabilities, waiting.version
-        return self.trainer.prediction(id_, *served) | choice.marks()
-
-    def awaits_label(self, id_):
-        key = key_of(id_)
-        waiting = self.room.events.get(key) or self.room.assumed.get(key)
-        return waiting is not None and waiting.label is None
 
     def unlabelled(self, Py_ssize_t most):
         """(id, features) of the newest events with no label; with `ask`, of those asked about."""

@@ -30,7 +30,7 @@ from stream_perceptron._state.input import InputSettings
 from stream_perceptron._state.model import SavedModel, blank_model, dump_model, overwrite_model
 from stream_perceptron._state.positions import Positions
 from stream_perceptron._state.settings import dump_settings
-from stream_perceptron.connectors._batch import SKIPPED, EventBatch, Records, Skipped
+from stream_perceptron.connectors._batch import EventBatch, Records, Skipped
 from stream_perceptron.connectors._formats.format import NotText
 from stream_perceptron.connectors._labels.joiner import Joiner
 from stream_perceptron.connectors._labels.settings import LateLabels
@@ -148,21 +148,17 @@ class Run:
 
     def take(self, batch: EventBatch, on_rejection: OnRejection) -> int:
         """Learns the batch, up to the event that spends the budget. Returns where it got to."""
-        at = batch.start
+        at, taker = batch.start, self._joiner or self._trainer
         self._last_line.note(batch)
         try:
             while at < batch.stop and not self.is_halted:
                 with self._changing():
-                    at, error = self._take_slice(batch, at, min(at + SLICE, batch.stop))
-                    if error is SKIPPED:
-                        self._tally.others["skipped"] += 1
-                        at, error = at + 1, None
-                if error is not None:
-                    on_rejection(batch.records, at, error)
+                    at, reason = taker.take(batch, at, min(at + SLICE, batch.stop))
+                if isinstance(reason, BadEvent):
+                    on_rejection(batch.records, at, reason)
+                if reason is not None:
                     with self._changing():
-                        self._tally.others[f"rejected/{error.reason}"] += 1
-                        if isinstance(error, NotText):
-                            self._tally.others["not_text"] += 1
+                        self._count_no_event(reason)
                         at += 1
         finally:
             self._bookmarks.move(batch.records, at)
@@ -172,10 +168,12 @@ class Run:
             self._last_event_at, self._last_record_time = time.monotonic(), time.time()
         return at
 
-    def _take_slice(
-        self, batch: EventBatch, start: int, stop: int
-    ) -> tuple[int, BadEvent | Skipped | None]:
-        return (self._joiner or self._trainer).take(batch, start, stop)
+    def _count_no_event(self, reason: BadEvent | Skipped) -> None:
+        """For a record that was rejected or skipped."""
+        counts = self._tally.others
+        counts[f"rejected/{reason.reason}" if isinstance(reason, BadEvent) else "skipped"] += 1
+        if isinstance(reason, NotText):
+            counts["not_text"] += 1
 
     def prepare_to_take_again(self) -> None:
         """Keeps a checkpoint of this moment, since the next record may be only half written."""
@@ -364,6 +362,7 @@ class Run:
                 own=own,
                 lifetime=final_counts(self._lifetime_counts()),
                 ranking=self._lifetime_ranking() if with_model else status.ranking,
+                compared_ranking=self._lifetime_ranking(COMPARED) if with_model else Ranking(),
                 gauges=status.gauges + self._gauges(),
                 label_outcomes=self._joiner.outcome_names if self._joiner else (),
                 pass_number=self._pass_number if self._budget.max_passes > 1 else None,

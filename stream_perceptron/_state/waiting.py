@@ -41,6 +41,7 @@ class Waiting(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     is_blocked: bool = False
     is_let_through: bool = False
     is_asked: bool = False
+    unseen_fields: list[str] | None = None  # part of the inbox's answer, which a retry gets again
 
 
 Entries = list[tuple[str, Waiting]]  # with their keys, oldest first
