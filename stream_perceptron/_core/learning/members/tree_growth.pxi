@@ -1,7 +1,8 @@
 # Grows one tree on a window's errors: a step of gradient boosting (Friedman 2001).
 
 cimport cython
-from libc.math cimport INFINITY, NAN, ceil, exp, fabs, fabsf, isnan
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, NAN, ceil, copysignf, exp, fabs, fabsf, isnan
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -9,51 +10,54 @@ from stream_perceptron._core.features.vocabulary cimport mix
 
 from .softmax cimport clip
 
-import numpy as np
-
 cdef enum:
     MOST_TREE_CLASSES = 128
+    CLASS_GROUPS = 3
     BINS = 24
-    MOST_SINGLES = 40  # axes that are one field
+    FEWEST_SINGLES = 4  # axes that are one field
+    MOST_SINGLES = 40
     MOST_PAIRS = 24  # axes that are a weighted sum of two numbers
     MOST_AXES = MOST_SINGLES + MOST_PAIRS
-    MOST_DRAWN = 32768  # events
-    MOST_BINNED = 400000  # events × axes, which bounds the time that a tree takes
-    EDGE_EVENTS = 256
-    GROUPS = 3  # of classes
+    NODES_NEAR_ROOT = 15
+    SPREAD_DRAWS = 32
+    MOST_SAMPLED = 32768  # events
+    MOST_BINNED = 400000  # sampled events × axes, which bounds the time that a tree takes
+    SAMPLED_FOR_A_LEAF = 256  # events, for each leaf past half of MOST_LEAVES
+    EDGE_DRAWS = 256
 
-cdef double FIELD_SHARE = 0.7  # of the fields, which one tree may test
-cdef double REUSED_PAIRS = 0.7  # the chance that a pair is sought in the forest before it is drawn
+cdef double SINGLES_SHARE = 0.7  # of the fields, which one tree may test alone
+cdef double PAIR_REUSE = 0.7  # the chance that a pair which is found in the forest is tried again
 cdef float RIDGE = 1  # λ
-cdef float LEAST_CURVATURE = 0.5  # in a child
-cdef double LONGEST_STEP = 4
+cdef float LEAST_CURVATURE = 0.5  # H, in each child of a split
+cdef double LONGEST_STEP = 4  # in log odds
 
 
-cdef struct Axis:  # what a node may test
+cdef struct Axis:  # field + slope × other, which a node may test
     int field, other
     float slope
     bint is_category
     int n_edges
-    float[BINS] edges  # ascending, and then NaN
+    float[BINS] edges  # between the bins, ascending; the rest are NaN
 
 
-cdef struct Sums:
-    float[GROUPS] gradients  # G
+cdef struct Sums:  # over some events
+    float[CLASS_GROUPS] gradients  # G
     float curvature  # H
 
 
 cdef struct Leaf:
     int node
-    int start, stop  # of its events in `order`
+    int start, stop  # of its events in `Growth.by_leaf`
     float gain  # of its best split, which is at this axis and edge
     int axis, edge
 
 
-cdef inline Sums plus(Sums a, Sums b, float sign) noexcept:
+cdef inline Sums plus(Sums a, Sums b, float factor) noexcept:
+    """a + factor × b."""
     cdef int k
-    for k in range(GROUPS):
-        a.gradients[k] += sign * b.gradients[k]
-    a.curvature += sign * b.curvature
+    for k in range(CLASS_GROUPS):
+        a.gradients[k] += factor * b.gradients[k]
+    a.curvature += factor * b.curvature
     return a
 
 
@@ -62,11 +66,16 @@ cdef inline float newton_gain(Sums sums) noexcept:
     return (g[0] * g[0] + g[1] * g[1] + g[2] * g[2]) / (sums.curvature + RIDGE)
 
 
+cdef inline float curvature_at(float error) noexcept:
+    """p (1 − p), from the error y − p."""
+    return fabsf(error) - error * error
+
+
 cdef inline float rough_exp(float x) noexcept:
-    """exp(x) for x ≤ 0, within 3% above −10. Unlike the library's, it is compiled to SIMD."""
-    x = x * <float>(1.0 / 64)
-    x = x if x > <float>-0.3 else <float>-0.3
-    x = <float>1 + x + <float>0.5 * x * x
+    """exp(x) for x ≤ 0, as (1 + z + z² / 2)⁶⁴ at z = x / 64. Unlike libm's, it compiles to SIMD."""
+    cdef float z = x * <float>(1.0 / 64), lowest = -0.3  # further down, the series is far off
+    z = z if z > lowest else lowest
+    x = <float>1 + z + <float>0.5 * z * z
     x *= x
     x *= x
     x *= x
@@ -75,24 +84,22 @@ cdef inline float rough_exp(float x) noexcept:
     return x * x
 
 
-cdef inline double share_of(uint64_t bits) noexcept:
+cdef inline double uniform(uint64_t bits) noexcept:
     """Random bits as a number from 0 up to 1."""
     return <int32_t>(bits >> 33) / 2147483648.0
 
 
 @cython.final
-@cython.boundscheck(False)
-@cython.wraparound(False)
-@cython.initializedcheck(False)
 cdef class Growth:
-    """With g the gradient of an event's log loss and h its curvature, and G and H their sums:
+    """The work on one tree. With g the gradient of an event's log loss and h its curvature:
 
-    1. Events are drawn in proportion to |g| + h, and weighted to make up for that.
-    2. Axes are drawn, and each is cut into bins at the values of events with a large g². So the
-       bins are finest where the model errs, as at a sharp threshold or in a rare class's tail.
-    3. The leaf with the greatest gain in G² / (H + λ) is split, again and again. With many
-       classes, G is summed in three random groups with random signs (Iosipoi and Vakhrushev 2022).
-    4. Each node scores  rate × G / (H + λ)  for each class, over the whole window.
+    1. Axes are drawn: single fields, and weighted sums of two numbers.
+    2. Events are sampled in proportion to |g| + h, and weighted to make up for that.
+    3. Each axis is cut into bins at the values of events with a large g². So the bins are finest
+       where the model errs, as at a sharp threshold or in the tail that holds a rare class.
+    4. The leaf with the greatest gain in G² / (H + λ) is split, again and again. With many
+       classes, G is summed in three random groups of them, with random signs.
+    5. Each node scores  −rate × G / (H + λ)  for each class, with sums over the whole window.
 
     All that is random follows from the seed.
     """
@@ -101,269 +108,296 @@ cdef class Growth:
     cdef Forest forest
     cdef FieldValues fields
     cdef uint64_t seed
-    cdef float[:, ::1] errors  # −g, by event and column, before the event's weight
-    cdef float[::1] misses  # by event, 1 − the probability of its label
-    cdef int n_axes, n_drawn
+    cdef list buffers
+    cdef int n_axes, n_sampled
     cdef Axis[MOST_AXES] axes
-    # The rest is by drawn event.
-    cdef int32_t[::1] drawn, order, passing
-    cdef float[::1] weights, numbers
-    cdef Sums* sums
-    cdef uint8_t[:, ::1] bins  # and then by axis
-    cdef Sums* histograms  # by leaf, axis and bin
-    cdef float[:, ::1] sums_memory
+    cdef float* errors  # by row of the window and column: −g, before the event's weight
+    cdef float* misses  # by row: 1 − the probability of the event's label
+    cdef float* scratch  # a number for each row
+    cdef int32_t* sampled_rows
+    cdef float* sampled_weights
+    cdef Sums* sampled_sums
+    cdef uint8_t* bins  # by sampled event and axis
+    cdef int32_t* by_leaf  # the sampled events, with each leaf's side by side
 
-    def __cinit__(self, Window window, Forest forest, FieldValues fields, uint64_t seed):
+    def __cinit__(self, Window window not None, Forest forest not None, FieldValues fields not None,
+                  uint64_t seed):
         self.window, self.forest, self.fields, self.seed = window, forest, fields, mix(seed)
-        self.errors = np.empty((window.size, window.columns), "f")
-        self.misses, self.weights, self.numbers = np.empty((3, window.size + 1), "f")
-        self.drawn, self.order, self.passing = np.empty((3, window.size + 1), np.int32)
+        self.buffers = []
+        self.errors = <float*>allocate(self.buffers, window.size * window.columns * sizeof(float))
+        self.misses = <float*>allocate(self.buffers, window.size * sizeof(float))
+        self.scratch = <float*>allocate(self.buffers, window.size * sizeof(float))
+        self.sampled_rows = <int32_t*>allocate(self.buffers, window.size * sizeof(int32_t))
+        self.sampled_weights = <float*>allocate(self.buffers, window.size * sizeof(float))
 
     cdef inline double random(self) noexcept:
-        self.seed += 0x9E3779B97F4A7C15ULL
-        return share_of(mix(self.seed))
+        self.seed += 0x9E3779B97F4A7C15ULL  # as in SplitMix64
+        return uniform(mix(self.seed))
 
-    cdef inline int below(self, Py_ssize_t limit) noexcept:
+    cdef inline int random_below(self, Py_ssize_t limit) noexcept:
         return <int>(self.random() * limit)
 
     cdef void shuffle(self, int* items, int size) noexcept:
         cdef int i, other
         for i in range(size - 1):
-            other = i + self.below(size - i)
+            other = i + self.random_below(size - i)
             items[i], items[other] = items[other], items[i]
 
-    cdef int replace(self, int tree, double rate) except -1:
+    cdef int replace(self, int tree, double base_share, double rate) except -1:
         """Takes the tree out of the forest and the window's scores, and puts a new one in."""
-        cdef Node* nodes = &self.forest.nodes[tree, 0]
-        cdef float* scores = &self.forest.scores[tree, 0, 0]
+        cdef Node* nodes = self.forest.nodes(tree)
         cdef Routes routes = Routes(self.window)
         routes.follow(nodes)
-        routes.add_scores(scores, -1)
-        self.find_errors()
+        routes.add_scores(self.forest.scores(tree), -1)
+        self.find_errors(base_share)
         self.draw_axes()
-        self.draw_events()
+        self.sample_events()
         memset(nodes, 0, NODES * sizeof(Node))
-        if self.n_drawn and self.n_axes:
-            self.bins = np.empty((self.n_drawn, self.n_axes), np.uint8)
-            self.sums_memory = np.empty((self.n_drawn + MOST_LEAVES * self.n_axes * BINS, 4), "f")
-            self.sums = <Sums*>&self.sums_memory[0, 0]
-            self.histograms = self.sums + self.n_drawn
+        if self.n_sampled and self.n_axes:
             self.sum_classes()
             self.cut_axes()
             self.split_leaves(nodes)
         routes.follow(nodes)
-        self.score_nodes(routes, scores, rate)
-        routes.add_scores(scores, 1)
+        self.score_nodes(routes, rate, self.forest.scores(tree))
+        routes.add_scores(self.forest.scores(tree), 1)
         return 0
 
-    cdef void find_errors(self) noexcept:
-        cdef int event, column, columns = self.window.columns
-        cdef const float* scores = &self.window.scores[0, 0]
-        cdef float* errors = &self.errors[0, 0]
-        cdef float top, total
+    cdef void find_errors(self, float base_share) noexcept:
+        cdef int i, row, column, size = self.window.size, columns = self.window.columns
+        cdef const float* base_scores = <float*>self.window.base_scores.data
+        cdef const float* forest_scores = <float*>self.window.forest_scores.data
+        cdef float* errors = self.errors  # each holds a score, then its exponential, then its error
+        cdef float top, total, above_half
+        for i in range(size * columns):
+            errors[i] = base_share * base_scores[i] + forest_scores[i]
         if columns == 1:
-            for event in range(self.window.size):
-                errors[event] = rough_exp(-fabsf(scores[event]))
-            for event in range(self.window.size):
-                top = 1 / (<float>1 + errors[event])
-                errors[event] = self.window.labels[event] - (top if scores[event] > 0 else 1 - top)
-                self.misses[event] = fabsf(errors[event])
+            for row in range(size):
+                self.scratch[row] = <float>1 / (<float>1 + rough_exp(-fabsf(errors[row])))
+            for row in range(size):
+                above_half = copysignf(self.scratch[row] - <float>0.5, errors[row])
+                errors[row] = self.window.label(row) - <float>0.5 - above_half
+                self.misses[row] = fabsf(errors[row])
             return
-        for event in range(self.window.size):
-            top, total = scores[0], 0
+        for row in range(size):
+            errors = self.errors + row * columns
+            top, total = errors[0], 0
             for column in range(columns):
-                top = max(top, scores[column])
+                top = max(top, errors[column])
             for column in range(columns):
-                errors[column] = rough_exp(scores[column] - top)
+                errors[column] = rough_exp(errors[column] - top)
             for column in range(columns):
                 total += errors[column]
             total = -1 / total
             for column in range(columns):
                 errors[column] *= total
-            errors[self.window.labels[event]] += 1
-            self.misses[event] = errors[self.window.labels[event]]
-            scores += columns
-            errors += columns
+            errors[self.window.label(row)] += 1
+            self.misses[row] = errors[self.window.label(row)]
 
     cdef void draw_axes(self) noexcept:
-        cdef int[MAX_FIELDS] places, numbers
+        cdef int[MAX_FIELDS] fields, numbers
         cdef double[MAX_FIELDS] spreads
-        cdef int i, place, first, second, n_places = 0, n_numbers = 0
+        cdef int i, field, other, first, tree, n_fields = 0, n_numbers = 0
         cdef double slope
         cdef Node node
-        for place in range(self.window.fields):
-            if self.fields.is_vacant(place):
+        for field in range(self.window.n_fields):
+            if self.fields.is_vacant(field):
                 continue
-            places[n_places] = numbers[n_numbers] = place
-            n_places += 1
-            spreads[place] = self.spread_of(place) if self.fields.are_numbers[place] else 0
-            n_numbers += spreads[place] > 0
-        self.shuffle(places, n_places)
-        for i in range(min(max(<int>ceil(FIELD_SHARE * n_places), 4), n_places, MOST_SINGLES)):
-            self.add_axis(places[i], places[i], 0)
+            fields[n_fields] = field
+            n_fields += 1
+            spreads[field] = self.spread_of(field) if self.fields.are_numbers[field] else 0
+            if spreads[field] > 0:
+                numbers[n_numbers] = field
+                n_numbers += 1
+        self.shuffle(fields, n_fields)
+        cdef int singles = <int>clip(ceil(SINGLES_SHARE * n_fields), FEWEST_SINGLES, MOST_SINGLES)
+        for i in range(min(singles, n_fields)):
+            self.add_axis(fields[i], fields[i], 0)
         if n_numbers < 2:
             return
         for i in range(min(n_numbers, <int>MOST_PAIRS)):
-            # A pair near some tree's root has proved itself, so it is tried again, turned a little.
-            node = self.forest.nodes[self.below(self.forest.size), self.below(15)]
-            if node.slope and self.random() < REUSED_PAIRS:
-                self.add_axis(node.field, node.other, node.slope * exp(self.random() / 2 - 0.25))
+            # A pair near some tree's root has proved itself, so it is tried with a nearby slope.
+            tree = self.random_below(self.forest.size)
+            node = self.forest.nodes(tree)[self.random_below(NODES_NEAR_ROOT)]
+            if node.slope and self.random() < PAIR_REUSE:
+                self.add_axis(node.field, node.other, node.slope * self.random_factor(0.25))
                 continue
-            first = self.below(n_numbers)
-            second = (first + 1 + self.below(n_numbers - 1)) % n_numbers
-            first, second = numbers[first], numbers[second]
-            slope = spreads[first] / spreads[second] * exp(2 * self.random() - 1)
-            self.add_axis(first, second, slope if self.random() < 0.5 else -slope)
+            first = self.random_below(n_numbers)
+            field = numbers[first]
+            other = numbers[(first + 1 + self.random_below(n_numbers - 1)) % n_numbers]
+            slope = spreads[field] / spreads[other] * self.random_factor(1)
+            self.add_axis(field, other, slope if self.random() < 0.5 else -slope)
 
-    cdef double spread_of(self, int place) noexcept:
-        """The mean gap between two events' numbers, or 0 if they are mostly the same or missing."""
-        cdef const float* values = &self.window.values[place, 0]
+    cdef inline double random_factor(self, double most_logarithm) noexcept:
+        return exp(most_logarithm * (2 * self.random() - 1))
+
+    cdef double spread_of(self, int field) noexcept:
+        """The mean gap between two events' numbers, or 0 if most are the same or missing."""
+        cdef const float* values = self.window.values[field]
         cdef double first, gap, total = 0
         cdef int _, count = 0
-        for _ in range(32):
-            first = values[self.below(self.window.size)]
-            gap = fabs(first - values[self.below(self.window.size)])
+        for _ in range(SPREAD_DRAWS):
+            first = values[self.random_below(self.window.size)]
+            gap = fabs(first - values[self.random_below(self.window.size)])
             if gap > 0:
                 total, count = total + gap, count + 1
-        return total / count if count > 16 else 0
+        return total / count if count > SPREAD_DRAWS // 2 else 0
 
     cdef void add_axis(self, int field, int other, double slope) noexcept:
         cdef Axis* axis = self.axes + self.n_axes
-        axis.field, axis.other, axis.slope = field, other, clip(slope, -1e30, 1e30)
+        axis.field, axis.other, axis.slope = field, other, clip(slope, -FLT_MAX, FLT_MAX)
         axis.is_category = not self.fields.are_numbers[field]
         self.n_axes += 1
 
-    cdef void draw_events(self) noexcept:
-        cdef int event, size = self.window.size
-        cdef int wanted = min((size + 1) // 2, MOST_DRAWN, MOST_BINNED // max(self.n_axes, 1))
-        cdef float miss, chance
-        cdef double total = 1e-30
-        for event in range(size):
-            miss = self.misses[event]
-            self.numbers[event] = self.window.weights[event] * miss * (2 - miss)  # |g| + h
-            total += self.numbers[event]
+    cdef void sample_events(self) noexcept:
+        cdef int row, i, count = 0, size = self.window.size
+        cdef int wanted = min((size + 1) // 2, MOST_SAMPLED, MOST_BINNED // max(self.n_axes, 1))
+        cdef float* priorities = self.scratch
+        cdef float* chances = self.sampled_weights
+        cdef double total = 0
+        for row in range(size):
+            priorities[row] = self.window.weight(row) * (
+                self.misses[row] + curvature_at(self.misses[row])
+            )
+            total += priorities[row]
+        if total == 0:
+            return
         cdef float factor = wanted / total
-        for event in range(size):
-            chance = min(self.numbers[event] * factor, <float>1)
-            self.drawn[self.n_drawn], self.weights[self.n_drawn] = event, chance
-            self.n_drawn += self.random() < chance
-        for event in range(self.n_drawn):
-            self.weights[event] = self.window.weights[self.drawn[event]] / self.weights[event]
-            self.order[event] = event
+        for row in range(size):
+            self.sampled_rows[count], chances[count] = row, min(priorities[row] * factor, <float>1)
+            count += self.random() < chances[count]
+        for i in range(count):
+            self.sampled_weights[i] = self.window.weight(self.sampled_rows[i]) / chances[i]
+        self.n_sampled = count
 
-    cdef void sum_classes(self) noexcept:
-        """Gives each drawn event its `Sums`."""
+    cdef int sum_classes(self) except -1:
+        """Fills `sampled_sums`."""
         cdef int[MOST_TREE_CLASSES] ranks
-        cdef Sums[MOST_TREE_CLASSES] signs
+        cdef Sums[MOST_TREE_CLASSES] signs  # for each class, ±1 in the gradient of its group
         cdef int i, column, columns = self.window.columns
         cdef const float* errors
         cdef float curvature
         cdef Sums sums, zero = Sums([0, 0, 0], 0)
+        self.sampled_sums = <Sums*>allocate(self.buffers, self.n_sampled * sizeof(Sums))
         for column in range(columns):
             ranks[column] = column
         self.shuffle(ranks, columns)
         for column in range(columns):
             signs[column] = zero
-            signs[column].gradients[ranks[column] % GROUPS] = 1 if self.random() < 0.5 else -1
-        for i in range(self.n_drawn):
-            errors, sums, curvature = &self.errors[self.drawn[i], 0], zero, 0
+            signs[column].gradients[ranks[column] % CLASS_GROUPS] = 2 * self.random_below(2) - 1
+        for i in range(self.n_sampled):
+            errors, sums, curvature = self.errors + self.sampled_rows[i] * columns, zero, 0
             for column in range(columns):
                 sums = plus(sums, signs[column], errors[column])
-                curvature += fabsf(errors[column]) - errors[column] * errors[column]
+                curvature += curvature_at(errors[column])
             # Halved, the sum over the classes is on the scale of two classes in one column.
             sums.curvature = curvature if columns == 1 else curvature / 2
-            self.sums[i] = plus(zero, sums, self.weights[i])
+            self.sampled_sums[i] = plus(zero, sums, self.sampled_weights[i])
+        return 0
 
-    cdef void cut_axes(self) noexcept:
-        """Chooses each axis's edges, and finds each drawn event's bin on it.
+    cdef int cut_axes(self) except -1:
+        """Chooses each axis's edges, and fills `bins`.
 
         A number's bin counts the edges that it reaches. So does a category's if it is one of the
         edges, and otherwise its bin is 0.
         """
-        cdef int[EDGE_EVENTS] edge_events
-        cdef float* numbers = &self.numbers[0]
-        cdef const int32_t* drawn = &self.drawn[0]
-        cdef const float* fields
-        cdef const float* others
-        cdef int i, k, index, reached
-        cdef Axis axis
+        cdef int[EDGE_DRAWS] edge_events
+        cdef float* values = self.scratch
+        cdef const int32_t* rows = self.sampled_rows
+        cdef const float* field
+        cdef const float* other
+        cdef int i, k, index, reached, n_sampled = self.n_sampled, n_axes = self.n_axes
+        cdef uint8_t* bins = <uint8_t*>allocate(self.buffers, n_sampled * n_axes)
+        cdef float[BINS] edges
+        cdef Axis* axis
+        self.bins = bins
         self.draw_edge_events(edge_events)
-        for index in range(self.n_axes):
-            axis = self.axes[index]
-            fields, others = &self.window.values[axis.field, 0], &self.window.values[axis.other, 0]
-            for i in range(self.n_drawn):
-                numbers[i] = fields[drawn[i]] + axis.slope * others[drawn[i]]
-            choose_edges(&axis, numbers, edge_events + self.below(EDGE_EVENTS // 2))
-            self.axes[index] = axis
-            for i in range(self.n_drawn):
+        for index in range(n_axes):
+            axis = self.axes + index
+            field, other = self.window.values[axis.field], self.window.values[axis.other]
+            for i in range(n_sampled):
+                values[i] = field[rows[i]] + axis.slope * other[rows[i]]
+            choose_edges(axis, values, edge_events + self.random_below(EDGE_DRAWS // 2))
+            memcpy(edges, axis.edges, sizeof(edges))
+            for i in range(n_sampled):
                 reached = 0
                 for k in range(BINS):
-                    reached += numbers[i] >= axis.edges[k]
+                    reached += values[i] >= edges[k]
                 if axis.is_category:
-                    reached *= numbers[i] == axis.edges[max(reached - 1, 0)]
-                self.bins[i, index] = reached
+                    reached *= values[i] == edges[max(reached - 1, 0)]
+                bins[i * n_axes + index] = reached
+        return 0
 
-    cdef void draw_edge_events(self, int* chosen) noexcept:
-        """Draws among the drawn events, in proportion to their squared misses."""
-        cdef int i, count = 0
-        cdef double total = 0, offset = self.random()
-        cdef float* running = &self.numbers[0]
-        for i in range(self.n_drawn):
-            total += self.weights[i] * self.misses[self.drawn[i]] * self.misses[self.drawn[i]]
-            running[i] = total
+    cdef void draw_edge_events(self, int* out) noexcept:
+        """Draws EDGE_DRAWS of the sampled events, in proportion to their squared misses."""
+        cdef float* running_totals = self.scratch
+        cdef double miss, target, total = 0, offset = self.random()
+        cdef int i, draw
+        for i in range(self.n_sampled):
+            miss = self.misses[self.sampled_rows[i]]
+            total += self.sampled_weights[i] * miss * miss
+            running_totals[i] = total
         i = 0
-        for count in range(EDGE_EVENTS):
-            while i < self.n_drawn - 1 and running[i] < (count + offset) * total / EDGE_EVENTS:
+        for draw in range(EDGE_DRAWS):
+            target = (draw + offset) * total / EDGE_DRAWS
+            while i < self.n_sampled - 1 and running_totals[i] < target:
                 i += 1
-            chosen[count] = i
-        self.shuffle(chosen, EDGE_EVENTS)
+            out[draw] = i
+        self.shuffle(out, EDGE_DRAWS)
 
-    cdef void split_leaves(self, Node* nodes) noexcept:
+    cdef int split_leaves(self, Node* nodes) except -1:
         cdef Leaf[MOST_LEAVES] leaves
         cdef Leaf parent, small, large
-        cdef int i, best, middle, child, size
-        cdef int most = min(max(self.n_drawn // 256, MOST_LEAVES // 2), MOST_LEAVES)
-        leaves[0] = Leaf(0, 0, self.n_drawn, 0, 0, 0)
-        self.fill(self.histogram(0), leaves)
-        self.search(self.histogram(0), leaves)
-        for size in range(1, most):
-            best = 0
-            for i in range(size):
-                if leaves[i].gain > leaves[best].gain:
-                    best = i
-            parent = leaves[best]
+        cdef int i, chosen, middle, child, n_leaves, n_cells = self.n_axes * BINS
+        cdef int affordable = self.n_sampled // SAMPLED_FOR_A_LEAF
+        cdef int most = <int>clip(affordable, MOST_LEAVES // 2, MOST_LEAVES)
+        cdef Sums* histograms = <Sums*>allocate(self.buffers, most * n_cells * sizeof(Sums))
+        cdef Sums* of_small
+        cdef Sums* of_large
+        self.by_leaf = <int32_t*>allocate(self.buffers, self.n_sampled * sizeof(int32_t))
+        for i in range(self.n_sampled):
+            self.by_leaf[i] = i
+        leaves[0] = Leaf(0, 0, self.n_sampled, 0, 0, 0)
+        self.fill_histogram(leaves, histograms)
+        self.find_split(leaves, histograms)
+        for n_leaves in range(1, most):
+            chosen = 0
+            for i in range(n_leaves):
+                if leaves[i].gain > leaves[chosen].gain:
+                    chosen = i
+            parent = leaves[chosen]
             if parent.gain <= 0:
-                return
-            child, middle = 2 * size - 1, self.divide(&parent)
+                break
+            child, middle = 2 * n_leaves - 1, self.divide(&parent)
             nodes[parent.node] = test_at(self.axes + parent.axis, parent.edge, child - parent.node)
             small = Leaf(child, parent.start, middle, 0, 0, 0)
             large = Leaf(child + 1, middle, parent.stop, 0, 0, 0)
             if middle - parent.start > parent.stop - middle:
                 small, large = large, small
-            # The larger child takes its parent's place, and what is left of its histogram.
-            leaves[best], leaves[size] = large, small
-            self.fill(self.histogram(size), leaves + size)
-            subtract(self.histogram(best), self.histogram(size), self.n_axes * BINS)
-            self.search(self.histogram(best), leaves + best)
-            self.search(self.histogram(size), leaves + size)
+            # The large child's histogram is what the small one's leaves of their parent's.
+            of_small, of_large = histograms + n_leaves * n_cells, histograms + chosen * n_cells
+            self.fill_histogram(&small, of_small)
+            for i in range(n_cells):
+                of_large[i] = plus(of_large[i], of_small[i], -1)
+            self.find_split(&small, of_small)
+            self.find_split(&large, of_large)
+            leaves[n_leaves], leaves[chosen] = small, large
+        return 0
 
-    cdef inline Sums* histogram(self, int leaf) noexcept:
-        return self.histograms + leaf * self.n_axes * BINS
-
-    cdef void fill(self, Sums* histogram, const Leaf* leaf) noexcept:
+    cdef void fill_histogram(self, const Leaf* leaf, Sums* out) noexcept:
+        """Sums the leaf's events by axis and bin."""
         cdef int i, axis, n_axes = self.n_axes
         cdef const uint8_t* bins
         cdef Sums sums
         cdef Sums* cell
-        memset(histogram, 0, n_axes * BINS * sizeof(Sums))
+        memset(out, 0, n_axes * BINS * sizeof(Sums))
         for i in range(leaf.start, leaf.stop):
-            sums, bins = self.sums[self.order[i]], &self.bins[self.order[i], 0]
+            sums, bins = self.sampled_sums[self.by_leaf[i]], self.bins + self.by_leaf[i] * n_axes
             for axis in range(n_axes):
-                cell = histogram + axis * BINS + bins[axis]
+                cell = out + axis * BINS + bins[axis]
                 cell[0] = plus(cell[0], sums, 1)
 
-    cdef void search(self, const Sums* histogram, Leaf* leaf) noexcept:
-        """Finds the leaf's best split, if any gains."""
+    cdef void find_split(self, Leaf* leaf, const Sums* histogram) noexcept:
+        """Writes the leaf's best split into it, if any gains."""
         cdef Sums passing, failing, whole = Sums([0, 0, 0], 0)
         cdef int axis, edge
         cdef float gain
@@ -371,86 +405,88 @@ cdef class Growth:
             whole = plus(whole, histogram[edge], 1)
         if whole.curvature < 2 * LEAST_CURVATURE:
             return
-        cdef float best = newton_gain(whole)
+        cdef float top = newton_gain(whole)
         for axis in range(self.n_axes):
             failing = Sums([0, 0, 0], 0)
             for edge in range(self.axes[axis].n_edges):
                 if self.axes[axis].is_category:
-                    failing = plus(whole, histogram[edge + 1], -1)
+                    failing = plus(whole, histogram[axis * BINS + edge + 1], -1)
                 else:
-                    failing = plus(failing, histogram[edge], 1)
+                    failing = plus(failing, histogram[axis * BINS + edge], 1)
                 passing = plus(whole, failing, -1)
                 gain = newton_gain(failing) + newton_gain(passing)
-                if gain > best and min(failing.curvature, passing.curvature) >= LEAST_CURVATURE:
-                    best, leaf.axis, leaf.edge = gain, axis, edge
-            histogram += BINS
-        leaf.gain = best - newton_gain(whole)
+                if gain > top and min(failing.curvature, passing.curvature) >= LEAST_CURVATURE:
+                    top, leaf.axis, leaf.edge = gain, axis, edge
+        leaf.gain = top - newton_gain(whole)
 
     cdef int divide(self, const Leaf* leaf) noexcept:
         """Puts the leaf's events that fail its split first, and returns where the rest start."""
-        cdef int lowest = leaf.edge + 1, i, event, does_pass, failed = leaf.start, passed = 0
-        cdef int highest = lowest if self.axes[leaf.axis].is_category else BINS
+        cdef int32_t* passing_events = <int32_t*>self.scratch
+        cdef int i, event, own_bin, does_pass, middle = leaf.start, n_passing = 0
+        cdef int lowest_bin = leaf.edge + 1
+        cdef int highest_bin = lowest_bin if self.axes[leaf.axis].is_category else BINS
         for i in range(leaf.start, leaf.stop):
-            event = self.order[i]
-            does_pass = (self.bins[event, leaf.axis] >= lowest) & (
-                self.bins[event, leaf.axis] <= highest
-            )
-            self.order[failed] = self.passing[passed] = event
-            failed += 1 - does_pass
-            passed += does_pass
-        memcpy(&self.order[failed], &self.passing[0], passed * sizeof(int32_t))
-        return failed
+            event = self.by_leaf[i]
+            own_bin = self.bins[event * self.n_axes + leaf.axis]
+            does_pass = (own_bin >= lowest_bin) & (own_bin <= highest_bin)
+            self.by_leaf[middle] = passing_events[n_passing] = event
+            middle += 1 - does_pass
+            n_passing += does_pass
+        memcpy(self.by_leaf + middle, passing_events, n_passing * sizeof(int32_t))
+        return middle
 
-    cdef int score_nodes(self, Routes routes, float* scores, double rate) except -1:
+    cdef int score_nodes(self, Routes routes, double rate, float* out) except -1:
+        """Children come first, so that a parent can add up their sums."""
         cdef int i, at, child, column, columns = self.window.columns
-        cdef float[:, ::1] gradients, curvatures
-        cdef float* G
-        cdef float* H
+        cdef float* pulls = <float*>allocate(self.buffers, NODES * columns * sizeof(float))  # −G
+        cdef float* curvatures = <float*>allocate(self.buffers, NODES * columns * sizeof(float))
+        cdef float[MOST_TREE_CLASSES] pull, curvature
         cdef const float* errors
-        cdef float weight
-        gradients, curvatures = np.zeros((2, NODES, columns), "f")
+        cdef float weight, step
         for at in reversed(range(NODES)):
-            G, H = &gradients[at, 0], &curvatures[at, 0]
-            child = at + routes.nodes[at].step
-            if child != at:
+            child = (at + routes.nodes[at].step) * columns
+            for column in range(columns):
+                pull[column] = curvature[column] = 0
+            if routes.nodes[at].step:
                 for column in range(columns):
-                    G[column] = gradients[child, column] + gradients[child + 1, column]
-                    H[column] = curvatures[child, column] + curvatures[child + 1, column]
+                    pull[column] = pulls[child + column] + pulls[child + columns + column]
+                    curvature[column] = (
+                        curvatures[child + column] + curvatures[child + columns + column]
+                    )
             else:
                 for i in range(routes.starts[at], routes.stops[at]):
-                    errors = &self.errors[routes.events[i], 0]
-                    weight = self.window.weights[routes.events[i]]
+                    errors = self.errors + routes.rows[i] * columns
+                    weight = self.window.weight(routes.rows[i])
                     for column in range(columns):
-                        G[column] += weight * errors[column]
-                        H[column] += weight * (
-                            fabsf(errors[column]) - errors[column] * errors[column]
-                        )
+                        pull[column] += weight * errors[column]
+                        curvature[column] += weight * curvature_at(errors[column])
             for column in range(columns):
-                scores[at * columns + column] = rate * clip(
-                    G[column] / (H[column] + RIDGE), -LONGEST_STEP, LONGEST_STEP
-                )
+                i = at * columns + column
+                pulls[i], curvatures[i] = pull[column], curvature[column]
+                step = pull[column] / (curvature[column] + RIDGE)
+                out[i] = rate * clip(step, -LONGEST_STEP, LONGEST_STEP)
         return 0
 
 
-cdef void choose_edges(Axis* axis, const float* numbers, const int* events) noexcept:
-    """Takes the first different values among half of EDGE_EVENTS events."""
-    cdef int i, k, at
+cdef void choose_edges(Axis* axis, const float* values, const int* events) noexcept:
+    """Gives the axis the first different values among EDGE_DRAWS / 2 of these events."""
+    cdef int i, k, rank
     cdef float value
     axis.n_edges = 0
     for k in range(BINS):
         axis.edges[k] = NAN
-    for i in range(EDGE_EVENTS // 2):
-        value = numbers[events[i]]
+    for i in range(EDGE_DRAWS // 2):
+        value = values[events[i]]
         if isnan(value):
             if axis.is_category:
                 continue
-            value = -INFINITY  # which parts the missing from all the rest
-        at = 0
+            value = -INFINITY  # an edge that every number reaches, and no missing value does
+        rank = 0
         for k in range(BINS):
-            at += axis.edges[k] < value
-        if axis.edges[at] != value:
-            memmove(axis.edges + at + 1, axis.edges + at, (axis.n_edges - at) * sizeof(float))
-            axis.edges[at] = value
+            rank += axis.edges[k] < value
+        if axis.edges[rank] != value:
+            memmove(axis.edges + rank + 1, axis.edges + rank, (axis.n_edges - rank) * sizeof(float))
+            axis.edges[rank] = value
             axis.n_edges += 1
             if axis.n_edges == BINS - 1:
                 return
@@ -459,9 +495,3 @@ cdef void choose_edges(Axis* axis, const float* numbers, const int* events) noex
 cdef inline Node test_at(const Axis* axis, int edge, int step) noexcept:
     cdef float low = axis.edges[edge], high = low if axis.is_category else INFINITY
     return Node(low, high, axis.slope, axis.field, axis.other, step)
-
-
-cdef inline void subtract(Sums* sums, const Sums* parts, int count) noexcept:
-    cdef int i
-    for i in range(count):
-        sums[i] = plus(sums[i], parts[i], -1)

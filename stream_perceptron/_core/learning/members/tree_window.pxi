@@ -1,168 +1,212 @@
 # The recent events that trees are grown on.
 
 cimport cython
+from libc.math cimport NAN, fabsf
 from libc.stdint cimport uint8_t
 from libc.string cimport memcmp
 
-import numpy as np
+from stream_perceptron._core.table cimport Table
 
 from .declared import Record
 from .layout import Count
 
 SavedWindow = Record(
-    "Window", values=list[memoryview], scores=memoryview, labels=memoryview, weights=memoryview,
+    "Window",
+    values=list[memoryview],
+    base_scores=memoryview,
+    forest_scores=memoryview | None,  # None after a merge, for the member to compute
+    labels=memoryview,
+    weights=memoryview,
     next=Count,
 )
 
-cdef double UNMET_CLASS = -8  # the score of a class that came later, relative to an event's best
+# A class that came after an event has this base score in it, relative to the event's best.
+cdef float LATER_CLASS = -12
 
 
 @cython.final
-@cython.boundscheck(False)
-@cython.wraparound(False)
-@cython.initializedcheck(False)
 cdef class Window:
-    """A ring of events. The more fields and classes they have, the fewer it holds.
+    """A ring of events. The more fields and classes they have, the fewer it holds."""
 
-    An event's `scores` are its log odds from when it came, plus what the forest says of it now.
-    Whoever adds a tree or takes one away keeps them so.
-    """
-
-    cdef float[:, ::1] values  # by field, and then by event; NaN is a missing value
-    cdef float[:, ::1] scores  # by event, and then by column
-    cdef uint8_t[::1] labels
-    cdef float[::1] weights
-    cdef int fields, columns
-    cdef Py_ssize_t size, capacity
-    cdef Py_ssize_t next  # the place of the next event, which is the oldest's in a full ring
-    cdef Py_ssize_t most_events, most_bytes
+    cdef list value_tables  # for each field, a float for each event; NaN is a missing value
+    cdef Table base_scores  # by event and column: the other members' log odds when the event came
+    cdef Table forest_scores  # likewise, what the forest says of the event now
+    cdef Table labels, weights
+    cdef float* values[MAX_FIELDS]  # the data of `value_tables`
+    cdef int n_fields, columns
+    cdef bint lacks_forest_scores
+    cdef Py_ssize_t size, most_events, most_bytes
+    cdef Py_ssize_t reserved  # events that every table has room for
+    cdef Py_ssize_t next  # the row of the next event, which is the oldest's in a full ring
 
     def __cinit__(self, Py_ssize_t most_events, Py_ssize_t most_bytes):
         self.most_events, self.most_bytes, self.columns = most_events, most_bytes, 1
-        self.clear()
+        self.value_tables = []
+        self.base_scores, self.forest_scores = Table(sizeof(float)), Table(sizeof(float))
+        self.labels, self.weights = Table(sizeof(uint8_t)), Table(sizeof(float))
 
-    cdef int clear(self) except -1:
-        self.hold(np.empty((self.fields, 0)), np.empty((0, self.columns)), [], [])
+    cdef inline Py_ssize_t capacity(self) noexcept:
+        # A column takes three floats: its two scores, and its error while a tree grows.
+        cdef Py_ssize_t event_bytes = sizeof(float) * (self.n_fields + 3 * self.columns + 2)
+        return max(min(self.most_events, self.most_bytes // event_bytes), 1)
+
+    cdef list tables(self):
+        return [*self.value_tables, self.base_scores, self.forest_scores, self.labels, self.weights]
+
+    cdef int reserve(self, Py_ssize_t events) except -1:
+        cdef int field
+        self.reserved = events
+        for table in self.tables():
+            (<Table>table).reserve(events)
+        for field in range(self.n_fields):
+            self.values[field] = <float*>(<Table>self.value_tables[field]).data
         return 0
 
-    def hold(self, values, scores, labels, weights):
-        """Replaces the events with the last of these, and leaves room for as many again."""
-        self.fields, self.columns = values.shape[0], scores.shape[1]
-        # A class counts thrice, since growing a tree takes time and room for each.
-        cdef Py_ssize_t event_bytes = 4 * (self.fields + 3 * self.columns + 2)
-        self.capacity = max(min(self.most_events, self.most_bytes // event_bytes), 1)
-        self.size = min(len(labels), self.capacity)
-        self.next = self.size % self.capacity
-        room, first = min(2 * self.size + 250, self.capacity), len(labels) - self.size
-        self.values = np.empty((self.fields, room), np.float32)
-        self.scores = np.empty((room, self.columns), np.float32)
-        self.labels, self.weights = np.empty(room, np.uint8), np.empty(room, np.float32)
-        for held, given in zip(self.arrays(), (values.T, scores, labels, weights)):
-            held[:] = given[first:]
-
-    cdef tuple arrays(self):
-        """Views of the values, scores, labels and weights, each by event first."""
-        whole = np.asarray(self.values).T, self.scores, self.labels, self.weights
-        return tuple([np.asarray(array)[:self.size] for array in whole])
-
-    cdef tuple events(self):
-        """Copies of the arrays as `hold` takes them, with the oldest event first."""
-        values, scores, labels, weights = self.arrays()
-        return (
-            np.roll(values.T, -self.next, 1), np.roll(scores, -self.next, 0),
-            np.roll(labels, -self.next), np.roll(weights, -self.next),
-        )
-
-    cdef int fit(self, int fields, int classes) except -1:
-        """Makes room for more fields or classes."""
-        cdef int columns = 1 if classes == 2 else classes
-        if fields == self.fields and columns == self.columns:
+    cdef int widen(self, int n_fields, int columns) except -1:
+        """Makes room for more fields or classes, at the cost of the oldest events if need be."""
+        if n_fields == self.n_fields and columns == self.columns:
             return 0
-        values, scores, labels, weights = self.events()
-        values = np.concatenate([values, np.full((fields - self.fields, self.size), np.nan, "f")])
-        if columns != self.columns:
-            scores = move_classes(scores, range(max(self.columns, 2)), classes, UNMET_CLASS)
-        self.hold(values, scores, labels, weights)
+        cdef int old_fields = self.n_fields, old_columns = self.columns, field
+        self.n_fields, self.columns = n_fields, columns
+        self.keep_newest(min(self.size, self.capacity()))
+        if columns != old_columns:
+            self.base_scores = with_more_classes(self.base_scores, self.size, columns, LATER_CLASS)
+            self.forest_scores = with_more_classes(self.forest_scores, self.size, columns, 0)
+        self.value_tables += [Table(sizeof(float)) for _ in range(old_fields, n_fields)]
+        self.reserve(self.size)
+        for field in range(old_fields, n_fields):
+            self.blank(field)
         return 0
 
-    cdef int add(self, const float* values, const double* scores, int label,
-                 double weight) except -1:
-        cdef int i
-        if self.next == self.labels.shape[0]:
-            old_values, old_scores, labels, weights = self.arrays()
-            self.hold(old_values.T, old_scores, labels, weights)
-        for i in range(self.fields):
-            self.values[i, self.next] = values[i]
-        for i in range(self.columns):
-            self.scores[self.next, i] = scores[i]
-        self.labels[self.next], self.weights[self.next] = label, weight
-        self.size = max(self.size, self.next + 1)
-        self.next = (self.next + 1) % self.capacity
+    cdef int keep_newest(self, Py_ssize_t count) except -1:
+        """Also puts the oldest first. Call `reserve` afterwards, since the tables move."""
+        cdef Table table
+        if count == self.size and self.next % max(count, 1) == 0:
+            self.next = count % self.capacity()
+            return 0
+        kept = []
+        for table in self.tables():
+            rows, oldest = table.dump(self.size), self.next * table.row_size
+            in_order = memoryview(b"".join([rows[oldest:], rows[:oldest]]))
+            table = Table(table.row_size)
+            table.restore(in_order[(self.size - count) * table.row_size:])
+            kept.append(table)
+        *self.value_tables, self.base_scores, self.forest_scores, self.labels, self.weights = kept
+        self.size, self.next = count, count % self.capacity()
         return 0
+
+    cdef void blank(self, int field) noexcept:
+        """Makes the field missing in every event."""
+        cdef Py_ssize_t row
+        for row in range(self.size):
+            self.values[field][row] = NAN
+
+    cdef int add(self, const float* values, const double* base_scores, const float* forest_scores,
+                 int label, double weight) except -1:
+        cdef Py_ssize_t row = self.next
+        cdef int i
+        if row >= self.reserved:
+            self.reserve(min(row + row // 8 + 64, self.capacity()))
+        for i in range(self.n_fields):
+            self.values[i][row] = values[i]
+        for i in range(self.columns):
+            (<float*>self.base_scores.data)[row * self.columns + i] = base_scores[i]
+            (<float*>self.forest_scores.data)[row * self.columns + i] = forest_scores[i]
+        self.set_label(row, label, weight)
+        self.size, self.next = max(self.size, row + 1), (row + 1) % self.capacity()
+        return 0
+
+    cdef inline int label(self, Py_ssize_t row) noexcept:
+        return (<uint8_t*>self.labels.data)[row]
+
+    cdef inline float weight(self, Py_ssize_t row) noexcept:
+        return (<float*>self.weights.data)[row]
+
+    cdef inline void set_label(self, Py_ssize_t row, int label, double weight) noexcept:
+        (<uint8_t*>self.labels.data)[row] = label
+        (<float*>self.weights.data)[row] = weight
 
     cdef Py_ssize_t find(self, const float* values, int label) noexcept:
-        """The place of the newest event with these values and this label, or −1."""
-        cdef Py_ssize_t place = self.next, _
-        cdef int i
+        """The row of the newest event with these values and this label, or −1."""
+        cdef Py_ssize_t row = self.next, _
+        cdef int field
         for _ in range(self.size):
-            place = (place or self.size) - 1
-            if self.labels[place] != label:
+            row = (row or self.size) - 1
+            if self.label(row) != label:
                 continue
-            i = 0
-            # Bits are compared, since NaN does not equal itself.
-            while i < self.fields and not memcmp(&self.values[i, place], values + i, sizeof(float)):
-                i += 1
-            if i == self.fields:
-                return place
+            for field in range(self.n_fields):
+                # Bits are compared, since NaN does not equal itself.
+                if memcmp(self.values[field] + row, values + field, sizeof(float)):
+                    break
+            else:
+                return row
         return -1
 
     def dump(self):
-        values, scores, labels, weights = self.arrays()
         return {
-            "values": [view_of(field) for field in values.T],
-            "scores": view_of(scores),
-            "labels": view_of(labels),
-            "weights": view_of(weights),
+            "values": [(<Table>table).dump(self.size) for table in self.value_tables],
+            "base_scores": self.base_scores.dump(self.size),
+            "forest_scores": self.forest_scores.dump(self.size),
+            "labels": self.labels.dump(self.size),
+            "weights": self.weights.dump(self.size),
             "next": self.next,
         }
 
     def restore(self, dict saved, int classes):
-        labels, weights = np.frombuffer(saved["labels"], "B"), np.frombuffer(saved["weights"], "f")
-        size, fields = len(labels), [np.frombuffer(field, "f") for field in saved["values"]]
-        if any([len(array) != size for array in [weights, *fields]]):
-            raise ValueError("the trees' window has columns of different lengths")
-        scores = np.frombuffer(saved["scores"], "f").reshape(size, self.columns)
-        if not (is_bounded(scores) and is_bounded(weights) and (weights >= 0).all()):
-            raise ValueError("the trees' window has a number that is out of range")
-        if size and labels.max() >= classes:
-            raise ValueError("an event in the trees' window has no class")
-        self.hold(np.array(fields).reshape(len(fields), size), scores, labels, weights)
-        is_in_step = saved["next"] < size if size == self.capacity else saved["next"] == size
-        if size > self.capacity or not is_in_step:
+        """The window must be empty, and as wide as the model's classes need."""
+        cdef Py_ssize_t row
+        if len(saved["values"]) > MAX_FIELDS:
+            raise ValueError("the trees' window has too many fields")
+        self.widen(len(saved["values"]), self.columns)
+        self.lacks_forest_scores = saved["forest_scores"] is None
+        forest_scores = saved["forest_scores"] or bytes(len(saved["base_scores"]))
+        parts = *saved["values"], saved["base_scores"], forest_scores, saved["labels"]
+        sizes = {
+            (<Table>table).restore(part)
+            for table, part in zip(self.tables(), [*parts, saved["weights"]])
+        }
+        self.size, self.next = min(sizes), saved["next"]
+        self.reserve(self.size)
+        if len(sizes) > 1 or self.size > self.capacity() or self.next >= self.capacity():
             raise ValueError("the trees' window does not match its size")
-        self.next = saved["next"]
+        if self.size < self.capacity() and self.next != self.size:
+            raise ValueError("the trees' window has a gap")
+        for table in self.base_scores, self.forest_scores, self.weights:
+            check_floats(table, self.size)
+        for row in range(self.size):
+            if self.label(row) >= classes or self.weight(row) < 0:
+                raise ValueError("an event in the trees' window has no class or no weight")
 
 
-cdef object view_of(array):
-    """The bytes of a contiguous array, not copied."""
-    return memoryview(array.reshape(-1).view(np.uint8))
+cdef int check_floats(Table table, Py_ssize_t rows) except -1:
+    cdef Py_ssize_t i
+    for i in range(rows * table.row_size // <Py_ssize_t>sizeof(float)):
+        if not fabsf((<float*>table.data)[i]) < 1e30:
+            raise ValueError("the trees hold a number that is out of range")
+    return 0
 
 
-cdef bint is_bounded(array) except -1:
-    return (np.abs(array) < 1e9).all()
+cdef Table with_more_classes(Table scores, Py_ssize_t rows, int columns, float behind):
+    """A wider copy, in which a new class scores `behind` more than the row's best, or 0 if that is.
 
-
-cdef object move_classes(scores, indexes, int classes, behind=None):
-    """Scores whose last axis is by class, for a model in which the classes have these indexes.
-
-    A class that they lack scores 0, or else `behind` more than the best. Two classes share one
-    column s, which splits into −s/2 and s/2 beside a third.
+    Two classes share one column s, which splits into −s/2 and s/2 beside a third.
     """
-    if scores.shape[-1] == 1:
-        scores = np.concatenate([-scores / 2, scores / 2], axis=-1)
-    moved = np.zeros((*scores.shape[:-1], classes), np.float32)
-    if behind is not None:
-        moved += scores.max(axis=-1, keepdims=True) + behind
-    own = [i for i, index in enumerate(indexes) if index is not None]
-    moved[..., [indexes[i] for i in own]] = scores[..., own]
-    return moved[..., 1:] - moved[..., :1] if classes == 2 else moved
+    cdef Table wider = Table(columns * sizeof(float))
+    cdef int column, old_columns = scores.row_size // sizeof(float)
+    cdef const float* old
+    cdef float* new
+    cdef float top
+    cdef Py_ssize_t row
+    wider.reserve(rows)
+    for row in range(rows):
+        old, new = <float*>scores.data + row * old_columns, <float*>wider.data + row * columns
+        if old_columns == 1:
+            new[0], new[1], top = -old[0] / 2, old[0] / 2, fabsf(old[0]) / 2
+        else:
+            top = old[0]
+            for column in range(old_columns):
+                new[column], top = old[column], max(top, old[column])
+        if behind:
+            for column in range(max(old_columns, 2), columns):
+                new[column] = top + behind
+    return wider

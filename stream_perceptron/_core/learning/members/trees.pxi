@@ -1,6 +1,7 @@
 # The member that corrects the others: small trees, grown where they err.
 
 cimport cython
+from libc.float cimport FLT_MAX
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
@@ -8,8 +9,6 @@ from stream_perceptron._core.features.vocabulary cimport mix
 
 from .formulas cimport NO_COLUMN, best
 from .softmax cimport clip, softmax
-
-import numpy as np
 
 from .declared import MEAN, Scalar, Setting, Share, Store, Whole
 from .layout import Count
@@ -19,13 +18,15 @@ include "tree_forest.pxi"
 include "tree_growth.pxi"
 
 cdef enum:
-    FIRST_TREE = 32  # events
-    FEWEST_BETWEEN = 8  # events between two trees
-    MOST_BETWEEN = 2048
-    YOUNG_FOREST = 48  # trees
+    EVENTS_BEFORE_TREES = 32
+    SHORTEST_WAIT = 8  # events between two trees
+    LONGEST_WAIT = 2048
+    WAIT_DIVISOR = 64  # between those two, the wait is the number of events so far over this
+    FEWEST_TREES = 48
+    EVENTS_FOR_A_TREE = 1024  # the forest holds one tree for so many, past FEWEST_TREES
 
 cdef double USUAL_MIX_WEIGHT = 0.8
-cdef double EASY = 0.1  # an event is easy if its label had all but this much of the probability
+cdef double EASY_MISS = 0.1  # an event is easy if its label had all but this of the probability
 cdef double LEAST_KEPT = 1.0 / 8  # the chance that the easiest event is kept
 
 
@@ -33,12 +34,9 @@ cdef double LEAST_KEPT = 1.0 / 8  # the chance that the easiest event is kept
 cdef class Trees(Member):
     """Gradient boosting that never ends: now and then the oldest tree gives way to a new one.
 
-    The score is  base_share × the other members' log odds + the forest.  A new tree is grown on
-    what that sum still gets wrong in a window of recent events. So no event waits for more than one
-    tree, and a checkpoint never finds one half grown.
-
-    The mix's weight for this member shows how well the forest does on events that it has not met.
-    Where that is low, trees are grown more seldom and count for less, so they fit less noise.
+    The score is  base_share × the base + the forest,  where the base is the first stage's log odds.
+    A new tree is grown on what that sum still gets wrong in a window of recent events. So no event
+    waits for more than one tree, and a checkpoint never finds one half grown.
     """
 
     kind = "trees"
@@ -47,7 +45,7 @@ cdef class Trees(Member):
         "bytes": Setting(2**23, Whole(1, 2**30)),  # that the window takes, at most
         "trees": Setting(128, Whole(1, MOST_TREES)),  # at most
         "rate": Setting(0.15, Share),  # of a Newton step, that a tree takes
-        "base_share": Setting(0.55, Share),
+        "base_share": Setting(0.55, Share),  # at most
     }
     state = {
         "fields": Store(SavedFields),
@@ -62,8 +60,8 @@ cdef class Trees(Member):
     cdef readonly Window window
     cdef public int64_t events  # learned since the last reset
     cdef public int64_t wait  # events until the next tree
-    cdef int most_trees
-    cdef double rate, share
+    cdef readonly Py_ssize_t most_events, most_bytes, most_trees
+    cdef double rate, most_base_share
     cdef float[MAX_FIELDS] values  # of the event last scored
     cdef float[MOST_TREE_CLASSES] forest_scores
 
@@ -76,45 +74,54 @@ cdef class Trees(Member):
 
     cdef int set_up(self, dict spec, Memory memory, model_settings) except -1:
         self.is_second_stage = self.keeps_events = True
-        self.most_trees, self.rate, self.share = spec["trees"], spec["rate"], spec["base_share"]
+        self.most_events, self.most_bytes = spec["examples"], spec["bytes"]
+        self.most_trees, self.rate = spec["trees"], spec["rate"]
+        self.most_base_share = spec["base_share"]
         self.fields = FieldValues(self.features, frees_places=True)
-        self.forest, self.window = Forest(), Window(spec["examples"], spec["bytes"])
-        self.wait = FIRST_TREE
+        return self.clear()
+
+    cdef int clear(self) except -1:
+        self.forest, self.window = Forest(), Window(self.most_events, self.most_bytes)
+        self.events, self.wait = 0, EVENTS_BEFORE_TREES
         return 0
+
+    cdef int reset(self) except -1:
+        self.clear()
+        return self.refresh()
 
     cdef inline bint has_too_many_classes(self) noexcept:
         return self.columns > MOST_TREE_CLASSES
 
     cdef int refresh(self) except -1:
-        cdef int classes = max(self.columns, 2)
-        nodes, _ = self.forest.arrays()
-        if self.window.fields > self.fields.size or self.forest.size and (
-            max(nodes["field"].max(), nodes["other"].max()) >= self.fields.size
-        ):
-            raise ValueError("the trees use a field that does not exist")
+        cdef Routes routes
+        cdef int tree
         if self.has_too_many_classes():
-            # Both go back to two classes, so that their saved form does not tell when that was.
-            self.forest = Forest()
-            self.window = Window(self.window.most_events, self.window.most_bytes)
-        else:
-            self.forest.fit(classes)
-            self.window.fit(self.fields.size, classes)
+            return self.clear()
+        if self.window.n_fields > self.fields.size:
+            raise ValueError("the trees' window has a field that does not exist")
+        self.forest.check_fields(self.fields.size)
+        self.forest.widen(self.columns)
+        self.window.widen(self.fields.size, self.columns)
+        if self.window.lacks_forest_scores:
+            routes, self.window.lacks_forest_scores = Routes(self.window), False
+            for tree in range(self.forest.size):
+                routes.follow(self.forest.nodes(tree))
+                routes.add_scores(self.forest.scores(tree), 1)
         return 0
 
     cdef int score(self) except -1:
         cdef int column
         self.read()
-        self.base_share = self.share if self.forest.size else 1
+        self.base_share = self.most_base_share if self.forest.size else 1
         for column in range(self.columns):
             self.scores[column] = self.base_share * self.base[column]
         self.forest.score(self.values, self.forest_scores)
-        if self.forest.size:
-            for column in range(self.columns):
-                self.scores[column] += self.forest_scores[column]
+        for column in range(self.forest.columns):
+            self.scores[column] += self.forest_scores[column]
         return best(self.scores, self.columns, NO_COLUMN)
 
     cdef void read(self) noexcept:
-        """Fills `values` with numbers as they were given, and with 24 bits of a category's hash."""
+        """Fills `values` with unscaled numbers, and with the 24 bits of hash that a float holds."""
         cdef const FieldValue* value
         cdef int place
         self.fields.read()
@@ -125,80 +132,77 @@ cdef class Trees(Member):
             elif value.category:
                 self.values[place] = mix(value.category) >> 40
             else:
-                self.values[place] = clip(value.given, -1e38, 1e38)
+                self.values[place] = clip(value.given, -FLT_MAX, FLT_MAX)
 
     cdef int learn(self, int label, double importance) except -1:
         if self.has_too_many_classes():
             return False
         if self.fields.has_new:
             self.fields.add_new()
-            self.window.fit(self.fields.size, max(self.columns, 2))
+            self.window.widen(self.fields.size, self.columns)
             self.read()
         if self.fields.taken:
             self.events += 1
             self.wait = max(self.wait - 1, 0)
-            self.keep(label, importance, self.window.size >= self.window.capacity // 4)
-        self.forget(self.fields.note_event())
+            self.keep_or_skip(label, importance)
+        for place in self.fields.note_event() or ():
+            self.window.blank(place)
+            self.forest.blank(place)
         if self.wait or not self.window.size:
             return False
         self.grow()
         return True
 
     cdef int correct(self, int old, int label, double importance) except -1:
+        """An event that was skipped or has left the window is added, to keep the classes' rates."""
         if self.has_too_many_classes() or not self.fields.taken:
             return False
-        cdef Py_ssize_t place = self.window.find(self.values, old)
-        if place < 0:
-            self.keep(label, importance, False)
+        cdef Py_ssize_t row = self.window.find(self.values, old)
+        if row < 0:
+            self.window.add(self.values, self.base, self.forest_scores, label, importance)
         else:
-            self.window.labels[place], self.window.weights[place] = label, importance
+            self.window.set_label(row, label, importance)
         return False
 
-    cdef int keep(self, int label, double importance, bint may_skip) except -1:
-        """Most easy events may be skipped, and the others count for them (Fithian and Hastie 2014).
+    cdef inline double miss(self, const double* scores, int label) noexcept:
+        """1 − the probability of the label."""
+        softmax(scores, self.columns, self.scratch)
+        return clip(1 - self.scratch[label], 0, 1)
+
+    cdef int keep_or_skip(self, int label, double importance) except -1:
+        """Once the window is a quarter full, most easy events are skipped, and the rest count more.
 
         The window then reaches further back, which a rare class needs.
         """
-        cdef double[MOST_TREE_CLASSES] scores
         cdef double chance = 1
-        cdef int column
-        for column in range(self.columns):
-            scores[column] = self.share * self.base[column] + self.forest_scores[column]
-        if may_skip:
-            softmax(scores, self.columns, self.scratch)
-            chance = clip((1 - self.scratch[label]) / EASY, LEAST_KEPT, 1)
-        if share_of(mix(self.events)) < chance:
-            self.window.add(self.values, scores, label, importance / chance)
-        return 0
-
-    cdef int forget(self, list places) except -1:
-        """Clears the places of fields that have gone, since other fields will take them."""
-        if places:
-            self.window.arrays()[0][:, places] = np.nan
-            self.forest.move_fields([-1 if i in places else i for i in range(self.fields.size)])
+        if self.window.size >= self.window.capacity() // 4:
+            chance = clip(self.miss(self.scores, label) / EASY_MISS, LEAST_KEPT, 1)
+        if uniform(mix(self.events)) < chance:
+            self.window.add(self.values, self.base, self.forest_scores, label, importance / chance)
         return 0
 
     cdef int grow(self) except -1:
-        """A tree comes each time the stream has grown by 1/64, and a long stream has more trees."""
+        """The mix's weight for this member shows how the forest does on events that it has not met.
+
+        Where that is low, trees take shorter steps and come more seldom, so they fit less noise.
+        """
         cdef double merit = clip(self.mix_weight / USUAL_MIX_WEIGHT, 0.25, 2)
         cdef int tree
-        if self.forest.size < min(max(self.events // 1024, YOUNG_FOREST), self.most_trees):
+        cdef int64_t affordable = max(self.events // EVENTS_FOR_A_TREE, FEWEST_TREES)
+        if self.forest.size < min(affordable, self.most_trees):
             tree = self.forest.append()
         else:
             tree = self.forest.oldest % self.forest.size
             self.forest.oldest = tree + 1
-        Growth(self.window, self.forest, self.fields, self.events).replace(tree, self.rate * merit)
-        self.wait = <int64_t>(clip(self.events // 64, FEWEST_BETWEEN, MOST_BETWEEN) / min(merit, 1))
+        cdef Growth growth = Growth(self.window, self.forest, self.fields, self.events)
+        growth.replace(tree, self.most_base_share, self.rate * merit)
+        cdef double wait = clip(self.events // WAIT_DIVISOR, SHORTEST_WAIT, LONGEST_WAIT)
+        self.wait = <int64_t>(wait / min(merit, 1))
         return 0
 
-    cdef int reset(self) except -1:
-        self.events, self.wait = 0, FIRST_TREE
-        self.forest.clear()
-        return self.window.clear()
-
     cdef Py_ssize_t fixed_bytes(self) noexcept:
-        cdef Py_ssize_t tree = NODES * (sizeof(Node) + self.forest.columns * sizeof(float))
-        return self.window.most_bytes + self.most_trees * tree
+        cdef Py_ssize_t tree_bytes = NODES * (sizeof(Node) + self.forest.columns * sizeof(float))
+        return self.most_bytes + self.most_trees * tree_bytes
 
     cdef int explain(self, int column, double* effects) except -1:
         """What a missing field does is left to the bias, since the event has no entry for it."""
@@ -214,94 +218,39 @@ cdef class Trees(Member):
 
     def keep_local(self, Trees own not None, list classes):
         """A worker also goes on with its own forest, since its window's scores include that."""
-        if self.has_too_many_classes() or not own.window.size:
-            return
-        self.fields.restore(own.fields.dump(), self.columns)
-        places = list(range(own.fields.size))
-        self.forest = own.moved_forest(places, classes, max(self.columns, 2))
-        events = moved_events(own.window, places, len(places), classes, self.columns)
-        self.window.hold(*events)
-        self.events, self.wait = own.events, own.wait
+        from .tree_merging import with_classes_moved
+
+        if own.window.size and not self.has_too_many_classes():
+            saved = own.dump()
+            if own.columns != self.columns or classes != list(range(len(classes))):
+                capacity = self.capacity_at(own.fields.size, self.columns)
+                saved = with_classes_moved(saved, classes, max(self.columns, 2), capacity)
+            self.fields = FieldValues(self.features, frees_places=True)
+            self.clear()
+            self.restore(saved, max(self.columns, 2))
+
+    def capacity_at(self, int n_fields, int columns):
+        """How many events the window holds, of so many fields and columns."""
+        cdef Window window = Window(self.most_events, self.most_bytes)
+        window.n_fields, window.columns = n_fields, columns
+        return window.capacity()
 
     def merge(self, list members, merging):
-        """Each model gives its share of its trees, which comes to the mean of their forests."""
+        from .tree_merging import merge_forests, merge_windows
+
         cdef FieldValues fields = unite_fields([member.fields for member in members])
-        cdef Forest forest = Forest()
-        cdef Window window = Window(self.window.most_events, self.window.most_bytes)
-        if merging.classes <= MOST_TREE_CLASSES:
-            forest = merge_forests(members, merging, fields)
-            if not merging.shared_past:
-                events = merge_windows(members, merging, fields)
-                window.hold(*events)
-                forest.add_to(window, 1)
-        return Member.merge(self, members, merging) | {
-            "fields": fields.dump(),
-            "forest": forest.dump(),
-            "window": None if merging.shared_past else window.dump(),
-        }
-
-    cdef list places_in(self, FieldValues fields):
-        return [self.fields.place_in(fields, place) for place in range(self.fields.size)]
-
-    cdef Forest moved_forest(self, list places, list indexes, int classes):
-        """A copy, for a model whose fields have these places and whose classes these indexes."""
-        cdef Forest forest = Forest()
-        nodes, scores = self.forest.arrays()
-        forest.hold(nodes, move_classes(scores, indexes, classes))
-        forest.move_fields(places)
-        forest.oldest = self.forest.oldest
-        return forest
-
-
-cdef tuple moved_events(Window window, list places, int fields, list indexes, int columns):
-    """The window's events, as `Trees.moved_forest` gives a forest."""
-    values, scores, labels, weights = window.events()
-    moved = np.full((fields, window.size), np.nan, "f")
-    for own, place in enumerate(places):
-        if place >= 0:
-            moved[place] = values[own]
-    scores = move_classes(scores, indexes, max(columns, 2), UNMET_CLASS)
-    return moved, scores, np.array([index or 0 for index in indexes])[labels], weights
-
-
-cdef Forest merge_forests(list members, merging, FieldValues fields):
-    cdef Trees member
-    cdef Forest own, merged = Forest()
-    forests = []
-    for member, part in zip(members, merging.parts):
-        own = member.moved_forest(member.places_in(fields), part.classes, merging.classes)
-        # The order of the models is to make no difference, so they are put in one of their own.
-        forests.append((np.abs(member.forest.arrays()[1]).sum(), part.share, own))
-    forests.sort(key=lambda entry: entry[:2])
-    ends = np.cumsum([0] + [share for _, share, _ in forests])
-    # Multiples of the golden ratio spread each model's turns evenly over old and new trees.
-    turns = np.searchsorted(ends / ends[-1], np.arange(MOST_TREES) * 0.618034 % 1, "right") - 1
-    nodes, scores, ranks = [], [], []
-    for turn, (_, _, own) in enumerate(forests):
-        taken = np.flatnonzero(turns[:own.size] == turn)
-        nodes.append(own.arrays()[0][taken])
-        scores.append(own.arrays()[1][taken])
-        ranks.append(taken)
-    order = np.argsort(np.concatenate(ranks))
-    merged.hold(np.concatenate(nodes)[order], np.concatenate(scores)[order])
-    merged.oldest = min(own.oldest, merged.size)
-    return merged
-
-
-cdef tuple merge_windows(list members, merging, FieldValues fields):
-    """The events of all the models, without their forests' scores. The newest come last."""
-    cdef Trees member
-    cdef Window bare
-    all_events, ages = [], []
-    for member, part in zip(members, merging.parts):
-        bare = Window(member.window.most_events, member.window.most_bytes)
-        events = member.window.events()
-        bare.hold(*events)
-        member.forest.add_to(bare, -1)
-        places = member.places_in(fields)
-        all_events.append(moved_events(bare, places, fields.size, part.classes, merging.classes))
-        ages.append(np.arange(bare.size, 0, -1) / part.share)
-    order = np.argsort(-np.concatenate(ages), kind="stable")
-    values, scores, labels, weights = zip(*all_events)
-    by_event = [np.concatenate(arrays)[order] for arrays in (scores, labels, weights)]
-    return np.hstack(values)[:, order], *by_event
+        cdef Trees member
+        merged = Member.merge(self, members, merging) | {"fields": fields.dump()}
+        if merging.classes > MOST_TREE_CLASSES:
+            return merged | {"forest": Forest().dump(), "window": Window(1, 1).dump()}
+        places = [
+            [member.fields.place_in(fields, place) for place in range(member.fields.size)]
+            for member in members
+        ]
+        merged["forest"] = merge_forests([one.forest.dump() for one in members], places, merging)
+        merged["window"] = None
+        if not merging.shared_past:
+            windows = [one.window.dump() for one in members]
+            capacity = self.capacity_at(fields.size, 1 if merging.classes == 2 else merging.classes)
+            merged["window"] = merge_windows(windows, places, merging, fields.size, capacity)
+        return merged
