@@ -1,95 +1,35 @@
 """Shows the judge a run's first records, and checks that they have what the command names."""
 
-import difflib
-import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from stream_perceptron._core.features import doubts
-from stream_perceptron._core.features.doubts import Doubt, Judge, Profile
-from stream_perceptron._core.features.values import is_within, spark_items
+from stream_perceptron._core.features.doubts import Profile
+from stream_perceptron._core.features.judge import Doubt, Judge, log
+from stream_perceptron._core.features.values import is_within
 from stream_perceptron._core.learning.model import class_key
 from stream_perceptron._core.scoring import is_missing_label
-from stream_perceptron._errors import BadEvent
-from stream_perceptron._events import envelopes, times
+from stream_perceptron._events import times
 from stream_perceptron._events.event import Extractor, Path
-from stream_perceptron._events.fields import HEADER, Fields, is_beside_the_value, values_by_field
+from stream_perceptron._events.fields import Fields, values_by_field
 from stream_perceptron._model import LinearModel, field_names
 from stream_perceptron._model.settings import ROLES, fields_with
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import EventBatch
 
-SAMPLE = 1000  # records
+from .sample import MOST_FIELDS, SAMPLE, Items, Sample, leaves, walk
+
 PATIENCE = 10  # seconds after which a slow stream is judged by what has come
 LOOK_EVERY = 1.0  # seconds between looks at one later record, for fields with a new spelling
-MOST_FIELDS = 2000
 MOST_VALUES = 20_000  # that are profiled, so that wide records do not hold up the start
-MOST_DEPTH = 32
-FIRST_ITEMS = 10  # that are looked at in a list of objects or of texts
+LEAST_OF_ONE_CLASS = 100  # labels; among fewer, a rare class may well be absent
 MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
 FIELD_END = re.compile(r"[=:.\[]")
 DOTS_FOR_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
-ABSENT = object()
-
-Items = list[tuple[str, Any]]  # every field of a document, at any depth, with its path
-
-
-class Sample:
-    """The fields that the first records of one source have."""
-
-    def __init__(self, wanted: dict[str, str], paths: list[str]) -> None:
-        """`wanted` has the option that names each field. Those in `paths` cannot be in a list."""
-        self.wanted, self.paths = wanted, {name: Path(name) for name in paths}
-        self.size = 0
-        self.first_at = math.inf
-        self.fields: dict[str, None] = {}  # in the order in which they came
-        self.headers: dict[str, None] = {}
-        self.envelope: tuple[str, str] | None = None
-
-    def take(self, batch: EventBatch) -> Iterator[tuple[int, dict[Any, Any], Items]]:
-        """Notes the documents for which there is room. Gives the index, the document, its items."""
-        for index in range(batch.start, batch.stop):
-            if self.size == SAMPLE:
-                return
-            if (document := batch.decoder.document(batch.records, index)) is None:
-                continue
-            self.size += 1
-            self.first_at = min(self.first_at, time.monotonic())
-            self.envelope = self.envelope or envelopes.recognise(document)
-            if batch.records.headers is not None and len(self.headers) < MOST_FIELDS:
-                self.headers |= {HEADER + name: None for name, _ in batch.records.headers[index]}
-            items = list(_walk(document))
-            for name, _ in items:
-                if name in self.fields:
-                    continue
-                if name in self.paths and self.paths[name].find(document, ABSENT) is ABSENT:
-                    continue
-                if name in self.wanted or len(self.fields) < MOST_FIELDS:
-                    self.fields[name] = None
-            yield index, document, items
-
-    def missing(self, name: str) -> str:
-        seen = [*self.fields, *self.headers]
-        listed = ", ".join(f"{other!r:.60}" for other in seen[:40])
-        if len(seen) > 40:
-            listed += ", …"
-        hint = self.hint(name, seen, "unwrap")
-        return f"no field {name!r} in the first {self.size:,} events, only {listed}.{hint}"
-
-    def hint(self, name: str, seen: list[str], unwrap_option: str) -> str:
-        if self.envelope is not None and not name.startswith((f"{self.envelope[1]}.", "@")):
-            kind, path = self.envelope
-            return f" This is a {kind} envelope: try {option(unwrap_option, path)}."
-        close = [other for other in seen if other.casefold() == name.casefold()]
-        close += [other for other in seen if other.endswith(f".{name}")]
-        close += difflib.get_close_matches(name, seen, 1)
-        if close:
-            return f" Did you mean {close[0]!r}?"
-        return " Only a Kafka record has a key and headers." if is_beside_the_value(name) else ""
 
 
 class Audit:
@@ -170,10 +110,10 @@ class Audit:
 
     def note_features(self, features: Mapping[Any, Any]) -> None:
         """For a caller that has what the transform gave."""
-        self._note_values(list(_walk(features)), only_parts=False)
+        self._note_values(list(walk(features)), only_parts=False)
 
     def _note_values(self, items: Items, only_parts: bool) -> None:
-        for path, value in _leaves(items):
+        for path, value in leaves(items):
             if path not in self.profiles:
                 if len(self.profiles) >= MOST_FIELDS or (only_parts and path not in self.parts):
                     continue
@@ -201,7 +141,7 @@ class Audit:
         if file != self._looked_at[0] or now > self._looked_at[1] + LOOK_EVERY:
             self._looked_at = file, now
             document = batch.decoder.document(batch.records, batch.start)
-            self._check_spellings(list(_walk(document or {})))
+            self._check_spellings(list(walk(document or {})))
 
     # Judging
 
@@ -221,7 +161,7 @@ class Audit:
         """At the end of a run, with the model's classes."""
         self.conclude()
         name = self.inputs.label
-        is_alone = len(labels) == 1 and self.given_labels.total() >= 20
+        is_alone = len(labels) == 1 and self.given_labels.total() >= LEAST_OF_ONE_CLASS
         if self.learns and is_alone and name is not None and self.inputs.label_timeout is None:
             message = (
                 f"the label {name!r:.60} has only been {labels[0]!r:.40}, so there is nothing to "
@@ -238,8 +178,12 @@ class Audit:
         if not self.learns:
             self._check_known_labels()
             return
-        if not self._check_joined_label() and has_all_fields and self._check_envelope():
+        has_label = not self._check_joined_label()
+        if self._takes_envelope_for_features():
+            if has_label and has_all_fields:  # or else the doubt about that field has said it
+                self._name_the_envelope()
             return  # the envelope's own fields would each draw a doubt
+        self._check_header()
         self._check_conditions()
         self._check_time()
         if self.inputs.label is not None:
@@ -283,15 +227,27 @@ class Audit:
         self._doubt("no_such_field", label, f"{option('label')}: {message}", option("label"))
         return True
 
-    def _check_envelope(self) -> bool:
-        """Whether it warned."""
+    def _takes_envelope_for_features(self) -> bool:
         if self.events.envelope is None or self.inputs.transform is not None:
             return False
+        _, inside = self.events.envelope
+        roles = [field.role for path, field in self.profiles.items() if not is_within(path, inside)]
+        return None in roles or not self.sees_features
+
+    def _name_the_envelope(self) -> None:
+        assert self.events.envelope is not None
         kind, path = self.events.envelope
         fix = option("unwrap", f"{self.inputs.unwrap}.{path}" if self.inputs.unwrap else path)
         seen = f"the records are in a {kind} envelope, whose own fields are taken as features"
         self._doubt("envelope", None, f"{seen}: try {fix}", fix)
-        return True
+
+    def _check_header(self) -> None:
+        fields = [field for field in self.profiles.values() if field.is_csv]
+        if self.inputs.columns is None and doubts.are_named_by_a_record(fields):
+            names = ", ".join(f"{field.path!r:.30}" for field in fields[:4])
+            fix = option("columns")
+            seen = f"the columns' names, such as {names}, look like a record"
+            self._doubt("no_header", None, f"{seen}: if there is no header, say {fix}", fix)
 
     def _check_conditions(self) -> None:
         if self.admitted or not self.left_out.keys() <= self.events.fields.keys():
@@ -326,7 +282,7 @@ class Audit:
         names = dict(items)
         for name in sorted(names.keys() - self._names_met):
             self._names_met.add(name)
-            key = doubts.spelling_key(name).replace("_", "").replace(" ", "").replace("-", "")
+            key = re.sub("[_ -]", "", doubts.spelling_key(name))
             if key not in self._spellings:
                 self._spellings[key] = self._as_learned(name)
             first = self._spellings[key]
@@ -367,7 +323,7 @@ class Audit:
     def check_classes(self, labels: list[Any]) -> None:
         if self._awaits_third_class and len(labels) > 2:
             self._awaits_third_class = False
-            doubts.log.warning(
+            log.warning(
                 "a third label, %.60r, makes the model multi-class; %s rejects other labels",
                 *(labels[2], option("classes")),
             )
@@ -430,44 +386,3 @@ def _model_roles(model: LinearModel) -> dict[Any, str]:
     for role in ROLES:
         roles |= dict.fromkeys(fields_with(role, model._settings()), role)
     return roles
-
-
-def _walk(event: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Every field with its path, those that hold others included."""
-    for key, value in event.items():
-        yield f"{prefix}{key}", value
-        if type(value) not in (list, dict) or depth == MOST_DEPTH:
-            continue
-        for inner in value[:FIRST_ITEMS] if type(value) is list else [value]:
-            if type(inner) is dict:
-                yield from _walk(inner, f"{prefix}{key}.", depth + 1)
-
-
-def _leaves(items: Items) -> Iterator[tuple[str, Any]]:
-    """Each number, text or list of numbers, by the path of the features that it gives."""
-    within: tuple[str, ...] = ()  # a Spark vector, whose parts are no fields
-    for path, value in items:
-        if path.startswith(within):
-            continue
-        if type(value) in (str, int, bool, float):
-            if value == value:  # NaN is missing
-                yield path, value
-            continue
-        if type(value) is dict and (numbers := _spark_numbers(value)) is not None:
-            within, value = (f"{path}.",), numbers
-        if type(value).__name__ == "ndarray" and value.ndim == 1:  # from a transform
-            value = value.tolist()
-        if type(value) is not list:
-            continue
-        if value and type(value[0]) in (int, float):
-            yield path, [item for item in value if type(item) in (int, float)]
-        else:
-            yield from ((path, item) for item in value[:FIRST_ITEMS] if type(item) is str)
-
-
-def _spark_numbers(value: dict[Any, Any]) -> list[Any] | None:
-    try:
-        items = spark_items(value, "")
-    except BadEvent:
-        return None
-    return None if items is None else [number for _, number in items]

@@ -13,12 +13,18 @@ Moment = dt.datetime | dt.date | dt.time
 
 UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by the number of digits
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 
 _EPOCH = dt.datetime(1970, 1, 1)
-_MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
-    name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)
+    name[:size]: number for number, name in enumerate(MONTHS, 1) for size in (3, 4, 9)
 }
+
+_HAS_HOUR = re.compile("%[HIcX]")
+_HAS_DATE = re.compile("%[cx]|%[dj].*%[yY]|%[yY].*%[dj]")
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _YEAR, _DAY, _NAME = r"(?P<year>\d{4})", r"(?P<day>\d\d?)", r"(?P<month>[a-z]{3,9})\.?"
@@ -107,10 +113,13 @@ def compact_date(value: Any) -> Moment | None:
 
 
 def _by_pattern(text: str, pattern: str) -> Moment:
+    if not re.search("%[yYcx]", pattern):
+        # Without a year, there is no weekday. A leap year lets 29 February through.
+        return dt.datetime.strptime(f"2000 {text}", f"%Y {pattern}").time()
     moment = dt.datetime.strptime(text, pattern)
-    if not re.search("%[HIcX]", pattern):
+    if not _HAS_HOUR.search(pattern):
         return moment.date()
-    return moment if re.search("%[djcx]", pattern) else moment.time()
+    return moment if _HAS_DATE.search(pattern) else moment.time()
 
 
 def _from_text(text: str, needs_zone: bool) -> Moment:
@@ -178,18 +187,23 @@ def patterns_of(given: Datetimes) -> dict[str, str | None]:
     return patterns
 
 
+def is_whole(pattern: str) -> bool:
+    """Whether the pattern gives an hour, or a weekday."""
+    return bool(_HAS_HOUR.search(pattern) or _HAS_DATE.search(pattern))
+
+
 def _checked_pattern(pattern: str) -> str:
     if pattern in UNITS:
         return pattern
     try:
-        if re.search("%[HIdjcxX]", pattern):
+        if is_whole(pattern):
             sample = dt.datetime(2024, 3, 6, 14, 40, 31, tzinfo=dt.UTC)
-            dt.datetime.strptime(sample.strftime(pattern), pattern)
+            _by_pattern(sample.strftime(pattern), pattern)
             return pattern
     except (ValueError, TypeError, re.error):
         pass
     raise ValueError(
-        f"{option('datetime')} takes a strptime pattern with a day or an hour, such as "
+        f"{option('datetime')} takes a strptime pattern with a whole date or an hour, such as "
         f"%d/%m/%Y %H:%M, or one of {', '.join(UNITS)}; not {pattern!r:.60}"
     )
 

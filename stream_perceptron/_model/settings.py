@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import Any, Generic, Literal, TypeVar
 
 from stream_perceptron import rules
+from stream_perceptron._core.features.judge import ROLES as ROLES
 from stream_perceptron._core.learning.model import Classes, class_keys
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import Datetimes, patterns_of
@@ -256,8 +257,6 @@ ARGUMENTS: dict[str, Argument[Any]] = {
 OPTIONS = {name: argument.option for name, argument in ARGUMENTS.items() if argument.option}
 # What a model that has already learned can take on.
 MUTABLE = frozenset(name for name, option in OPTIONS.items() if option.may_change)
-# The arguments that name fields.
-ROLES = ("text", "categorical", "numeric", "datetime", "vector", "ignore")
 
 
 class Settings(SimpleNamespace):

@@ -9,7 +9,8 @@ from typing import Any
 import click
 import msgspec
 
-from stream_perceptron._core.features.doubts import Doubt, Profile
+from stream_perceptron._core.features.doubts import Profile
+from stream_perceptron._core.features.judge import Doubt
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
 from stream_perceptron._model import LinearModel
@@ -17,8 +18,9 @@ from stream_perceptron._text import printable
 from stream_perceptron.connectors._batch import EventBatch
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._labels.settings import with_late_labels
-from stream_perceptron.connectors._loop.audit import PATIENCE, SAMPLE, Audit
+from stream_perceptron.connectors._loop.audit import PATIENCE, Audit
 from stream_perceptron.connectors._loop.reading import plan_for
+from stream_perceptron.connectors._loop.sample import SAMPLE
 from stream_perceptron.connectors._sources.source import Source
 
 from . import _running

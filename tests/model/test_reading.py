@@ -58,6 +58,7 @@ def test_a_spark_vector_gives_a_feature_for_each_index():
     sparse = {"type": 0, "size": 9, "indices": [2, 7], "values": [1.5, 2.0]}
     dense = {"type": 1, "size": None, "indices": None, "values": [1.5, 2.0]}
     assert features({"v": sparse}) == {"v[2]": 1.5, "v[7]": 2}
+    assert features({"v": {"indices": [7], "values": [2.0]}}) == {"v[7]": 2}
     assert features({"v": dense}) == {"v[0]": 1.5, "v[1]": 2}
     assert features({"v": {"type": 0, "values": [1.5], "other": 1}}).keys() > {"v.values[0]"}
     with pytest.raises(BadEvent, match="indices"):
@@ -117,7 +118,7 @@ def test_a_declared_time_gives_its_hour_and_weekday(make, pattern, value, parts)
 def test_a_declared_time_that_does_not_fit_is_rejected_and_so_is_a_bad_pattern():
     with pytest.raises(BadEvent, match="'v' is '2024-03-06', not a time in the form '%d/%m/%Y'"):
         names(Perceptron(datetime="v=%d/%m/%Y"), "2024-03-06")
-    for given in "v=dd/MM/yyyy", "v=%Q", "v=%d%d", "v=%Y", ["v=s", "v=ms"]:
+    for given in "v=dd/MM/yyyy", "v=%Q", "v=%d%d", "v=%Y", "v=%d/%m", ["v=s", "v=ms"]:
         with pytest.raises(ValueError, match="datetime"):
             Perceptron(datetime=given)
     with pytest.raises(ValueError, match="more than one"):

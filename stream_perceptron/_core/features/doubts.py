@@ -1,44 +1,34 @@
-"""The one judge of how fields are read: what is in doubt, and the option that settles it.
+"""The table of doubts about how a field is read, each with the option that settles it.
 
 A doubt never changes the reading. The user says what a field is, and we do not guess.
 """
 
+import contextlib
+import functools
 import itertools
-import logging
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from stream_perceptron._events import times
+from stream_perceptron._events.time_patterns import fitting_patterns
 from stream_perceptron._text import option
 
 from . import values
 from .encode import is_read_as_time
 
-log = logging.getLogger("stream_perceptron")
-
-MOST_DOUBTS = 20  # that are logged; `check` shows all
 MOST_EXAMINED = 100  # different values of a field
 MOST_REPEATS = 0.005  # as a share of an id's values
 LEAST_IDS = 200
 LEAST_PROSE = 50  # different values, unless they are long
+LEAST_VARIED = 20  # different values; fewer, such as sizes or time slots, make fair categories
 LONG_LIST = 32  # numbers
 MANY_CLASSES = 200
-ROLES = ("text", "categorical", "numeric", "datetime", "vector", "ignore")
 
 # What was seen, in words that lead up to the option that settles it; and that option.
 Finding = tuple[str, str] | None
-
-
-@dataclass(frozen=True)
-class Doubt:
-    name: str
-    field: str | None
-    message: str
-    option: str | None  # that settles it, as the caller would write it
 
 
 class Profile:
@@ -106,9 +96,15 @@ def _mostly(test: Callable[[Any], object], seen: Collection[Any], least: int = 2
 # Each of these is one row of the table.
 
 
+def _is_list(text: str) -> bool:
+    """Without brackets, it takes several fractions to tell a list from an amount, as 1,234.5."""
+    is_marked = text.startswith(("[", "{", "(")) or text.count(".") > 2
+    return is_marked and len(values.numbers_in_text(text) or ()) > 1
+
+
 def _vector(field: Profile) -> Finding:
     fix = option("vector", field.path)
-    if text := _mostly(lambda text: len(values.numbers_in_text(text) or ()) > 1, field.words(), 1):
+    if text := _mostly(_is_list, field.words(), 1):
         return f"holds lists written as text, such as {text!r:.40}, each a category: say", fix
     sizes = {len(numbers) for numbers in field.lists}
     fractions = {number for numbers in field.lists[:1] for number in numbers if number % 1}
@@ -117,76 +113,60 @@ def _vector(field: Profile) -> Finding:
     return None
 
 
+# JSON and Python's repr; Spark's sparse vector; and an array that numpy has cut short.
+_STRUCTURE = re.compile(r"""\[?\{\s*["']|\[\s*["'\[]|\(\d+,\[|\[[^a-z]* \.\.\.,? """)
+
+
 def _json(field: Profile) -> Finding:
-    if text := _mostly(re.compile(r"""\[?\{\s*["']|\[\s*["']""").match, field.words()):
-        seen = f"holds JSON written as text, such as {text!r:.40}, each a category"
+    if text := _mostly(_STRUCTURE.match, field.words()):
+        seen = f"holds objects or lists written as text, such as {text!r:.40}, each a category"
         return f"{seen}: decode it in a", option("transform")
     return None
 
 
-_DAY_AND_MONTH = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d|\d{4})(?:(,? +)(\d\d?:\d\d.*))?")
-_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z")
+_DATE_AND_CLOCK = re.compile(r"\d\d?([/.-])\w+\1\d+,? \d\d?:\d\d.{0,30}")
+
+
+def _needs_no_pattern(text: str) -> bool:
+    return is_read_as_time(text, is_legacy=False) or times.written_time(text) is not None
 
 
 def _time(field: Profile) -> Finding:
     words = field.words()
     seen = "holds times such as {!r:.50}, each taken as a category"
-    if text := _mostly(_is_time, words):
+    if text := _mostly(_needs_no_pattern, words):
         return f"{seen.format(text)}: say", option("datetime", field.path)
-    if (text := _mostly(_DAY_AND_MONTH.fullmatch, words)) is None:
+    patterns = fitting_patterns(words) if len(words) > 1 else []
+    if not patterns and _mostly(_DATE_AND_CLOCK.fullmatch, words):
+        patterns = ["PATTERN"]
+    if not patterns or (patterns[0] == "%H:%M" and len(words) <= LEAST_VARIED):
         return None
-    fitting = {
-        pattern: sum(_is_time(word, pattern) for word in words) for pattern in _patterns_like(text)
-    }
-    most = max(fitting.values())
-    if 5 * most < 4 * len(words):
-        return None
-    first, *others = (
-        option("datetime", f"{field.path}={pattern}")
-        for pattern, count in fitting.items()
-        if count == most
-    )
+    first, *others = (option("datetime", f"{field.path}={pattern}") for pattern in patterns)
     either = f"if the day comes first, say {others[0]}; if the month does, " if others else ""
-    return f"{seen.format(text)}: {either}say", first
-
-
-def _is_time(text: str, pattern: str | None = None) -> bool:
-    if pattern is None:
-        return is_read_as_time(text, False) or times.written_time(text) is not None
-    try:
-        times.hour_and_weekday(text, pattern)
-    except ValueError:
-        return False
-    return True
-
-
-def _patterns_like(text: str) -> list[str]:
-    """With the month first, and with the day first."""
-    found = _DAY_AND_MONTH.fullmatch(text)
-    assert found is not None
-    mark, year, gap, clock = found.groups()
-    year = "%Y" if len(year) == 4 else "%y"
-    rest = ""
-    if clock:
-        rest = gap + next((one for one in _CLOCKS if _is_time(clock, one)), _CLOCKS[0])
-    return [mark.join([*order, year]) + rest for order in (("%m", "%d"), ("%d", "%m"))]
+    return f"{seen.format(words[0])}: {either}say", first
 
 
 def _time_as_number(field: Profile) -> Finding:
     numbers = list(dict.fromkeys(field.numbers))[:MOST_EXAMINED]
+    taken = "is taken as a number" if numbers else "each is taken as a category"
+    numbers = numbers or [_plain_number(word) or 0 for word in field.words()]
     if number := _mostly(times.compact_date, numbers):
         fix = option("datetime", f"{field.path}={times.COMPACT[len(str(int(number)))]}")
-        return f"looks like dates, such as {number:.0f}, but is taken as a number: say", fix
+        return f"looks like dates, such as {number:.0f}, but {taken}: say", fix
     for unit, size in times.UNITS.items():
         # From 2001 to 2033. A wider span would take in ids and telephone numbers.
         if number := _mostly(lambda n: 10**9 <= n / size < 2 * 10**9, numbers, 3):  # noqa: B023
             return (
-                f"looks like times in {unit} since 1970, such as {number:.0f}, but is taken as a "
-                f"number: say {option('time', field.path)} to leave it out, or for its hour and "
-                "weekday say",
+                f"looks like times in {unit} since 1970, such as {number:.0f}, but {taken}: say "
+                f"{option('time', field.path)} to leave it out, or for its hour and weekday say",
                 option("datetime", f"{field.path}={unit}"),
             )
     return None
+
+
+_NAMED_AS_CODE = re.compile(
+    r"(?i:(.*[_. -])?(id|code|zip|(zip|post|postal)code))|.*[a-z](I[dD]|Code)"
+)
 
 
 def _code(field: Profile) -> Finding:
@@ -196,6 +176,10 @@ def _code(field: Profile) -> Finding:
             return f"holds {cell!r:.40}, which is read as {int(cell)}: for a code, say", fix
     if cell := _mostly(re.compile(r"[0-9]{16,}|\+[0-9]{8,}").fullmatch, field.cells, 1):
         return f"holds {cell!r:.40}, which is read as an amount: for a code, say", fix
+    codes = set(field.numbers) if _NAMED_AS_CODE.fullmatch(field.path) else set()
+    if LEAST_VARIED <= len(codes) < len(field.numbers) and not any(code % 1 for code in codes):
+        seen = f"is named like a code, but its values, such as {field.numbers[0]:.0f}, are read as"
+        return f"{seen} amounts: for a code, say", fix
     return None
 
 
@@ -234,7 +218,20 @@ def _for_commas(field: Profile) -> str:
     return f"{option('decimal_comma', True)} {option('numeric', field.path)}"
 
 
-_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]* ?([^\W\d]|[°/]){1,5}|[A-Z]{3} -?[0-9][0-9.,]*")
+_DIGITS = re.compile(r"[0-9](?:[0-9.,'’ ]*[0-9])?")
+_CURRENCY_WORD = re.compile(r"([A-Z]{3}|[Kk]r\.?|R[ps]?\.?) ")
+LONGEST_UNIT = 10  # characters
+MOST_UNITS = 3  # a field with more, as seats such as 12A have, holds codes
+
+
+def _unit(text: str) -> tuple[str, str] | None:
+    """What stands before and after the number in `5 kg` or `CHF 12`, but not in the code `u12`."""
+    parts = _DIGITS.split(text.replace("-", ""))
+    if len(parts) != 2 or not 0 < len("".join(parts)) <= LONGEST_UNIT:
+        return None
+    before, after = parts
+    is_code = any(map(str.isalpha, before)) and not _CURRENCY_WORD.fullmatch(before)
+    return None if is_code or before in ("#", "+") else (before, after)
 
 
 def _amount(field: Profile) -> Finding:
@@ -252,8 +249,8 @@ def _amount(field: Profile) -> Finding:
     if text := _mostly(lambda w: _has_decimal_comma(w) or values.looks_like_number(w), words):
         seen = f"holds amounts with a decimal comma, such as {text!r:.40}, each a category"
         return f"{seen}: use", _for_commas(field)
-    text = _mostly(_WITH_UNIT.fullmatch, words, least=20)
-    if text and len({re.sub("[0-9.,-]", "", word) for word in words}) <= 3:  # unlike seats, as 12A
+    text = _mostly(_unit, words, LEAST_VARIED)
+    if text and len(set(filter(None, map(_unit, words)))) <= MOST_UNITS:
         seen = f"holds amounts with a unit, such as {text!r:.40}, each a category"
         return f"{seen}: take the unit off in a", option("transform")
     return None
@@ -302,9 +299,17 @@ def two_spellings(texts: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
+_ACCENT_OR_INVISIBLE = re.compile("[\u00ad\u0300-\u036f\u200b\u200e\u200f\u2060\ufeff]")
+_JOINER = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
+
+
+@functools.lru_cache(MOST_EXAMINED)
 def spelling_key(text: str) -> str:
-    """The same for texts that differ only in case, in spaces, or in how Unicode writes them."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """The same for texts that differ only in case, accents, spaces, or what joins their words."""
+    with contextlib.suppress(UnicodeError):  # UTF-8 that was once read as Windows text, as Ã¶ is
+        text = text.encode("cp1252").decode()
+    text = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
+    return " ".join(_JOINER.sub(" ", text).casefold().split())
 
 
 def shown(one: str, other: str) -> str:
@@ -328,6 +333,15 @@ FIELD_DOUBTS: dict[str, tuple[Callable[[Profile], Finding], tuple[str | None, ..
     "id": (_id, (None, "categorical")),
     "spelling": (_spelling, (None,)),
 }
+
+
+def are_named_by_a_record(columns: list[Profile]) -> bool:
+    """Whether most names are like their column's values. Numbers in order, as years, are names."""
+    alike = [column.path for column in columns if column.path in column.texts]
+    numbers = [_plain_number(column.path) for column in columns if column.numbers]
+    numbers_given = [number for number in numbers if number is not None]
+    is_rising = all(a < b for a, b in itertools.pairwise(numbers_given))
+    return 2 * (len(alike) + (0 if is_rising else len(numbers_given))) > len(columns)
 
 
 def _one_class(labels: Counter[Any], unlabelled: int) -> Finding:
@@ -370,90 +384,3 @@ LABEL_DOUBTS: dict[str, Callable[[Counter[Any], int], Finding]] = {
     "many_classes": _many_classes,
     "class_spelling": _class_spelling,
 }
-
-
-class Judge:
-    """Weighs profiles against the table, and logs each doubt once.
-
-    A run shows it a sample of whole records. A model tells it of new categories, at any time.
-    """
-
-    def __init__(self) -> None:
-        self.doubts: dict[tuple[str | None, str], Doubt] = {}
-        self.roles: dict[str, str] = {}
-        self.reads_times = self.is_legacy = False
-        self.awaits_sample = False  # while True, what the model tells is not weighed
-        self.declared: set[str] = set()  # the fields that a file declares to be categories
-        self.logs = True
-
-    def set_roles(self, settings: Any) -> None:
-        named = {role: getattr(settings, role) for role in ROLES}
-        named["datetime"] = times.patterns_of(settings.datetime)
-        self.roles = {path: role for role in ROLES for path in named[role]}
-
-    def new_profile(self, path: str) -> Profile:
-        within = [field for field in self.roles if values.is_within(path, field)]
-        role = self.roles[max(within, key=len)] if within else None
-        if any(self.roles[field] == "ignore" for field in within):
-            role = "ignore"
-        return Profile(path, role)
-
-    def note(self, field: Profile, value: Any) -> None:
-        """Takes one value of the sample: a number, a text, or a list of numbers."""
-        if type(value) is list:
-            field.lists = [*field.lists[:9], value]
-        elif type(value) is not str:
-            field.numbers.append(value)
-        elif (text := value.strip()).lower() in values.SURE_MARKS:
-            return
-        elif field.role is None and self.reads_times and is_read_as_time(text, self.is_legacy):
-            field.times.append(text)
-        else:
-            text = text if self.is_legacy else unicodedata.normalize("NFC", text)
-            field.repeats += text in field.texts
-            field.texts[text] = None
-            field.different = len(field.texts)
-            field.repeats_are_known = field.different >= LEAST_IDS
-        field.present += 1
-
-    def hear_of_category(self, field: Profile, text: str) -> None:
-        """The model has learned a new category."""
-        field.different += 1
-        if field.different <= LEAST_PROSE and not field.path.endswith(".hour"):  # ours, of a time
-            field.texts[text] = None
-            if field.different in (2, 3, 4, 10, LEAST_PROSE):
-                self.weigh(field)
-
-    def hear_of_text_among_numbers(self, path: str, text: str) -> None:
-        if (path, "field") not in self.doubts and len(self.doubts) <= MOST_DOUBTS:
-            field = self.new_profile(path)
-            field.numbers, field.texts = [0], {text: None}
-            self.weigh(field, among=["text_among_numbers"])
-
-    def weigh(self, field: Profile, among: Iterable[str] = FIELD_DOUBTS) -> None:
-        is_settled = field.path in self.declared or (field.path, "field") in self.doubts
-        if is_settled or self.awaits_sample:
-            return
-        for name in among:
-            test, roles = FIELD_DOUBTS[name]
-            if field.role in roles and (finding := test(field)):
-                return self._raise_finding(name, field.path, finding, "field")
-
-    def weigh_labels(self, path: str, labels: Counter[Any], unlabelled: int) -> None:
-        for name, test in LABEL_DOUBTS.items():
-            if finding := test(labels, unlabelled):
-                return self._raise_finding(name, path, finding, "label")
-
-    def _raise_finding(self, name: str, path: str, finding: tuple[str, str], subject: str) -> None:
-        seen, fix = finding
-        what = f"the label {path!r:.60}" if subject == "label" else f"{path!r:.60}"
-        self.raise_doubt(Doubt(name, path, f"{what} {seen} {fix}", fix), subject)
-
-    def raise_doubt(self, doubt: Doubt, subject: str | None = None) -> None:
-        """There is one doubt at most for each field and subject, which by default is its name."""
-        if self.doubts.setdefault((doubt.field, subject or doubt.name), doubt) is not doubt:
-            return
-        if self.logs and len(self.doubts) <= MOST_DOUBTS:
-            log.warning("%s", doubt.message)
-        elif self.logs and len(self.doubts) == MOST_DOUBTS + 1:
-            log.warning("there are more such fields, which `stream-perceptron check` lists")

@@ -18,8 +18,9 @@ CATEGORY_TYPES = (datetime.date, datetime.time, enum.Enum, uuid.UUID)
 # Namibia's, mean "missing" only in a field of numbers.
 ALSO_WORDS = frozenset(["na", "nat", "none", "nil", "undefined", "-", "--", "–", "—", "."])
 SURE_MARKS = {
-    *("", "?", "n/a", "n.a.", "<na>", "nan", "null", "(null)", "\\n"),
-    *("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),  # from spreadsheets
+    *("", "?", "n/a", "n.a.", "<na>", "null", "(null)", "<null>", "\\n"),
+    *("nan", "-nan", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"),  # from C's printf
+    *("#n/a", "#na", "#n/a n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),
     "__debezium_unavailable_value",
 }
 MISSING_MARKS = ALSO_WORDS | SURE_MARKS
@@ -27,6 +28,7 @@ MISSING_MARKS = ALSO_WORDS | SURE_MARKS
 LEGACY_MARKS = frozenset(["na", "n/a", "nan", "null", "none", "-"])
 
 _SPARK_KEYS = {"type", "size", "indices", "values"}
+_SPARSE, _DENSE = 0, 1  # the types of Spark's vectors
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥\u20a0-\u20bf])"
 _FORMATTED = re.compile(
     rf"""
@@ -67,7 +69,7 @@ def read_amount(text: str) -> float | None:
 
 def looks_like_number(text: str) -> bool:
     """Whether a reader would take it for an amount, and not for a code such as `0150`."""
-    if re.match(r"\+|0[0-9]|[0-9]{16}", text) or "_" in text:
+    if re.match(r"\+[0-9 ]+$|0[0-9]|[0-9]{16}", text) or "_" in text:
         return False
     number = read_amount(text)
     return number is not None and math.isfinite(number)
@@ -99,11 +101,15 @@ def has_position(item: Any) -> bool:
 
 
 def spark_items(mapping: Mapping[Any, Any], field: str) -> list[tuple[int, Any]] | None:
-    """Each position and number of a vector as Spark writes one, or None for another mapping."""
+    """Each position and number of a vector as Spark writes one, or None for another mapping.
+
+    Vector databases write a sparse one in the same way, without the type.
+    """
     numbers, kind = mapping.get("values"), mapping.get("type")
-    if not (isinstance(numbers, list) and kind in (0, 1) and mapping.keys() <= _SPARK_KEYS):
+    is_typed = kind in (_SPARSE, _DENSE) or (kind is None and "indices" in mapping)
+    if not (isinstance(numbers, list) and is_typed and mapping.keys() <= _SPARK_KEYS):
         return None
-    if kind == 1:
+    if kind == _DENSE:
         return list(enumerate(numbers))
     positions = mapping.get("indices")
     is_sound = isinstance(positions, list) and len(positions) == len(numbers)
@@ -120,7 +126,7 @@ def vector_items(value: Any, field: str) -> list[Any]:
         if (found := numbers_in_text(value)) is not None:
             return found
     elif isinstance(value, Mapping):
-        if value.get("type") == 1 and spark_items(value, field) is not None:
+        if value.get("type") == _DENSE and spark_items(value, field) is not None:
             return list(value["values"])
     elif isinstance(value, float) and math.isnan(value):
         return []
@@ -131,12 +137,12 @@ def vector_items(value: Any, field: str) -> list[Any]:
 
 
 def numbers_in_text(text: str) -> list[float] | None:
-    """Those of a list as JSON, numpy or PostgreSQL writes it into one cell, or None."""
+    """Those of a list in one cell, as JSON, numpy, PostgreSQL or a `join` writes it, or None."""
     text = text.strip()
-    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
-        return None
+    is_bracketed = text[:1] + text[-1:] in ("[]", "{}", "()")
+    items = re.sub("[,;|]", " ", text[1:-1] if is_bracketed else text).split()
     try:
-        return [float(item) for item in text[1:-1].replace(",", " ").split()]
+        return list(map(float, items)) if is_bracketed or len(items) > 1 else None
     except ValueError:
         return None
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from .doubts import Judge
+from .judge import Judge
 
 STATISTICS_COLUMNS: list[str]
 YOUNG_VALUES: float

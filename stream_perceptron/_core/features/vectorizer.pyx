@@ -10,7 +10,7 @@ from .vector cimport BIAS, BIAS_ROW, NUMBER, in_range
 from .vocabulary cimport BANDS, MAX_ENTRIES, NO_ROW, Age, hash_field, hash_name, is_internal
 
 from . import layout, values
-from .doubts import Judge
+from .judge import Judge
 
 include "crosses.pxi"
 include "witness.pxi"
