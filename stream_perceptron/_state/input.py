@@ -63,9 +63,7 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
     weight: str | None = role("The field that holds the sample weight.", FIELD)
     time: str | None = role("The field that holds a record's time.", FIELD)
     compare: str | None = role(
-        "The field that holds another model's label or probability, to score beside ours.",
-        FIELD,
-        remembered="same source",
+        "The field that holds another model's label or probability, to score beside ours.", FIELD
     )
     entities: list[str] | None = role(
         "A field, such as a card, whose past gives each event features. Repeatable.", FIELDS
@@ -200,14 +198,22 @@ class InputSettings(msgspec.Struct, metaclass=Declaring, frozen=True, kw_only=Tr
         instead = "give it again" if given is None else f"it cannot take {given}"
         raise StateError(f"{name} was made with {option('transform', self.transform)}: {instead}")
 
-    def extractor(self, transform: Transform | None, datetimes: Datetimes = None) -> Extractor:
+    def extractor(
+        self, transform: Transform | None, datetimes: Datetimes = None, is_legacy: bool = False
+    ) -> Extractor:
         """For requests to predict, which are taken apart as the records were.
 
         `datetimes` is the model's setting, which may hold the pattern of the time's field.
+        `is_legacy` says that the model keeps the reading of the release that made it.
         """
         patterns = patterns_of(datetimes)
         return Extractor(
-            self.fields, self.unwrap, transform, patterns=patterns, entities=self.entities
+            self.fields,
+            self.unwrap,
+            transform,
+            patterns=patterns,
+            entities=self.entities,
+            is_legacy=is_legacy,
         )
 
 

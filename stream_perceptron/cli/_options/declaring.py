@@ -3,6 +3,8 @@
 import difflib
 import inspect
 import os
+import re
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,6 +21,8 @@ TOKEN = f"{PREFIX}TOKEN"  # a secret, so it has no flag
 # The flags whose name is not their Python argument's.
 FLAGS = {"c": "--C", "C": "--C", "max_passes": "--passes", "fit_bias": "--no-bias"}
 FLAGS["entities"] = "--entity"
+# A message's option can be pasted. shlex alone would also quote every name that is not ASCII.
+SPECIAL_IN_A_SHELL = re.compile(r"""[\s$`'"\\|;&<>(){}\[\]*?!#~]""")
 
 
 class FormType(click.ParamType):  # type: ignore[type-arg]
@@ -72,7 +76,10 @@ def _warn_of_unknown_variables(main: click.Command) -> None:
 def spelled(name: str, value: object = None) -> str:
     """The flag for an option's Python name, with its value if it takes one."""
     flag = FLAGS.get(name, "--" + name.replace("_", "-"))
-    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
+    if value is None or isinstance(value, bool):
+        return flag
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return f"{flag} {shlex.quote(text) if SPECIAL_IN_A_SHELL.search(text) else text}"
 
 
 def option(
