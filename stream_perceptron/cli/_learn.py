@@ -11,6 +11,7 @@ from stream_perceptron._core.learning.model import class_key
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
 from stream_perceptron._model import LinearModel
+from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import read_file
 from stream_perceptron._state.model import blank_model
 from stream_perceptron._text import printable
@@ -20,9 +21,10 @@ from stream_perceptron.connectors._loop import resuming
 from stream_perceptron.connectors._sources.files import name_of_several
 
 from . import _log, _running
+from ._options import inbox
 from ._options.budget import budget_from, budget_options
 from ._options.config import config_option
-from ._options.declaring import Command, Options, given, pick, spelled
+from ._options.declaring import Command, Options, given, pick
 from ._options.input import (
     check_for_learning,
     field_options,
@@ -43,6 +45,7 @@ BUDGET_SPENT = 3
 
 @click.command(cls=Command)
 @source_argument
+@inbox.inbox_option
 @config_option
 @field_options
 @model_options
@@ -63,11 +66,23 @@ def learn(sources: tuple[str, ...], **raw: Any) -> None:
     Examples:
       stream-perceptron learn orders.csv --label y --rule auto --state orders.state
       stream-perceptron learn kafka://localhost:9092/orders --state orders.state --listen 9464
+      stream-perceptron learn --inbox --rule auto --text body --state tickets.state --listen 9464
     """
     with _running.one_line_errors():
         source, options = one_or_many(sources), given(raw)
+        if options.get("inbox"):
+            source = inbox.inbox_location(sources, options)
         _running.refuse_overwriting(source, options)
-        saved_model, saved_budget = _inherit(source, options)
+        checkpoint = _saved_checkpoint(options)
+        saved_model = blank_model(checkpoint.model, checkpoint.name) if checkpoint else None
+        # A group takes only the model from the state that it starts from.
+        continued = None if "group" in options else checkpoint
+        saved_budget = _inherit(continued, source, options) if continued else {}
+        if options.get("inbox"):
+            options = inbox.DEFAULTS | options
+        if continued:
+            _check_fields(continued, source, options)
+        del checkpoint, continued  # a whole copy of the model
         _check(source, options)
         model = model_from(options, saved_model)
         events = source_from(source, options)
@@ -98,34 +113,43 @@ def _check_class_weights(model: LinearModel, report: Report) -> None:
             )
 
 
-def _inherit(
-    source: str | list[str], options: Options
-) -> tuple[LinearModel | None, dict[str, Any]]:
-    """Fills in the options left out from the state, and returns its blank model and budget.
-
-    A `--config` is the whole truth, so with one nothing is filled in.
-    """
-    path = options.get("start_from" if "group" in options else "state")
-    if path is None or ("group" not in options and not os.path.exists(path)):
-        return None, {}
-    checkpoint = read_file(path)
-    model = blank_model(checkpoint.model, checkpoint.name)
+def _saved_checkpoint(options: Options) -> Checkpoint | None:
     if "group" in options:
-        return model, {}
-    name = "stdin" if source == "-" else source
-    if not isinstance(name, str):
-        name = name_of_several(name)
+        return read_file(options["start_from"]) if "start_from" in options else None
+    if "state" in options and os.path.exists(options["state"]):
+        return read_file(options["state"])
+    return None
+
+
+def _inherit(checkpoint: Checkpoint, source: str | list[str], options: Options) -> Options:
+    """Fills in the options left out from the state, and returns the state's budget.
+
+    A `--config` is the whole truth, so with one nothing is taken from the state.
+    """
     if "config" in options:
-        options.setdefault("skip", [])  # without it, `feed` would take the state's
-        budget = {}
-    else:
-        inherit_for_learning(options, resuming.inherited_input(checkpoint, name))
-        budget = resuming.inherited_budget(checkpoint, name)
+        for name in ("skip", "entities"):  # left out, `feed` would take the state's
+            options.setdefault(name, [])
+        return {}
+    inherited = resuming.inherited_input(checkpoint, _name_of(source))
+    if options.get("inbox") and checkpoint.input.source != source:
+        inherited.pop("label_timeout", None)  # people label more slowly than a history does
+    inherit_for_learning(options, inherited)
+    return resuming.inherited_budget(checkpoint, _name_of(source))
+
+
+def _check_fields(checkpoint: Checkpoint, source: str | list[str], options: Options) -> None:
+    """`feed` checks them too, but here a conflict is wrong usage, and nothing is opened yet."""
     try:
-        resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), name)
+        resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), _name_of(source))
     except StateError as conflict:
         raise click.UsageError(printable(str(conflict))) from None
-    return model, budget
+
+
+def _name_of(source: str | list[str]) -> str:
+    """As a state holds it."""
+    if isinstance(source, list):
+        return name_of_several(source)
+    return "stdin" if source == "-" else source
 
 
 def _check(source: str | list[str], options: Options) -> None:
@@ -136,6 +160,8 @@ def _check(source: str | list[str], options: Options) -> None:
         raise click.UsageError("--checkpoint-every needs --state or --group")
     if "keep_every" in options and "keep" not in options:
         raise click.UsageError("--keep-every needs --keep")
-    if not is_kafka(source) and not is_kafka(options.get("label_source")):
-        for name in filter(options.get, ("start", "accept_gaps")):
-            raise click.UsageError(f"{spelled(name)} applies only to Kafka")
+    reads_kafka = is_kafka(source) or is_kafka(options.get("label_source"))
+    if options.get("start") and not reads_kafka:
+        raise click.UsageError("--start applies only to Kafka")
+    if options.get("accept_gaps") and not reads_kafka and not options.get("inbox"):
+        raise click.UsageError("--accept-gaps applies only to Kafka and --inbox")

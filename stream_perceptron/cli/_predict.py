@@ -23,7 +23,7 @@ from ._options.input import (
 )
 from ._options.kafka import kafka_config, kafka_from, kafka_options
 from ._options.monitor import listen_options
-from ._options.outputs import log_format, output_options, saved_state, top_k
+from ._options.outputs import log_format, min_confidence, output_options, saved_state, top_k
 from ._options.sources import one_or_many, source_argument
 
 threshold = option(
@@ -75,6 +75,7 @@ def predict(sources: tuple[str, ...], **raw: Any) -> None:
 @threshold
 @transform_option
 @top_k
+@min_confidence
 @kafka_config
 @log_format
 @listen_options
@@ -92,5 +93,6 @@ def serve(**raw: Any) -> None:
                 own_settings=pick(options, "threshold"),
                 transform=transform,
                 top_k=options.get("top_k"),
+                min_confidence=options.get("min_confidence"),
             )
         _log.say(_terminal.describe(report))

@@ -20,6 +20,7 @@ from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron._text import printable
 from stream_perceptron.cli import _log
+from stream_perceptron.connectors._inbox.source import LOCATION as INBOX
 
 from .declaring import PREFIX, SectionOption, option, spelled
 
@@ -142,6 +143,10 @@ def _input_values(saved: input.InputSettings) -> dict[str, Any]:
     for name, value in shown.items():
         if input.OPTIONS[name].form is DURATION or name == "label_delay":
             shown[name] = _duration(value) if isinstance(value, float) else value
+    if saved.source == INBOX:
+        shown["inbox"] = True
+    if saved.entity_spans:
+        shown["entity_spans"] = [_duration(span) for span in saved.entity_spans]
     if saved.skip:
         shown["skip"] = ["..".join(map(_time, ends)) for ends in saved.skip]
     if saved.shuffle is not None:

@@ -83,6 +83,8 @@ def inherit_for_learning(options: Options, inherited: dict[str, Any]) -> None:
 def check_for_learning(source: str | list[str], options: Options) -> None:
     for name in pick(options, *OPTIONS):
         needed = OPTIONS[name].needs
+        if needed == "id" and name != "label_source" and "label_delay" in options:
+            continue  # a delayed label finds its event without an id
         if needed is not None and needed not in options and options[name] is not False:
             raise click.UsageError(f"{spelled(name)} needs {spelled(needed)}")
     if "label_field" in options and "label_value" in options:
@@ -97,7 +99,7 @@ def check_for_learning(source: str | list[str], options: Options) -> None:
 
 def inherit_for_predicting(source: str | list[str], options: Options, saved: InputSettings) -> None:
     """Records are read as in training, unless the source's name or an option says otherwise."""
-    for role in ROLES:
+    for role in (*ROLES, "compare"):
         if getattr(saved, role) is not None:
             options.setdefault(role, getattr(saved, role))
     kind = options.get("format") or (
@@ -109,6 +111,8 @@ def inherit_for_predicting(source: str | list[str], options: Options, saved: Inp
     if kind in ("jsonl", None) and saved.unwrap is not None:
         is_same = saved.source == source
         options.setdefault("unwrap", saved.unwrap if is_same else where_present(saved.unwrap))
+    if saved.source == source and saved.where is not None:
+        options.setdefault("where", saved.where)
     if is_kafka(source) and saved.schema_registry is not None:
         options.setdefault("schema_registry", saved.schema_registry)
     if kind == "csv":
@@ -121,9 +125,9 @@ def inherit_for_predicting(source: str | list[str], options: Options, saved: Inp
 
 
 def late_labels_from(options: Options) -> LateLabels | None:
-    if "id" not in options:
+    if not pick(options, "id", "label_delay"):
         return None
-    settings = {}
+    settings: Options = {"max_waiting": None}
     for name, value in pick(options, *ARGUMENTS).items():
         is_typed_label = OPTIONS[name].form is LABEL and isinstance(value, str)
         settings[ARGUMENTS[name]] = label_value(value) if is_typed_label else value

@@ -1,6 +1,6 @@
 """Options for what a run writes: its state, its predictions and its rejects."""
 
-from stream_perceptron._option import COUNT, DURATION, choice, whole
+from stream_perceptron._option import COUNT, DURATION, Form, choice, read_number, whole
 from stream_perceptron.cli import _log
 
 from .declaring import flag, option, section
@@ -18,6 +18,11 @@ state_options = section(
 top_k = option(
     "--top-k", "Show only the K likeliest classes in a prediction.", whole(1, metavar="K")
 )
+min_confidence = option(
+    "--min-confidence",
+    "Below this probability, predict null with abstained: true.",
+    Form("P", read_number),
+)
 log_format = option(
     "--log-format",
     "With json, each line of stderr is a JSON object. Default: text.",
@@ -29,6 +34,7 @@ output_options = section(
     "Outputs",
     option("--predictions", "Where to write predictions.", metavar="SINK"),
     top_k,
+    min_confidence,
     option("--dead-letters", "Where to write rejected records.", metavar="SINK"),
     flag("--strict", "Stop at a bad record instead of skipping it."),
     option("--summary", "Where to write the summary as JSON.", metavar="FILE|-"),
