@@ -29,11 +29,14 @@ from .spilling import Filters
 EPOCH_BITS = 18
 READ_AT_ONCE = 512  # places
 CHANGE_BYTES = 200  # what a change takes in memory, besides its entry
+ANY_TEXT = "surrogatepass"  # an id may hold half an emoji
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS {0}_entries (place INTEGER PRIMARY KEY, hash, key, entry);
 CREATE INDEX IF NOT EXISTS {0}_index ON {0}_entries (place >> {1}, hash);
-CREATE TABLE IF NOT EXISTS {0}_changes (place, written, entry, PRIMARY KEY (place, written));
+CREATE TABLE IF NOT EXISTS {0}_changes (
+    place INTEGER, written INTEGER, entry, PRIMARY KEY (place, written)
+);
 CREATE TABLE IF NOT EXISTS {0}_filters (epoch INTEGER PRIMARY KEY, bits);
 CREATE TABLE IF NOT EXISTS {0}_spans (id INTEGER PRIMARY KEY, start, stop);
 """
@@ -59,7 +62,7 @@ class DiskTable:
         self._by_key = SELECT.format(name, f"place >> {EPOCH_BITS} = ? AND hash = ? AND key = ?")
         self._span_id = secrets.randbits(62)  # of what this process writes
         self._next_place: int | None = None  # None until the table has been opened
-        self._filters = Filters(1 << EPOCH_BITS)
+        self.filters = Filters(1 << EPOCH_BITS)
         self.count = 0
         self._spans: list[Span] = []
         self._head = 0  # the places before this one are gone
@@ -79,9 +82,9 @@ class DiskTable:
             return self._front[key]
         if self._last_found is not None and self._last_found.key == key:
             return self._last_found
-        encoded = _encode(key)
+        encoded = key.encode(errors=ANY_TEXT)
         checksum = crc32c(encoded)
-        for epoch in self._filters.epochs_with(checksum):
+        for epoch in self.filters.epochs_with(checksum):
             for found in self._select(self._by_key, epoch, checksum, encoded):
                 self._last_found = found
                 return found
@@ -130,7 +133,7 @@ class DiskTable:
             for place, (key, stored) in latest.items():
                 packed = self._changes.get(place, stored)
                 if packed is not None and self._holds(place):
-                    found.append(Found(_decode(key), unpack_waiting(packed), place))
+                    found.append(Found(key.decode(errors=ANY_TEXT), unpack_waiting(packed), place))
         return found
 
     def _holds(self, place: int) -> bool:
@@ -181,13 +184,13 @@ class DiskTable:
     def write(self, entries: Entries) -> None:
         """Appends the entries and writes the changes, or raises and leaves all as it was."""
         database, name, start = self._database(), self.name, self._open()
-        keys = [_encode(key) for key, _ in entries]
+        keys = [key.encode(errors=ANY_TEXT) for key, _ in entries]
         checksums = [crc32c(key) for key in keys]
         places = range(start, start + len(entries))
         stop = places.stop + 1  # the changes take the last place
         packed = [pack_waiting(entry) for _, entry in entries]
         changes = [(place, stop - 1, entry) for place, entry in self._live_changes().items()]
-        filters = self._filters.add(checksums, [place >> EPOCH_BITS for place in places])
+        filters = self.filters.add(checksums, [place >> EPOCH_BITS for place in places])
         with database:
             rows = zip(places, checksums, keys, packed, strict=True)
             database.executemany(f"INSERT INTO {name}_entries VALUES (?, ?, ?, ?)", rows)
@@ -204,7 +207,7 @@ class DiskTable:
         self._spans.append(Span(self._span_id, start, stop))
         self._next_place, self._changes, self.unwritten_bytes = stop, {}, 0
         self.count += len(entries)
-        self._filters.drop_before(self._spans[0].start >> EPOCH_BITS)
+        self.filters.drop_before(self._spans[0].start >> EPOCH_BITS)
 
     def trim(self, marks: Iterable[TableMark], most: int) -> None:
         """Deletes up to `most` places that none of the marks has. SQLite reuses their pages."""
@@ -237,8 +240,7 @@ class DiskTable:
             first = self._spans[0].start if self._spans else unused
             filters = f"SELECT epoch, bits FROM {name}_filters WHERE epoch >= ?"
             with refusing_damage(self._where):
-                saved = database.execute(filters, (first >> EPOCH_BITS,))
-                self._filters = Filters(1 << EPOCH_BITS, saved)
+                self.filters.restore(database.execute(filters, (first >> EPOCH_BITS,)))
             self._next_place = unused
         return self._next_place
 
@@ -273,11 +275,3 @@ class DiskTable:
 
     def _live_changes(self) -> dict[int, bytes | None]:
         return {place: entry for place, entry in self._changes.items() if place >= self._head}
-
-
-def _encode(key: str) -> bytes:
-    return key.encode(errors="surrogatepass")
-
-
-def _decode(key: bytes) -> str:
-    return key.decode(errors="surrogatepass")

@@ -7,6 +7,8 @@ from stream_perceptron.connectors._labels.tables cimport Table
 
 from itertools import chain, islice
 
+from crc32c import crc32c
+
 cdef enum:
     BYTES_FOR_AN_ID = 2  # which gives about one false hit in a thousand
     BLOCK_BYTES = 64  # a cache line, which holds all the bits of one id
@@ -25,8 +27,10 @@ cdef class Filters:
     cdef dict by_epoch
     cdef Py_ssize_t size  # of one filter, in bytes
 
-    def __init__(self, Py_ssize_t ids_in_an_epoch, saved=()):
-        self.size = BYTES_FOR_AN_ID * ids_in_an_epoch
+    def __init__(self, Py_ssize_t ids_in_an_epoch):
+        self.size, self.by_epoch = BYTES_FOR_AN_ID * ids_in_an_epoch, {}
+
+    def restore(self, saved):
         self.by_epoch = {epoch: bytearray(bits) for epoch, bits in saved}
         if any([len(bits) != self.size for bits in self.by_epoch.values()]):
             raise ValueError("a filter has the wrong size")
@@ -55,7 +59,7 @@ cdef class Filters:
         self.by_epoch.update(changed)
         return changed
 
-    def epochs_with(self, uint32_t checksum):
+    cpdef list epochs_with(self, uint32_t checksum):
         """The epochs that may hold an id with this checksum."""
         cdef unsigned char* bits
         cdef Probes probes = self.probes_of(checksum)
@@ -81,12 +85,13 @@ cdef class SpillingTable(Table):
     """
 
     cdef object disk, spill
+    cdef Filters filters  # the disk's, so that a new id is known as such with no Python
     cdef Py_ssize_t most_entries, most_bytes
     cdef tuple oldest_on_disk  # cached, or None
     cdef Py_ssize_t on_disk  # the disk's count, which spares the usual call any Python
 
     def __init__(self, disk, spill, most_entries, most_bytes):
-        self.disk, self.spill = disk, spill
+        self.disk, self.filters, self.spill = disk, disk.filters, spill
         self.most_entries, self.most_bytes = most_entries, most_bytes
 
     def __len__(self):
@@ -94,7 +99,11 @@ cdef class SpillingTable(Table):
 
     cpdef get(self, str key):
         entry = self.entries.get(key)
-        return self.disk.get(key) if entry is None and self.on_disk else entry
+        if entry is not None or not self.on_disk:
+            return entry
+        if not self.filters.epochs_with(crc32c(key.encode("utf-8", "surrogatepass"))):
+            return None
+        return self.disk.get(key)
 
     cpdef append(self, str key, entry):
         Table.append(self, key, entry)
@@ -140,9 +149,9 @@ cdef class SpillingTable(Table):
         cdef double entries = len(self.entries), size = max(self.nbytes, self.disk.unwritten_bytes)
         return max(entries / self.most_entries, size / self.most_bytes)
 
-    def write_older_half(self):
-        """Raises, and changes nothing, if the disk does not take the entries."""
-        older = list(islice(self.entries.items(), len(self.entries) // 2))
+    def write_oldest(self, Py_ssize_t most):
+        """Moves up to half of the entries. Raises, and changes nothing, if the disk fails."""
+        older = list(islice(self.entries.items(), min(most, len(self.entries) // 2)))
         self.disk.write(older)
         for key, _ in older:
             Table.pop(self, key)

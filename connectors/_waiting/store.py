@@ -11,8 +11,7 @@ from stream_perceptron._errors import StateError
 from stream_perceptron._monitor.status import Gauge
 from stream_perceptron._state.companions import WAITING, beside, database_files
 from stream_perceptron._state.marks import StoreMark
-from stream_perceptron._state.waiting import Entries
-from stream_perceptron.connectors._labels.tables import NAMES
+from stream_perceptron._state.waiting import TABLES, Entries
 from stream_perceptron.connectors._stores.database import bytes_on_disk, connect, naming_failures
 
 from .disk import DiskTable
@@ -20,10 +19,11 @@ from .spilling import SpillingTable
 
 log = logging.getLogger("stream_perceptron")
 
-# What one table keeps in memory. With a state, every checkpoint has to copy that much.
-MOST_ENTRIES, MOST_BYTES = 16_000, 8 * 2**20
-MORE_WITHOUT_A_STATE = 12  # times as much
-MORE_ON_A_FULL_DISK = 4
+# The entries and bytes that one table keeps in memory. Every checkpoint has to copy that much.
+LIMITS, LIMITS_WITHOUT_A_STATE = (100_000, 8 * 2**20), (200_000, 96 * 2**20)
+MORE_ON_A_FULL_DISK = 4  # times as much
+WRITTEN_AT_ONCE = 8000  # entries; requests wait meanwhile
+TRIMMED_AT_ONCE = 2 * WRITTEN_AT_ONCE  # more, so that trimming catches up
 RETRY_AFTER = 2.0  # seconds
 
 KeptMarks = Callable[[], list[StoreMark] | None]
@@ -37,15 +37,13 @@ class WaitingStore:
         self._name = str(self._path or "the temporary file of waiting events")
         self.kept_marks: KeptMarks = self._own_marks if state is None else lambda: None
         self._connection: sqlite3.Connection | None = None
-        self._disks = {name: DiskTable(name, self._database, self._name) for name in NAMES}
-        scale = MORE_WITHOUT_A_STATE if state is None else 1
-        self._most_entries = scale * MOST_ENTRIES
+        self._disks = {name: DiskTable(name, self._database, self._name) for name in TABLES}
+        limits = LIMITS_WITHOUT_A_STATE if state is None else LIMITS
         self._tables = {
-            name: SpillingTable(disk, self._spill, self._most_entries, scale * MOST_BYTES)
-            for name, disk in self._disks.items()
+            name: SpillingTable(disk, self._spill, *limits) for name, disk in self._disks.items()
         }
         self._retry_at = 0.0
-        self.failure: StateError | None = None  # of the last write
+        self._failure: StateError | None = None  # of the last write
 
     def table(self, name: str) -> SpillingTable:
         return self._tables[name]
@@ -66,30 +64,28 @@ class WaitingStore:
             with naming_failures(f"cannot write {self._name}"):
                 if self._connection is not None:
                     self._trim()
-                table.write_older_half()
+                table.write_oldest(WRITTEN_AT_ONCE)
         except StateError as error:
-            if self.failure is None:
+            if self._failure is None:
                 log.error("%s; the events wait in memory meanwhile", error)
-            self.failure, self._retry_at = error, time.monotonic() + RETRY_AFTER
+            self._failure, self._retry_at = error, time.monotonic() + RETRY_AFTER
         else:
-            self.failure = None
+            self._failure = None
 
     def check_room(self) -> None:
         """Ends the run between two batches, before a full disk fills the memory too."""
-        if self.failure is None:
+        if self._failure is None:
             return
         if any(table.fullness() > MORE_ON_A_FULL_DISK for table in self._tables.values()):
-            raise self.failure
+            raise self._failure
 
     def _trim(self) -> None:
-        """Deletes more than a spill writes, and yet not so much that the loop pauses for long."""
         if (marks := self.kept_marks()) is None:
             return
         for name, disk in self._disks.items():
             if disk.exists():
-                disk.trim(
-                    [mark.tables[name] for mark in marks if name in mark.tables], self._most_entries
-                )
+                needed = [mark.tables[name] for mark in marks if name in mark.tables]
+                disk.trim(needed, TRIMMED_AT_ONCE)
 
     def _own_marks(self) -> list[StoreMark]:
         return [StoreMark({name: disk.mark() for name, disk in self._disks.items()})]

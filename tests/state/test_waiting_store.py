@@ -36,7 +36,7 @@ def state(tmp_path):
 
 @pytest.fixture
 def spilling(monkeypatch):
-    monkeypatch.setattr(store, "MOST_ENTRIES", 120)
+    monkeypatch.setattr(store, "LIMITS", (120, 2**20))
     monkeypatch.setattr(disk, "EPOCH_BITS", 8)
     monkeypatch.setattr(disk, "READ_AT_ONCE", 7)
     monkeypatch.setattr(chunks, "CHUNK", 5000)
@@ -72,7 +72,7 @@ def rows_in(path):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_table_is_an_ordered_dict_at_any_checkpoint(seed, spilling, state, monkeypatch):
-    monkeypatch.setattr(store, "MOST_ENTRIES", 40)
+    monkeypatch.setattr(store, "LIMITS", (40, 2**20))
     rng, kept = random.Random(seed), [(({}, None), {})]
     for _ in range(25):
         saved, expected = rng.choice(kept)
@@ -109,6 +109,15 @@ def test_a_run_that_spills_and_stops_anywhere_ends_as_one_in_memory(in_memory, s
         assert rows_in(store_of(state))
 
 
+def test_no_lookup_reads_a_whole_table(spilling, state):
+    fed(state, 1000)
+    table = disk.DiskTable("assumed", None, "")
+    with closing(sqlite3.connect(store_of(state))) as database:
+        for query in (table._by_key, table._by_places):
+            plan = database.execute(f"EXPLAIN QUERY PLAN {query}", [0] * query.count("?"))
+            assert "SCAN" not in str(plan.fetchall())
+
+
 def test_short_runs_delete_what_has_timed_out(spilling, state):
     for count in range(400, len(RECORDS), 400):
         report, _ = fed(state, count, "as they come")
@@ -122,7 +131,7 @@ def test_a_run_without_a_state_spills_to_a_temporary_file(state, monkeypatch):
         return feed(model := Perceptron(), source, late_labels=JOINS["assumed"]), learned(model)
 
     expected, writes = without_state(), []
-    monkeypatch.setattr(store, "MOST_ENTRIES", 4)
+    monkeypatch.setattr(store, "LIMITS_WITHOUT_A_STATE", (120, 2**20))
     write_entries = disk.DiskTable.write
     monkeypatch.setattr(disk.DiskTable, "write", lambda *a: writes.append(write_entries(*a)))
     assert without_state() == expected
