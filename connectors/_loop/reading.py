@@ -54,6 +54,7 @@ def plan_for(
         numeric=field_names(model.numeric),
         patterns=patterns,
         classes=model.classes or (),
+        is_legacy=model._vectorizer.is_legacy,
     )
 
 

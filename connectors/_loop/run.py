@@ -16,6 +16,7 @@ from stream_perceptron._entities import Entities
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import TimeRange
 from stream_perceptron._events.transform import Transform
+from stream_perceptron._model import LinearModel
 from stream_perceptron._monitor.status import Gauge, Status, status_of
 from stream_perceptron._predictor import Predictor
 from stream_perceptron._state.checkpoint import (
@@ -125,7 +126,17 @@ class Run:
             fields, spans = entities.fields, entities.spans
         self._trainer.entities = entities
         self._inputs = msgspec.structs.replace(self._inputs, entities=fields, entity_spans=spans)
-        self._extractor = self._inputs.extractor(self._transform, getattr(model, "datetime", None))
+        self._set_extractor()
+
+    def _set_extractor(self) -> None:
+        """A request is read as the model's own events were."""
+        model = self._trainer.model
+        is_ours = isinstance(model, LinearModel)
+        self._extractor = self._inputs.extractor(
+            self._transform,
+            datetimes=model.datetime if is_ours else None,
+            is_legacy=is_ours and model._vectorizer.is_legacy,
+        )
 
     @property
     def is_whole(self) -> bool:
@@ -318,6 +329,7 @@ class Run:
             model = blank  # a followed state was replaced by that of another model
         overwrite_model(model, checkpoint.model)
         self._trainer.switch_to(model, old_labels)
+        self._set_extractor()
 
     def _restore_entities(self, checkpoint: Checkpoint) -> None:
         if not checkpoint.input.entities and self._trainer.learns:
