@@ -1,11 +1,14 @@
 """Settings that change on a state that exists."""
 
 import json
+import tarfile
+from pathlib import Path
 
 import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron, load, save
 from stream_perceptron.connectors import feed
+from tests.released import cases
 from tests.service.events import append, events, only, plain, write
 from tests.support.cli import Service, jsonl, learn, run
 from tests.support.programs import wait_until
@@ -98,6 +101,26 @@ def test_serve_keeps_its_threshold_and_follows_a_state_with_other_settings(state
         state.write_bytes(b"junk")
         server.wait_for("follow_failures_total", 1)
         assert (server.metric("following"), answer()) == (0, "c")
+
+
+def test_a_role_may_be_added_only_for_a_field_that_the_model_has_never_seen(state):
+    learn("--label", "y", "--rule", "auto", "--state", state, stdin=jsonl(plain(100)))
+    noted = jsonl(event | {"note": f"plain {event['y']}"} for event in plain(100, seed=1))
+    assert learn("--state", state, "--text", "note", stdin=noted)["events"] == 200
+    assert load(state).predict_one({"note": "Spam, surely"}) == "spam"
+    refused = run("learn", "--state", state, "--text", "note,city")
+    assert (refused.returncode, "has learned from 'city'" in refused.stderr) == (1, True)
+
+
+def test_a_run_says_once_that_a_new_state_would_get_a_better_model(state, tmp_path):
+    with tarfile.open(Path(cases.__file__).with_name("format-2.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    old, new = (
+        run("learn", "--label", "y", "--rule", "auto", "--state", path)
+        for path in (tmp_path / "auto.state", state)
+    )
+    assert (old.returncode, old.stderr.count("try-a-setting-in-shadow")) == (0, 1)
+    assert "shadow" not in new.stderr + run("learn", "--state", state).stderr
 
 
 def test_a_new_range_and_threshold_are_saved_before_the_first_event(state):
