@@ -67,6 +67,12 @@ def test_taking_out_a_setting_that_cannot_change_is_refused_by_name(configured, 
     assert flag in configured(base, status=2).stderr
 
 
+def test_entities_that_are_taken_out_of_the_file_are_not_taken_from_the_state(configured):
+    base = BASE + 'time = "at"\n'
+    configured(base + 'entity = ["city"]')
+    assert "was made with --entity" in configured(base, status=1).stderr
+
+
 def test_flags_and_variables_override_the_file(configured, monkeypatch):
     monkeypatch.setenv("STREAM_PERCEPTRON_FORGET_AFTER", "77")
     configured(BASE + 'threshold = 0.2\nforget-after = 5\nignore = "n"', "--threshold 0.3")
@@ -107,6 +113,10 @@ def test_a_wrong_line_is_refused_by_name(configured, line, said):
         "--rule reflection --seed 4 --shuffle --passes 3 --tolerance 1 --ignore at",
         "--rule auto --id n --time at --label-timeout 90d --default-label a --text city "
         "--skip 2026-03-01T10:00..2026-03-01T10:09 --max-mistakes 90 --per 100 --on-budget freeze",
+        "--rule auto --time at --entity city --entity-spans 90s,1d --where city=c0,c1 "
+        "--datetime at",
+        "--rule auto --id n --time at --label-delay 5m --label-timeout 1h --default-label a "
+        "--assume-after 1m --relabel --blocks b --let-through 0.5 --ask 0.1 --compare amount",
     ],
 )
 def test_the_settings_that_inspect_prints_make_the_same_run(configured, cli, flags):
