@@ -4,12 +4,15 @@ import json
 import random
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from stream_perceptron import ConnectorError, Perceptron
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._sources import chunks
 from tests.formats.reading import read
+from tests.service.events import write
 
 FRAME = pd.DataFrame({"a": [1.5, 2.5, 3.5], "y": ["ok", "no", "ok"]})
 ROWS = FRAME.to_dict("records")
@@ -114,3 +117,23 @@ def test_an_arff_date_that_cannot_be_read_is_named():
     assert "not a date as 'dd/MM/yyyy'" in read(text.format("dd/MM/yyyy"), ".arff")[0]
     with pytest.raises(ConnectorError, match="'ww' in a date pattern"):
         read(text.format("yyyy-ww"), ".arff")
+
+
+def test_nominal_digits_are_categories_and_raise_no_doubt(tmp_path, caplog):
+    header = "@attribute g {1,2}\n@attribute y {a,b}\n@data\n"
+    (path := tmp_path / "a.arff").write_text(header + "1,a\n2,b\n" * 600)
+    feed(model := Perceptron(), open_source(path, label="y"))
+    assert (set(model.weights), caplog.text) == ({"g=1", "g=2"}, "")
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".jsonl"])
+def test_spark_vectors_teach_what_their_lists_would(suffix, tmp_path):
+    sparse = {"type": 0, "size": 3, "indices": [0, 2], "values": [1.5, -2.0]}
+    dense = {"type": 1, "size": None, "indices": None, "values": [0.5, 1.0, 3.0]}
+    rows = [{"features": sparse, "label": 1}, {"features": dense, "label": 0}] * 3
+    path = tmp_path / f"part{suffix}"
+    pq.write_table(pa.Table.from_pylist(rows), path) if suffix == ".parquet" else write(path, rows)
+    feed(model := Perceptron(), open_source(path, label="label"))
+    lists = [({"features": [1.5, None, -2.0]}, 1), ({"features": dense["values"]}, 0)] * 3
+    feed(expected := Perceptron(), lists)
+    assert model.weights == expected.weights
