@@ -98,7 +98,7 @@ class Arff(LineFormat):
             number = _numeric_label if name == fields.label else number_value
             return Attribute(name, number, "a number", number("0"))
         if name == fields.label:
-            labels = Labels(self.name, self.expected.classes)
+            labels = Labels(self.name, self.expected.classes, self.expected.is_legacy)
             labels.are_words = True
             return Attribute(name, labels.__getitem__, kind, None)
         pattern = _tokens(declared[len(kind) :])

@@ -99,7 +99,7 @@ def _csv(name: str, reading: Reading, expected: Expected) -> Delimited:
 
 
 def _libsvm(name: str, reading: Reading, expected: Expected) -> Format:
-    return Libsvm(name, expected.fields.label)
+    return Libsvm(name, expected)
 
 
 def _arff(name: str, reading: Reading, expected: Expected) -> Format:

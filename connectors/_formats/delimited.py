@@ -36,7 +36,7 @@ class Delimited(LineFormat):
         super().__init__(name)
         self.expected, self.given_names = expected, names
         self.delimiter, self.decimal_comma = delimiter, decimal_comma
-        self.labels = Labels(name, expected.classes)
+        self.labels = Labels(name, expected.classes, expected.is_legacy)
         self.pending: deque[Row] = deque()
         self.survey: Survey | None = None  # from when the header is found
         self.columns: Columns | None = None
@@ -65,7 +65,6 @@ class Delimited(LineFormat):
             if row.strip(self.filler) or type(row) is Oversized
         ]
         rows = self.survey.pass_on(rows, last)
-        self.labels.are_words = self.survey.labels_are_words
         if rows and self.columns is None:
             self.columns = self._columns(bool(self.survey.has_row_names))
             if self.survey.has_extra_cells and not self.survey.has_row_names:
@@ -125,7 +124,7 @@ class Delimited(LineFormat):
         self.header = b"".join(taken[header.start :])
         label = self.expected.fields.label
         label_at = self.names.index(label) if label in self.names else None
-        self.survey = Survey(self.quoting, self.header, len(self.names), label_at)
+        self.survey = Survey(self.quoting, self.header, len(self.names), label_at, self.labels)
         return True
 
     def _search(self, last: bool) -> Header | None:

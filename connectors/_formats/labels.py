@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from stream_perceptron._core.features.values import MISSING_MARKS
 from stream_perceptron._text import option
 
 from .text import label_value
 
 log = logging.getLogger("stream_perceptron")
 
-# How R, SQL, Python and spreadsheets write a gap. Among words, each may also be a class.
-GAPS = frozenset(["na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
+# The marks of a missing label for a model from state format 1 or 2.
+LEGACY_GAPS = frozenset(["na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
 MOST_REMEMBERED = 4096
 
 
@@ -28,7 +29,9 @@ def label_values(texts: Sequence[str]) -> list[Any]:
 class Labels(dict[str, Any]):
     """The label that each text stands for, worked out when it is first looked up."""
 
-    def __init__(self, name: str, classes: Collection[Any] = ()) -> None:
+    def __init__(self, name: str, classes: Collection[Any] = (), is_legacy: bool = False) -> None:
+        # Among words, each of these may also be a class. The three left out are always missing.
+        self.gaps = LEGACY_GAPS if is_legacy else MISSING_MARKS - {"", "?", "nan"}
         self.are_words = False  # and not numbers or booleans; set before a gap is looked up
         self._name, self._warned = name, set[str]()
         self._spellings: dict[float, str] = {}
@@ -42,7 +45,7 @@ class Labels(dict[str, Any]):
         return value
 
     def _value(self, text: str) -> Any:
-        if text.lower() in GAPS:
+        if text.lower() in self.gaps:
             return self._gap(text)
         value = label_value(text)
         if type(value) is float and "." in text and len(self._spellings) < MOST_REMEMBERED:
@@ -59,11 +62,12 @@ class Labels(dict[str, Any]):
         if not self.are_words:
             self._warn("gap", f"the label {text!r} is taken as missing, since no label is a word")
             return None
-        self._warn(
-            "gap",
-            f"the label {text!r} is taken as a class, like the other words: "
-            "where a label is missing, leave it empty",
-        )
+        if text != "-":  # the usual partner of +
+            self._warn(
+                "gap",
+                f"the label {text!r} is taken as a class, like the other words: "
+                "where a label is missing, leave it empty",
+            )
         return text
 
     def _warn(self, topic: str, message: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Extractor
 
-from .format import Framed, LineFormat
+from .format import Expected, Framed, LineFormat
 from .labels import Labels
 from .others import unread_format
 from .text import LibsvmScanner, Lines, parse_libsvm
@@ -15,9 +15,10 @@ LABEL = "label"
 
 
 class Libsvm(LineFormat):
-    def __init__(self, name: str, label: str | None) -> None:
+    def __init__(self, name: str, expected: Expected) -> None:
         super().__init__(name)
-        self._label_name, self._labels = label or LABEL, Labels(name)
+        self._label_name = expected.fields.label or LABEL
+        self._labels = Labels(name, is_legacy=expected.is_legacy)
 
     def frame_lines(self, lines: Sequence[bytes], first: int, last: bool) -> Framed:
         if type(lines) is not Lines or lines.may_contain(b"#"):

@@ -3,7 +3,7 @@
 Every run frames a file from its start, so a restart comes to the same conclusions.
 """
 
-from .labels import GAPS
+from .labels import Labels
 from .quoting import Quoting
 from .text import label_value
 
@@ -16,10 +16,13 @@ ROWS_FOR_LABELS = 1000
 class Survey:
     """Holds rows back only while their meaning hangs on those that follow."""
 
-    def __init__(self, quoting: Quoting, header: bytes, width: int, label_at: int | None) -> None:
+    def __init__(
+        self, quoting: Quoting, header: bytes, width: int, label_at: int | None, labels: Labels
+    ) -> None:
+        self._labels = labels
         self._quoting, self._header, self._width, self._label_at = quoting, header, width, label_at
         self.has_row_names: bool | None = None if header else False
-        self.labels_are_words = self.has_extra_cells = False
+        self.has_extra_cells = False
         self.is_done = False
         self._held: list[Row] = []
         self._passed = 0
@@ -66,10 +69,10 @@ class Survey:
         for _, row in self._held[: ROWS_FOR_LABELS - self._passed]:
             cells = self._texts(row)
             text = cells[label_at] if label_at < len(cells) and row != self._header else ""
-            if text.lower() in GAPS:
+            if text.lower() in self._labels.gaps:
                 has_gap = True
             elif text not in ("", "?") and (label := label_value(text)) is not None:
-                self.labels_are_words, self.is_done = isinstance(label, str), True
+                self._labels.are_words, self.is_done = isinstance(label, str), True
                 return False
         self.is_done = self._passed + len(self._held) >= ROWS_FOR_LABELS
         return has_gap and not (last or self.is_done)

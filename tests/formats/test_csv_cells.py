@@ -229,3 +229,15 @@ def test_quoted_cells_are_split_as_the_csv_module_splits_them():
 def test_a_topics_record_is_a_row_under_the_given_columns(end):
     format = topic_format(Reading.checked(columns="u,v,y"), "topic", Expected(Fields("y")))
     assert [format.decode(row + end) for row in (b"1.5,2,hi", b'-2,3,"lo"')] == EVENTS
+
+
+@pytest.mark.parametrize("mark", ["-", "#DIV/0!", "(null)", "undefined"])
+def test_any_missing_mark_among_numeric_labels_is_no_class(mark):
+    text = f"a,y\n1,{mark}\n2,0\n3,{mark}\n"
+    assert [row["y"] for row in read(text)] == [None, 0, None]
+    assert [row["y"] for row in read(text, is_legacy=True)] == [mark, 0, mark]
+
+
+def test_minus_is_a_class_beside_plus(caplog):
+    assert [row["y"] for row in read("a,y\n1,-\n2,+\n")] == ["-", "+"]
+    assert not caplog.text
