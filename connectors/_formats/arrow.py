@@ -15,10 +15,12 @@ from stream_perceptron._core.columns import Column
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # JSON has no infinity: as Python writes it, it costs its row and is named as the cause.
 INFINITY, MINUS_INFINITY = msgspec.Raw(b"Infinity"), msgspec.Raw(b"-Infinity")
+SMALL_DICTIONARY = 2**12  # entries; a larger one is not worth reading whole for a few rows
 FLAT_KINDS = (
     *(types.is_null, types.is_boolean, types.is_integer, types.is_floating),
     *(types.is_string, types.is_large_string, types.is_binary, types.is_large_binary),
-    *(types.is_timestamp, types.is_date, types.is_time),
+    *(types.is_timestamp, types.is_date, types.is_time, types.is_duration),
+    *(types.is_string_view, types.is_binary_view),
 )
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode_lines
@@ -28,7 +30,7 @@ def json_lines(array: Any) -> bytes:
     """A line for each value. Saved positions are checksums of these bytes, so they must stay."""
     values = json_values(array)
     if types.is_float64(array.type) and not array.null_count:
-        numbers = array.to_numpy()
+        numbers = _numbers(array)
         if (np.rint(numbers.clip(-1e9, 1e9) * 1e6) / 1e6 == numbers).all():
             # A column with at most six decimals has no exponents, and no minus before a zero.
             for index in np.flatnonzero(np.abs(numbers) < 1e-4):
@@ -49,10 +51,12 @@ def is_flat(kind: Any) -> bool:
 def as_column(array: Any) -> tuple[Column, bool]:
     """The values that `json_values` gives, and whether they are all plain, and so surely valid."""
     kind = array.type
-    if types.is_null(kind):
-        return Column(np.zeros(len(array)), np.zeros(len(array))), True
+    if types.is_null(kind) or not len(array):
+        return Column.of_nulls(len(array)), True
     is_present = _bits(array, 0) if array.null_count else None
     if types.is_dictionary(kind):
+        if len(array.dictionary) > max(len(array), SMALL_DICTIONARY):
+            return as_column(array.dictionary_decode())
         entries, is_plain = as_column(array.dictionary)
         return entries.take(_numbers(array.indices), is_present), is_plain
     if types.is_boolean(kind):
@@ -61,10 +65,14 @@ def as_column(array: Any) -> tuple[Column, bool]:
         numbers = _numbers(array)
         return Column(numbers, is_present), not np.isinf(numbers).any()
     if types.is_integer(kind):
-        column = Column(_numbers(array), is_present)
-        return column, not (types.is_uint64(kind) and (column.values < 0).any())
+        numbers = _numbers(array)
+        return Column(numbers, is_present), not (types.is_uint64(kind) and (numbers >> 63).any())
     if types.is_decimal128(kind):
         return _decimal_column(array, is_present)
+    if types.is_duration(kind):
+        return Column(np.array(json_values(array), float)), True
+    if types.is_string_view(kind):
+        return as_column(array.cast(pa.large_string()))
     if types.is_string(kind) or types.is_large_string(kind):
         return _text_column(array, is_present)
     if types.is_timestamp(kind) or types.is_date(kind):
@@ -81,11 +89,11 @@ def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
 
 
 def _numbers(array: Any) -> NDArray[Any]:
-    """A view of the buffer, in which a null has any value."""
+    """A view of the buffer, in which a null has any value. `to_numpy` would import pandas."""
     kind = array.type
-    letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
+    letter = "f" if types.is_floating(kind) else "u" if types.is_unsigned_integer(kind) else "i"
     stored = np.frombuffer(
-        array.buffers()[1], f"{letter}{kind.byte_width}", array.offset + len(array)
+        array.buffers()[1] or b"", f"{letter}{kind.byte_width}", array.offset + len(array)
     )
     return stored[array.offset :]
 
@@ -99,12 +107,18 @@ def _decimal_column(array: Any, is_present: Any) -> tuple[Column, bool]:
     return Column(numbers, is_present), bool(is_exact.all())
 
 
+def text_offsets(array: Any) -> NDArray[Any]:
+    """Where each text starts in the array's last buffer, and where the last one ends."""
+    is_large = types.is_large_string(array.type) or types.is_large_binary(array.type)
+    count, dtype = array.offset + len(array) + 1, np.int64 if is_large else np.int32
+    return np.frombuffer(array.buffers()[1], dtype, count)[array.offset :]
+
+
 def _text_column(array: Any, is_present: Any) -> tuple[Column, bool]:
-    _, offset_buffer, text = array.buffers()
-    dtype = np.int32 if types.is_string(array.type) else np.int64
-    offsets = np.frombuffer(offset_buffer, dtype, array.offset + len(array) + 1)[array.offset :]
-    spans = np.stack([offsets[:-1], np.diff(offsets)], axis=1)
-    column = Column(spans, is_present, np.frombuffer(text or b"", np.uint8))
+    offsets = text_offsets(array)
+    text = bytes(memoryview(array.buffers()[2] or b"")[offsets[0] : offsets[-1]])
+    spans = np.stack([offsets[:-1] - offsets[0], np.diff(offsets)], axis=1)
+    column = Column(spans, is_present, text)
     try:
         array.validate(full=True)
     except pa.ArrowInvalid:  # it is not UTF-8
@@ -121,7 +135,7 @@ def json_values(array: Any) -> list[Any]:
     if types.is_floating(kind):
         return _floats(array)
     if types.is_integer(kind) and not array.null_count:
-        return list(array.to_numpy().tolist())
+        return list(_numbers(array).tolist())
     if types.is_timestamp(kind) or types.is_date(kind):
         return _with_nulls(array, _moments(array).astype(str).tolist())
     if types.is_duration(kind):
@@ -152,17 +166,18 @@ def _extension(array: Any) -> list[Any]:
 
 
 def _floats(array: Any) -> list[Any]:
-    numbers = array.to_numpy(zero_copy_only=False)  # a null becomes NaN, which is written as null
+    numbers = _numbers(array)
     values: list[Any] = numbers.tolist()
     for index in np.flatnonzero(np.isinf(numbers)):
         values[index] = INFINITY if values[index] > 0 else MINUS_INFINITY
-    return values
+    return _with_nulls(array, values)
 
 
 def _moments(array: Any) -> NDArray[np.bytes_]:
     """In ISO 8601, as `_trimmed` has it. numpy knows every year, and needs no table of zones."""
-    texts = array.to_numpy(zero_copy_only=False).astype(np.bytes_)
-    if getattr(array.type, "unit", "s") != "s":
+    unit = "D" if types.is_date32(array.type) else getattr(array.type, "unit", "ms")
+    texts = _numbers(array).astype(f"datetime64[{unit}]").astype(np.bytes_)
+    if unit not in ("D", "s"):
         texts = np.char.rstrip(np.char.rstrip(texts, b"0"), b".")
     return np.char.add(texts, b"Z" if getattr(array.type, "tz", None) else b"")
 
@@ -196,7 +211,7 @@ def _key(value: Any) -> str:
 def _with_nulls(array: Any, values: list[Any]) -> list[Any]:
     if not array.null_count:
         return values
-    present = array.is_valid().to_pylist()
+    present = _bits(array, 0).tolist()
     return [value if is_valid else None for value, is_valid in zip(values, present, strict=True)]
 
 

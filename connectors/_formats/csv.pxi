@@ -1,6 +1,7 @@
 # Scans the rows of CSV. `Columns`, in cells.pxi, is the judge of any row that is not plain.
 
 cimport cython
+from libc.math cimport NAN
 from libc.string cimport memchr, memcmp, memcpy
 
 from stream_perceptron._events.event cimport (
@@ -186,7 +187,7 @@ cdef Verdict type_cell(Cursor first, Cursor last, bint decimal_comma,
         if is_word(first, size, b"true") or is_word(first, size, b"false"):
             out.type, out.content.whole = BOOLEAN, size == 4
         elif is_word(first, size, b"nan"):
-            return IS_MISSING
+            out.type, out.content.number = FLOAT, NAN
         size = last - after_sign
         if is_word(after_sign, size, b"inf") or is_word(after_sign, size, b"infinity"):
             return IS_DOUBTFUL
@@ -241,18 +242,17 @@ cdef inline void read_whole_id(Cursor first, Cursor last, ScannedValue* out) noe
         out.type, out.content.whole = INTEGER, digits
 
 
-cdef bint is_one_row(Cursor at, Cursor end, unsigned char delimiter) noexcept:
-    """Whether the line is surely a row by itself: it has a cell, and it closes each quote.
-
-    The line ends in a line feed.
-    """
-    cdef Cursor start = at
+cdef inline bint has_a_cell(Cursor at, unsigned char delimiter) noexcept:
+    """Of a line, which ends in a line feed."""
     while at[0] in b' \t"' or at[0] == delimiter:
         at += 1
-    if at[0] == b"\n":
-        return False
+    return at[0] != b"\n"
+
+
+cdef bint closes_its_quotes(Cursor start, Cursor end, unsigned char delimiter) noexcept:
+    """Whether the line surely does, and so is a row by itself."""
     cdef bint is_open = False
-    at = <Cursor>memchr(start, b'"', end - start)
+    cdef Cursor at = <Cursor>memchr(start, b'"', end - start)
     while at != NULL:
         if at > start and at[-1] == b"\\":
             return False  # the quote may be escaped
@@ -266,10 +266,16 @@ cdef bint is_one_row(Cursor at, Cursor end, unsigned char delimiter) noexcept:
 def are_rows(Lines lines not None, str delimiter not None):
     """Whether each line is surely a row by itself."""
     cdef Cursor text = <Cursor>lines.data
+    cdef bint may_have_quotes = lines.may_contain(b'"')
     cdef unsigned char separator = ord(delimiter)
+    cdef Cursor line, end
     cdef Py_ssize_t i
     for i in range(1, lines.count):
-        if not is_one_row(text + lines.starts[i], text + lines.starts[i + 1], separator):
+        line, end = text + lines.starts[i], text + lines.starts[i + 1]
+        if not has_a_cell(line, separator):
+            return False
+        if may_have_quotes and not closes_its_quotes(line, end, separator):
             return False
     cdef bytes first = lines[0]
-    return is_one_row(first, <Cursor>first + len(first), separator)
+    line = first
+    return has_a_cell(line, separator) and closes_its_quotes(line, line + len(first), separator)

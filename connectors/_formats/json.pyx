@@ -39,6 +39,7 @@ cdef class JsonScanner(Scanner):
 
     def __init__(self, extractor, format):
         Scanner.__init__(self, extractor, format)
+        self.key_tree.decode = lambda record: extractor.features_of(format.document(record))
         self.by_name, self.literals, self.key_table = Vocabulary(), [], Table(sizeof(Key))
         self.key_table.reserve(MOST_KEYS)
         self.keys = <Key*>self.key_table.data

@@ -7,7 +7,8 @@ else needs it: a nested column, a doubtful value, a transform or a dead letter.
 import contextlib
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -24,20 +25,20 @@ from stream_perceptron._events.envelopes import CHANGE_MARKS
 from stream_perceptron._events.event import Extractor
 from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 
-from .arrow import as_column, is_flat, json_lines
+from .arrow import as_column, is_flat, json_lines, text_offsets
 from .format import Chunks, Rows
 from .json import object_lines
 
-BATCH_ROWS = 2048
-BATCH_VALUES = 2**17
+BATCH_ROWS = 8192
+JSON_BATCH_ROWS = 2048  # how a number is spelled depends on its batch, so positions depend on this
+VALUES_A_ROW = 64  # a batch has fewer rows if they are wider than this
+RENDERED_ROWS = 128  # at once, where one is asked for as JSON
 BATCH_BYTES = 64 * 2**20
 CHUNK_BYTES = 2**20
 MOST_VALUES = 2**20  # in a row
 BUFFER_BYTES = 2**16  # for each column; without a buffer, pyarrow reads a whole row group at once
 SMALL_DICTIONARY = 2**12  # bytes in the file; every batch gets a copy of its columns' dictionaries
-LONGEST_PLAIN_ROW = (
-    MAX_RECORD // 8
-)  # bytes of text, which JSON's escapes make up to six times longer
+LONGEST_PLAIN_ROW = MAX_RECORD // 8  # bytes of text; JSON's escapes make them up to six times more
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -53,8 +54,9 @@ class _Unread(io.FileIO):
 class ParquetRows(Rows):
     """A batch whose columns are all flat."""
 
-    def __init__(self, batch: Any) -> None:
-        self._batch = batch
+    def __init__(self, batch: Any, rendered_rows: int) -> None:
+        self._batch, self._rendered_rows = batch, rendered_rows
+        self._lines: dict[int, bytes] = {}  # of the rows rendered last
 
     @cached_property
     def _columns(self) -> tuple[dict[str, Column], bool]:
@@ -73,7 +75,7 @@ class ParquetRows(Rows):
             if name not in columns
         }
         columns = columns | constants
-        longest_row = sum(c.values[:, 1].max() for c in columns.values() if c.text is not None)
+        longest_row = sum(column.longest_text for column in columns.values())
         if not is_plain or longest_row > LONGEST_PLAIN_ROW or len(columns) > MOST_COLUMNS:
             return None
         if not columns.keys().isdisjoint(CHANGE_MARKS):
@@ -87,23 +89,24 @@ class ParquetRows(Rows):
             column.add_to_checksums(checksums)
         return checksums.astype("<u8", copy=False)
 
-    @cached_property
-    def _lines(self) -> Sequence[bytes]:
-        return [
-            line if len(line) <= MAX_RECORD + 1 else Oversized.start_of(line)
-            for line in _as_json(self._batch, {}).splitlines(keepends=True)
-        ]
-
     def __len__(self) -> int:
         return len(self._batch)
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
-            return self._lines[index]
+            return self._line(range(len(self))[index])
         rows = range(len(self))[index]
         if len(rows) == len(self):
             return self
-        return ParquetRows(self._batch[index]) if rows else []
+        return ParquetRows(self._batch[index], self._rendered_rows) if rows else []
+
+    def _line(self, row: int) -> bytes:
+        if row not in self._lines:
+            first = row - row % self._rendered_rows
+            text = _as_json(self._batch.slice(first, self._rendered_rows), {})
+            self._lines = dict(enumerate(text.splitlines(keepends=True), first))
+        line = self._lines[row]
+        return line if len(line) <= MAX_RECORD + 1 else Oversized.start_of(line)
 
 
 def _constant(value: Any, n_rows: int) -> Column:
@@ -136,6 +139,7 @@ class ParquetChunks(Chunks):
             raise ConnectorError(f"cannot read {self._path} as Parquet: {error}") from None
 
     def close(self) -> None:
+        self._chunks.close()  # waits for the batch that is being read
         self._source.close()
 
     def _open(self, **options: Any) -> Any:
@@ -148,7 +152,7 @@ class ParquetChunks(Chunks):
             **options,
         )
 
-    def _read_all(self) -> Iterator[bytes | Rows]:
+    def _read_all(self) -> Generator[bytes | Rows, None, None]:
         file, rows_read = self._open(), 0
         schema, metadata = file.schema_arrow, file.metadata
         if len(set(schema.names)) < len(schema):
@@ -157,20 +161,24 @@ class ParquetChunks(Chunks):
         if not names:
             return
         gives_rows = self._may_give_rows and all(is_flat(schema.field(n).type) for n in names)
+        most_rows = BATCH_ROWS if gives_rows else JSON_BATCH_ROWS
         for group in range(metadata.num_row_groups):
             self._check_columns(metadata, group)
-            batch_rows, row_bytes = self._batch_size(metadata, group)
+            batch_rows, row_bytes = self._batch_size(metadata, group, most_rows)
             if gives_rows:
                 coded = _with_small_dictionaries(metadata.row_group(group))
                 file = self._open(metadata=metadata, read_dictionary=coded)
             step = max(CHUNK_BYTES // row_bytes, 1)
-            for batch in file.iter_batches(batch_rows, row_groups=[group], use_threads=False):
+            batches = file.iter_batches(batch_rows, row_groups=[group], use_threads=False)
+            for batch in _prefetched(batches):
                 rows_read += len(batch)
                 self.share_read = rows_read / max(metadata.num_rows, rows_read, 1)
                 named = batch.select(names) if len(names) < len(schema) else batch
-                for start in range(0, len(batch), step):
-                    part = named.slice(start, step)
-                    yield ParquetRows(part) if gives_rows else _as_json(part, self._partition)
+                if gives_rows:
+                    yield ParquetRows(named, min(step, RENDERED_ROWS))
+                else:
+                    for start in range(0, len(batch), step):
+                        yield _as_json(named.slice(start, step), self._partition)
 
     def _check_columns(self, metadata: Any, group: int) -> None:
         """Asked about a damaged column, pyarrow aborts the process. About to read it, it raises."""
@@ -178,7 +186,7 @@ class ParquetChunks(Chunks):
             file = pq.ParquetFile(unread, metadata=metadata, buffer_size=1, pre_buffer=False)
             next(file.iter_batches(1, [group], use_threads=False), None)
 
-    def _batch_size(self, metadata: Any, group: int) -> tuple[int, int]:
+    def _batch_size(self, metadata: Any, group: int, most_rows: int) -> tuple[int, int]:
         """How many rows to read at once, and about how many bytes each may take."""
         row_group = metadata.row_group(group)
         rows = max(row_group.num_rows, 1)
@@ -192,16 +200,16 @@ class ParquetChunks(Chunks):
             )
         row_bytes = max(stored, 0) + 16 * values
         for column in columns:
-            if column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page:
+            may_repeat_a_long_text = column.total_uncompressed_size >= BATCH_BYTES // most_rows
+            if _has_text_dictionary(column) and may_repeat_a_long_text:
                 longest = self._longest_text(metadata, group, column)
                 row_bytes += longest * max(column.num_values // rows, 1)
-        return max(min(BATCH_ROWS, BATCH_VALUES // values, BATCH_BYTES // row_bytes), 1), row_bytes
+        batch_rows = min(most_rows, most_rows * VALUES_A_ROW // values, BATCH_BYTES // row_bytes)
+        return max(batch_rows, 1), row_bytes
 
     def _longest_text(self, metadata: Any, group: int, column: Any) -> int:
         """A dictionary stores once a text that every row may repeat, so a size says too little."""
         path = column.path_in_schema
-        if column.total_uncompressed_size < BATCH_BYTES // BATCH_ROWS:
-            return 0
         file = self._open(metadata=metadata, read_dictionary=[path])
         first = next(file.iter_batches(1, [group], [path], use_threads=False), None)
         if first is None or not first.num_columns:
@@ -209,9 +217,22 @@ class ParquetChunks(Chunks):
         array = first.column(0)
         while pa.types.is_nested(array.type):
             array = array.field(0) if pa.types.is_struct(array.type) else array.values
-        if not pa.types.is_dictionary(array.type):
+        if not pa.types.is_dictionary(array.type) or not len(array.dictionary):
             return 0
-        return max(map(len, array.dictionary.cast(pa.large_binary()).to_pylist()), default=0)
+        return int(np.diff(text_offsets(array.dictionary)).max())
+
+
+def _prefetched(batches: Iterator[Any]) -> Iterator[Any]:
+    """Another thread reads the next batch, without the GIL, while the last one is learned."""
+    with ThreadPoolExecutor(1, "parquet") as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
+def _has_text_dictionary(column: Any) -> bool:
+    return bool(column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page)
 
 
 def _with_small_dictionaries(row_group: Any) -> list[str]:
@@ -220,6 +241,6 @@ def _with_small_dictionaries(row_group: Any) -> list[str]:
     return [
         column.path_in_schema
         for column in columns
-        if column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page
+        if _has_text_dictionary(column)
         if column.data_page_offset - column.dictionary_page_offset < SMALL_DICTIONARY
     ]

@@ -11,7 +11,8 @@ from cpython.pythread cimport (
     PyThread_type_lock,
 )
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memcpy
+from libc.math cimport NAN, isnan
+from libc.string cimport memcmp, memcpy
 
 from stream_perceptron._events.event cimport (
     BOOLEAN,
@@ -27,7 +28,6 @@ from stream_perceptron._events.event cimport (
 
 import contextlib
 import threading
-from functools import partial
 
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.envelopes import CHANGE_MARKS
@@ -39,6 +39,7 @@ cdef extern from "pythread.h":
 
 cdef enum:
     PATIENCE = 32  # after so many misses in a row, only one record in so many is tried
+    LABEL_SLOTS = 64
     LEAST_BYTES = 65536  # a smaller batch is not worth a thread
     MOST_LINES = 32768  # of a batch, that the thread scans
     BYTES_A_VALUE = 4  # the fewest that usual records have
@@ -51,10 +52,6 @@ cdef inline Py_ssize_t most_values(Py_ssize_t record_size) noexcept nogil:
     return record_size // 2 + 1
 
 
-def _features_of(extractor, decode, bytes record):
-    return extractor.features_of(decode(record))
-
-
 cdef class Scanner:
     """Reads a record's bytes into an event, with no Python object for its features.
 
@@ -64,12 +61,13 @@ cdef class Scanner:
 
     def __init__(self, extractor, format):
         self.part_names, self.partition = extractor.part_names, dict(format.partition)
-        self.key_tree = KeyTree(partial(_features_of, extractor, format.document))
+        self.key_tree = KeyTree()
+        self.labels_met = [None] * LABEL_SLOTS
         self.values, self.unescaped = Table(sizeof(ScannedValue)), Table(1)
         self.constants, self.constants_text = Table(sizeof(ScannedValue)), b""
         for name, value in self.partition.items():
-            if value is not None and name not in self.part_names:
-                self.add_constant(name, value)
+            if name not in self.part_names:
+                self.add_constant(name, NAN if value is None else value)
 
     cdef int add_constant(self, str name, value) except -1:
         self.constants.reserve(self.n_constants + 1)
@@ -132,15 +130,36 @@ cdef class Scanner:
         memcpy(features.values, scan.values, scan.n_values * sizeof(ScannedValue))
         if scan.n_unescaped:
             memcpy(features.unescaped, scan.unescaped, scan.n_unescaped)
-        cdef Event event = new_event(features, part_value(scan, LABEL), part_value(scan, WEIGHT))
+        cdef Event event = new_event(features, label_in(self, scan), part_value(scan, WEIGHT))
         event.id, event.time = part_value(scan, ID), part_value(scan, TIME)
-        if self.label_of is not None and event.label is not None:
-            event.label = self.label_of[event.label]
         if self.id_of is not None and type(event.id) is str:
             event.id = self.id_of(event.id)
         if self.partition:
             add_partition(self, scan, event)
         return event
+
+
+cdef inline object label_in(Scanner scanner, const Scan* scan):
+    """A label's text is remembered, since making and hashing a string costs more than comparing."""
+    cdef const ScannedValue* value = &scan.parts[<int>LABEL]
+    if not scan.parts_found >> LABEL & 1 or value.type != STRING or not value.content.text.size:
+        return typed_label(scanner, scan)
+    cdef Cursor text = scan.start + value.content.text.start
+    cdef Py_ssize_t size = value.content.text.size
+    cdef Py_ssize_t slot = (text[0] + 7 * text[size - 1] + 3 * size) % LABEL_SLOTS
+    cdef bytes spelling
+    if scanner.labels_met[slot] is not None:
+        spelling, label = <tuple>scanner.labels_met[slot]
+        if len(spelling) == size and not memcmp(<const char*>spelling, text, size):
+            return label
+    label = typed_label(scanner, scan)
+    scanner.labels_met[slot] = text[:size], label
+    return label
+
+
+cdef inline object typed_label(Scanner scanner, const Scan* scan):
+    label = part_value(scan, LABEL)
+    return label if scanner.label_of is None or label is None else scanner.label_of[label]
 
 
 cdef int add_partition(Scanner scanner, const Scan* scan, Event event) except -1:
@@ -176,7 +195,7 @@ cdef inline object part_value(const Scan* scan, Part part):
     if value.type == INTEGER:
         return value.content.whole
     if value.type == FLOAT:
-        return value.content.number
+        return None if isnan(value.content.number) else value.content.number
     if value.type == BOOLEAN:
         return value.content.whole != 0
     cdef const char* text = <const char*>scan.start if value.type == STRING else scan.unescaped

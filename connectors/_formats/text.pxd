@@ -35,6 +35,7 @@ cdef class Scanner:
     cdef KeyTree key_tree
     cdef tuple part_names
     cdef object label_of, id_of  # give a type to the text of these parts; None if text stays text
+    cdef list labels_met  # by a hash of its text: that text and the label; or None
     cdef dict partition
     cdef Table constants  # the partition's features, which every event gets
     cdef Py_ssize_t n_constants

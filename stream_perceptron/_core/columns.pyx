@@ -3,9 +3,8 @@
 cimport cython
 from cpython.mem cimport PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.math cimport isnan
-from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.math cimport NAN, isnan
+from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
 
 from stream_perceptron._core.table cimport Table
 from stream_perceptron._events.event cimport (
@@ -28,6 +27,7 @@ from stream_perceptron._events.event cimport (
 import numpy as np
 
 MOST_COLUMNS = 60_000  # a value names its column in 16 bits
+MOST_TEXT = UINT32_MAX  # bytes in all columns; a value finds its text by 32 bits
 
 cdef uint64_t MULTIPLIER = 0x9E3779B97F4A7C15ULL  # odd, so that multiplying loses nothing
 cdef uint64_t NULL_WORD = 0x7FF8DEAD0000BEEFULL  # stands for a null in a checksum
@@ -35,70 +35,87 @@ cdef uint64_t NULL_WORD = 0x7FF8DEAD0000BEEFULL  # stands for a null in a checks
 
 cdef struct Cells:  # what compiled code needs of a Column
     ValueType type
-    const Content* contents
-    const uint8_t* is_present  # NULL if no cell is null
-    const char* text
+    const Content* entries
+    const int32_t* codes  # each row's entry; NULL if each row has an entry of its own
+    const uint8_t* is_present  # NULL if no row is null
+    uint32_t text_start  # of the column's text, once that is joined to the other columns'
 
 
-cdef inline bint has_value(const Cells* cells, Py_ssize_t row) noexcept nogil:
-    if cells.is_present != NULL and not cells.is_present[row]:
-        return False
-    return cells.type != FLOAT or not isnan(cells.contents[row].number)
+cdef inline Py_ssize_t entry_of(const Cells* cells, Py_ssize_t row) noexcept:
+    return row if cells.codes == NULL else cells.codes[row]
 
 
-cdef inline uint64_t fold(uint64_t checksum, uint64_t word) noexcept nogil:
+cdef inline bint is_null(const Cells* cells, Py_ssize_t row) noexcept:
+    return cells.is_present != NULL and not cells.is_present[row]
+
+
+cdef inline uint64_t fold(uint64_t checksum, uint64_t word) noexcept:
     """States keep checksums that were made with this, so it must never change."""
     checksum = (checksum ^ word) * MULTIPLIER
     return checksum ^ checksum >> 32
 
 
-cdef uint64_t fold_text(uint64_t checksum, const char* text, Py_ssize_t size) noexcept nogil:
-    cdef uint64_t word = 0
+cdef uint64_t hash_text(const char* text, Py_ssize_t size) noexcept:
+    cdef uint64_t word = 0, checksum = size
     cdef Py_ssize_t i
     for i in range(size):
         word = word << 8 | <uint8_t>text[i]
         if i % 8 == 7:
             checksum = fold(checksum, word)
-    return fold(fold(checksum, word), size)
+    return fold(checksum, word)
+
+
+cdef const void* address_of(array) except? NULL:
+    if array is None or not array.size:
+        return NULL
+    cdef const uint8_t[::1] buffer = array.reshape(-1).view(np.uint8)
+    return &buffer[0]
 
 
 @cython.final
 cdef class Column:
     """A column of floats, integers or booleans, or of texts in UTF-8.
 
-    For texts, `values` has a row for each cell, with its start in `text` and its size.
+    For texts, an entry is a start in `text` and a size. With `codes`, the entries are a dictionary
+    that the codes index. A null's code or entry is not looked at.
     """
 
     cdef Cells cells
-    cdef readonly Py_ssize_t n_rows
-    cdef readonly object values, is_present, text
+    cdef readonly Py_ssize_t n_rows, longest_text
+    cdef readonly bytes text
+    cdef object entries, codes, is_present
 
-    def __cinit__(self, values, is_present=None, text=None):
-        cdef const uint8_t[::1] buffer
-        self.n_rows = len(values)
-        if text is not None:
-            values = np.ascontiguousarray(values, np.uint32).reshape(self.n_rows, 2)
-            if self.n_rows and (values[:, 0] + values[:, 1].astype(np.int64)).max() > len(text):
-                raise ValueError("a cell lies outside its column's text")
-            text = text if len(text) else b" "  # an empty buffer has no address
-            self.cells.type, buffer = STRING, text
-            self.cells.text = <const char*>&buffer[0]
-        elif values.dtype.kind == "f":
-            self.cells.type, values = FLOAT, np.ascontiguousarray(values, np.float64)
-        else:
-            self.cells.type = BOOLEAN if values.dtype.kind == "b" else INTEGER
-            values = np.ascontiguousarray(values, np.int64)
-        if values.size != self.n_rows * (1 if text is None else 2):
+    def __cinit__(self, entries, is_present=None, bytes text=None, codes=None):
+        if entries.shape[1:] != (() if text is None else (2,)):
             raise ValueError("a column has one dimension")
+        if text is not None:
+            self.cells.type, entries = STRING, np.ascontiguousarray(entries, np.uint32)
+            self.longest_text = entries[:, 1].max(initial=0)
+            if (entries[:, 0] + entries[:, 1].astype(np.int64)).max(initial=0) > len(text):
+                raise ValueError("a cell lies outside its column's text")
+        elif entries.dtype.kind == "f":
+            self.cells.type, entries = FLOAT, np.ascontiguousarray(entries, np.float64)
+        else:
+            self.cells.type = BOOLEAN if entries.dtype.kind == "b" else INTEGER
+            entries = np.ascontiguousarray(entries, np.int64)
+        if codes is not None:
+            if not len(entries):
+                raise ValueError("a dictionary has no entries")
+            # As unsigned numbers, negative codes are too large as well.
+            unsigned = codes.reshape(-1).astype(np.uint32)
+            codes = np.minimum(unsigned, min(len(entries), 2**31) - 1, out=unsigned)
+        self.n_rows = len(entries if codes is None else codes)
         if is_present is not None:
             is_present = np.ascontiguousarray(is_present, np.bool_).reshape(self.n_rows)
-        self.values, self.is_present, self.text = values, is_present, text
-        if self.n_rows:
-            buffer = values.reshape(-1).view(np.uint8)
-            self.cells.contents = <const Content*>&buffer[0]
-        if self.n_rows and is_present is not None:
-            buffer = is_present.view(np.uint8)
-            self.cells.is_present = &buffer[0]
+        self.entries, self.codes, self.is_present = entries, codes, is_present
+        self.text = text or b""
+        self.cells.entries = <const Content*>address_of(entries)
+        self.cells.codes = <const int32_t*>address_of(codes)
+        self.cells.is_present = <const uint8_t*>address_of(is_present)
+
+    @staticmethod
+    def of_nulls(Py_ssize_t n_rows):
+        return Column(np.full(n_rows, NAN))
 
     @staticmethod
     def of_texts(list texts not None):
@@ -108,58 +125,68 @@ cdef class Column:
         spans = np.stack([sizes.cumsum() - sizes, sizes], axis=1)
         return Column(spans, [text is not None for text in texts], b"".join(encoded))
 
-    def take(self, indices, is_present=None):
-        """The column that has this one as its dictionary. A null's index is not looked at."""
+    def take(self, codes, is_present=None):
+        """The column that has this one as its dictionary."""
+        if self.codes is not None:
+            raise ValueError("a dictionary has no dictionary of its own")
         if not self.n_rows:
-            return Column(np.zeros(len(indices)), np.zeros(len(indices)))
+            return Column.of_nulls(len(codes))
         if self.is_present is not None and not self.is_present.all():
-            has_entry = self.is_present.take(indices, mode="clip")
+            has_entry = self.is_present.take(codes, mode="clip")
             is_present = has_entry if is_present is None else has_entry & is_present
-        values = self.values.take(indices, axis=0, mode="clip")
-        return Column(values != 0 if self.cells.type == BOOLEAN else values, is_present, self.text)
+        entries = self.entries != 0 if self.cells.type == BOOLEAN else self.entries
+        return Column(entries, is_present, self.text if self.cells.type == STRING else None, codes)
 
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
     def add_to_checksums(self, uint64_t[::1] checksums not None):
         """Folds each cell into the checksum of its row."""
-        cdef const Cells* cells = &self.cells
-        cdef const Content* content
-        cdef Py_ssize_t row
         if checksums.shape[0] != self.n_rows:
             raise ValueError("there is one checksum for each row")
-        with cython.boundscheck(False), cython.wraparound(False):
-            for row in range(self.n_rows):
-                content = cells.contents + row
-                if not has_value(cells, row):
-                    checksums[row] = fold(checksums[row], NULL_WORD)
-                elif cells.type == STRING:
-                    checksums[row] = fold_text(
-                        checksums[row], cells.text + content.text.start, content.text.size
-                    )
-                else:
-                    checksums[row] = fold(checksums[row], content.whole)
+        cdef Cells cells = self.cells
+        cdef const Content* words = cells.entries
+        cdef Table hashes
+        if cells.type == STRING:
+            hashes = self.hash_entries()
+            words = <const Content*>hashes.data
+        cdef Py_ssize_t row
+        cdef Content word
+        for row in range(self.n_rows):
+            word = words[entry_of(&cells, row)]
+            if is_null(&cells, row) or (cells.type == FLOAT and isnan(word.number)):
+                word.whole = NULL_WORD
+            checksums[row] = fold(checksums[row], word.whole)
 
-    cdef object value(self, Py_ssize_t row):
-        cdef const Content* content = self.cells.contents + row
-        cdef const char* text
-        if not has_value(&self.cells, row):
-            return None
+    cdef Table hash_entries(self):
+        cdef Table hashes = Table(sizeof(uint64_t))
+        cdef const Content* entries = self.cells.entries
+        cdef const char* text = self.text
+        cdef Py_ssize_t i
+        hashes.reserve(len(self.entries))
+        for i in range(len(self.entries)):
+            (<uint64_t*>hashes.data)[i] = hash_text(
+                text + entries[i].text.start, entries[i].text.size
+            )
+        return hashes
+
+    cdef list to_list(self):
+        """Rows with one entry share its object."""
+        cdef Py_ssize_t i, row
+        cdef list entries = [None] * len(self.entries), rows = [None] * self.n_rows
+        for row in range(self.n_rows):
+            if not is_null(&self.cells, row):
+                i = entry_of(&self.cells, row)
+                if entries[i] is None:
+                    entries[i] = self.python_value(self.cells.entries[i])
+                rows[row] = entries[i]
+        return rows
+
+    cdef inline object python_value(self, Content entry):
         if self.cells.type == FLOAT:
-            return content.number
+            return None if isnan(entry.number) else entry.number
         if self.cells.type == STRING:
-            text = self.cells.text + content.text.start
-            return PyUnicode_DecodeUTF8(text, content.text.size, NULL)
-        return content.whole if self.cells.type == INTEGER else content.whole != 0
-
-
-@cython.final
-cdef class _Documents:
-    """Makes the dict of a scanned row, whose record is the row's number."""
-
-    cdef dict columns
-
-    def __call__(self, bytes record not None):
-        cdef int64_t row
-        memcpy(&row, <const char*>record, sizeof(row))
-        return {name: (<Column>column).value(row) for name, column in self.columns.items()}
+            return PyUnicode_DecodeUTF8(<char*>self.text + entry.text.start, entry.text.size, NULL)
+        return entry.whole if self.cells.type == INTEGER else entry.whole != 0
 
 
 @cython.final
@@ -167,25 +194,28 @@ cdef class RowFeatures(EventSequence):
     """The features of each row, as the model takes them, with no Python object for a cell."""
 
     cdef KeyTree key_tree
+    cdef list columns  # keeps alive the arrays that `cells` point into
     cdef Table cells
+    cdef bytes text  # of all the columns
     cdef Py_ssize_t n_rows, n_columns
-    cdef bint has_text
 
     def __cinit__(self, dict columns not None, Py_ssize_t n_rows):
-        cdef _Documents documents = _Documents()
+        self.columns, self.n_rows, self.n_columns = list(columns.values()), n_rows, len(columns)
+        self.text = b"".join([(<Column?>each).text for each in self.columns])
+        if self.n_columns > MOST_COLUMNS or len(self.text) > MOST_TEXT:
+            raise ValueError("there are too many columns, or too much text")
+        self.key_tree, self.cells = KeyTree(), Table(sizeof(Cells))
+        self.cells.reserve(self.n_columns)
+        cdef Cells* cells = <Cells*>self.cells.data
+        cdef uint32_t text_start = 0
         cdef Column column
-        documents.columns = dict(columns)  # this also keeps the arrays alive
-        self.key_tree, self.cells, self.n_rows = KeyTree(documents), Table(sizeof(Cells)), n_rows
-        self.cells.reserve(len(columns))
-        if len(columns) > MOST_COLUMNS:
-            raise ValueError("there are too many columns")
         for name, column in columns.items():
-            if column is None or column.n_rows != n_rows:
+            if column.n_rows != n_rows:
                 raise ValueError("the columns differ in length")
             self.key_tree.add(TOP, name)
-            (<Cells*>self.cells.data)[self.n_columns] = column.cells
-            self.n_columns += 1
-            self.has_text |= column.cells.type == STRING
+            cells[0] = column.cells
+            cells.text_start = text_start
+            cells, text_start = cells + 1, text_start + len(column.text)
 
     def __len__(self):
         return self.n_rows
@@ -198,38 +228,22 @@ cdef class RowFeatures(EventSequence):
     cdef object at(self, Py_ssize_t row):
         if not 0 <= row < self.n_rows:
             raise IndexError(row)
-        cdef const Cells* cells = <Cells*>self.cells.data
-        cdef Py_ssize_t i, text_size = 0
-        if self.has_text:
-            for i in range(self.n_columns):
-                if cells[i].type == STRING:
-                    text_size += cells[i].contents[row].text.size
-        # One block holds the values, then the row's number as the record, and then the texts.
         cdef ScannedEvent event = ScannedEvent.__new__(ScannedEvent)
-        cdef int64_t number = row
-        cdef ScannedValue* value = <ScannedValue*>PyMem_Malloc(
-            self.n_columns * sizeof(ScannedValue) + sizeof(number) + text_size
-        )
+        cdef ScannedValue* value = <ScannedValue*>PyMem_Malloc(self.n_columns * sizeof(value[0]))
         if value == NULL:
             raise MemoryError
-        cdef char* record = <char*>(value + self.n_columns)
-        cdef Py_ssize_t written = sizeof(number)
-        memcpy(record, &number, sizeof(number))
-        event.values, event.nodes = value, self.key_tree
-        event.record, event.record_size = record, sizeof(number)
-        for i in range(self.n_columns):
-            if not has_value(cells + i, row):
-                continue
-            value[0] = ScannedValue(i + 1, NOT_AN_ITEM, cells[i].type, cells[i].contents[row])
-            if value.type == STRING:
-                memcpy(
-                    record + written, cells[i].text + value.content.text.start,
-                    value.content.text.size,
-                )
-                value.content.text.start = written
-                written += value.content.text.size
-            value += 1
-        event.size = value - event.values
+        event.values, event.size, event.nodes = value, self.n_columns, self.key_tree
+        event.source, event.record = self.text, self.text
+        cdef const Cells* cells = <Cells*>self.cells.data
+        cdef Py_ssize_t node
+        for node in range(1, self.n_columns + 1):
+            value.node, value.position, value.type = node, NOT_AN_ITEM, cells.type
+            value.content = cells.entries[entry_of(cells, row)]
+            if is_null(cells, row):
+                value.type, value.content.number = FLOAT, NAN
+            elif cells.type == STRING:
+                value.content.text.start += cells.text_start
+            value, cells = value + 1, cells + 1
         return event
 
 
@@ -238,21 +252,17 @@ cdef class RowEvents(EventSequence):
     """The event of each row. `part_names` has the label's, weight's, id's and time's columns."""
 
     cdef RowFeatures features
-    cdef Column label, weight, id, time
+    cdef list labels, weights, ids, times
 
     def __cinit__(self, dict columns not None, Py_ssize_t n_rows, tuple part_names not None):
-        if any([column.n_rows != n_rows for column in columns.values()]):
-            raise ValueError("the columns differ in length")
-        self.label, self.weight, self.id, self.time = map(columns.get, part_names)
+        nulls = [None] * n_rows
+        self.labels, self.weights, self.ids, self.times = [
+            (<Column?>columns[name]).to_list() if name in columns else nulls for name in part_names
+        ]
         rest = {name: column for name, column in columns.items() if name not in part_names}
         self.features = RowFeatures(rest, n_rows)
 
     cdef object at(self, Py_ssize_t row):
-        features = self.features.at(row)
-        cdef Event event = new_event(features, cell(self.label, row), cell(self.weight, row))
-        event.id, event.time = cell(self.id, row), cell(self.time, row)
+        cdef Event event = new_event(self.features.at(row), self.labels[row], self.weights[row])
+        event.id, event.time = self.ids[row], self.times[row]
         return event
-
-
-cdef inline object cell(Column column, Py_ssize_t row):
-    return None if column is None else column.value(row)

@@ -2,6 +2,8 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.math cimport isnan
 
 include "extractor.pxi"
 
@@ -28,9 +30,12 @@ cdef class EventSequence:
 
 @cython.final
 cdef class KeyTree:
-    """The keys that the scanned events of one stream share. `decode` makes a dict of a record."""
+    """The keys that the scanned events of one stream share.
 
-    def __cinit__(self, decode):
+    `decode` makes a dict of a record. It is None for a table, whose values are the whole row.
+    """
+
+    def __cinit__(self, decode=None):
         self.keys, self.decode = [], decode
         self.add(TOP, "")
 
@@ -58,13 +63,30 @@ cdef class KeyTree:
 @cython.no_gc
 @cython.freelist(8)
 cdef class ScannedEvent:
-    """A JSON record's features as a flat run of values: a dict costs more to build than to learn.
+    """A record's features as a flat run of values: a dict costs more to build than to learn.
 
-    Nulls are left out, and the objects in a list share the list's key.
+    A table's null is a NaN. JSON's nulls are left out, and objects in a list share the list's key.
     """
 
     def __dealloc__(self):
         PyMem_Free(self.values)
 
     cpdef dict as_dict(self):
-        return self.nodes.decode(self.record[:self.record_size])
+        if self.nodes.decode is not None:
+            return self.nodes.decode(self.record[:self.record_size])
+        cdef Py_ssize_t i
+        cdef dict row = {}
+        for i in range(self.size):
+            row[self.nodes.keys[self.values[i].node]] = python_value(self, self.values + i)
+        return row
+
+
+cdef inline object python_value(ScannedEvent event, const ScannedValue* value):
+    if value.type == FLOAT:
+        return None if isnan(value.content.number) else value.content.number
+    if value.type == INTEGER:
+        return value.content.whole
+    if value.type == BOOLEAN:
+        return value.content.whole != 0
+    cdef const char* text = event.record if value.type == STRING else event.unescaped
+    return PyUnicode_DecodeUTF8(text + value.content.text.start, value.content.text.size, NULL)

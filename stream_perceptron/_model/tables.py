@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_perceptron._core.columns import MOST_COLUMNS, Column, RowFeatures
+from stream_perceptron._core.columns import MOST_COLUMNS, MOST_TEXT, Column, RowFeatures
 from stream_perceptron._errors import BadEvent
 
 BLOCK = 2**16  # rows whose columns are converted at once
@@ -105,6 +105,8 @@ def _block_features(block: nw.DataFrame[Any]) -> Iterable[Any]:
         if (column := _as_column(series)) is None:
             return Frame(block, as_floats=False)
         columns[series.name] = column
+    if sum(len(column.text) for column in columns.values()) > MOST_TEXT:
+        return Frame(block, as_floats=False)
     return RowFeatures(columns, len(block))
 
 

@@ -95,6 +95,8 @@ def random_array(rng, count):
             (pa.timestamp("ms", "UTC"), [moment, moment + dt.timedelta(milliseconds=120)]),
             (pa.date32(), [moment.date(), dt.date(2020, 1, 10)]),
             (pa.time64("us"), [moment.time()]),
+            (pa.duration("ms"), [1500, -7]),
+            (pa.string_view(), texts),
             (pa.null(), [None]),
         ]
     )

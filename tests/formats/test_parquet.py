@@ -3,7 +3,9 @@ import io
 import math
 import random
 import uuid
+from contextlib import closing
 from decimal import Decimal
+from unittest import mock
 
 import pandas as pd
 import polars as pl
@@ -157,15 +159,30 @@ def test_a_small_file_that_declares_a_huge_row_is_refused():
         read(data, ".parquet")
 
 
-def test_a_long_text_that_every_row_repeats_is_expanded_a_few_rows_at_a_time(tmp_path):
+@pytest.mark.parametrize("may_give_rows", [True, False])
+def test_a_long_text_that_every_row_repeats_is_expanded_a_few_rows_at_a_time(
+    may_give_rows, tmp_path
+):
     texts = pa.DictionaryArray.from_arrays([0] * 5000, ["x" * 500_000])
     pq.write_table(pa.table({"a": texts}), path := tmp_path / "a.parquet", store_schema=False)
-    before, reader = (
-        pa.total_allocated_bytes(),
-        parquet.ParquetChunks(str(path), {}, may_give_rows=True),
-    )
-    assert len(b"".join(reader.read(0))) < 2**20
-    assert pa.total_allocated_bytes() - before < 3 * parquet.BATCH_BYTES
+    before = pa.total_allocated_bytes()
+    with closing(parquet.ParquetChunks(str(path), {}, may_give_rows)) as reader:
+        chunk = reader.read(0)
+        if may_give_rows:
+            with mock.patch.object(parquet, "_as_json", wraps=parquet._as_json) as as_json:
+                chunk[0]
+            chunk = parquet._as_json(*as_json.call_args.args)
+        assert 500_000 < len(chunk) < 2**20
+        assert pa.total_allocated_bytes() - before < 4 * parquet.BATCH_BYTES
+
+
+def test_reading_a_flat_file_does_not_import_pandas(tmp_path):
+    """pyarrow imports it for `to_numpy`, and that takes as long as half a million rows."""
+    columns = {"a": [1.5, None], "b": ["x", "y"], "t": [MOMENT, None], "y": [0, 1]}
+    pq.write_table(pa.table(columns), path := tmp_path / "a.parquet")
+    done = run("learn", path, "--label", "y", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (done.returncode, " pyarrow\n" in done.stderr) == (0, True)
+    assert " pandas\n" not in done.stderr
 
 
 def test_one_large_row_group_is_not_held_whole(tmp_path):

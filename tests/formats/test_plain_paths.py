@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from stream_perceptron import Perceptron
+from stream_perceptron._events.event import Event
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats import delimited
 from stream_perceptron.connectors._formats.text import number_value
@@ -39,6 +40,21 @@ def test_so_are_those_of_a_file_that_is_scanned_ahead(kind, tmp_path):
         lines = [f"{int(x[0] > 0)} " + " ".join(map("{}:{}".format, range(20), x)) for x in numbers]
     rng.choice = lambda choices: choices[-1] if 2**16 in choices else choices[0]
     assert check_same_as_plain(kind, "\n".join(lines).encode(), {}, rng, tmp_path) == 1
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_flat_row_becomes_the_dict_that_the_plain_path_gives(kind):
+    compared = 0
+    for seed in range(30):
+        data, options = WRITERS[kind](random.Random(seed), 60)
+        for batch in batches(data, f".{kind}", **options):
+            for index, event in enumerate(batch.events):
+                if type(event) is Event and type(event.features) is not dict:
+                    expected = batch.decoder.document(batch.records, index)
+                    assert event.label == expected.pop("y", None)
+                    assert list(event.features.as_dict().items()) == list(expected.items())
+                    compared += 1
+    assert compared > 800
 
 
 def test_lines_that_skip_the_search_for_a_rows_end_are_the_same_records(monkeypatch):
