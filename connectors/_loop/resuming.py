@@ -209,7 +209,7 @@ def _check_entities(saved: InputSettings, inputs: InputSettings, name: str) -> N
     for key in ("entities", "entity_spans"):
         before, now = getattr(saved, key) or [], getattr(inputs, key) or []
         if set(before) != set(now):
-            made = f"with {option(key)} {before}" if before else f"without {option(key)}"
+            made = f"with {option(key, before)}" if before else f"without {option(key)}"
             raise StateError(f"{name} was made {made}, which cannot change: start a new state")
 
 
