@@ -2,25 +2,21 @@
 
 cimport cython
 
+from .members import member_class
+
 
 cdef Ensemble assemble(dict design, Vectorizer features, Memory memory, model_settings):
     """Builds the members that a design names, and the ensemble that runs them."""
-    kinds = {kind.kind: kind for kind in Member.__subclasses__()}
     members = [
-        class_for(spec, kinds)(spec, features, memory, model_settings) for spec in design["members"]
+        member_class(spec.get("kind"))(spec, features, memory, model_settings)
+        for spec in design["members"]
     ]
-    spec = design["ensemble"]
-    cdef Ensemble ensemble = class_for(spec, {"leader": Committee, "mix": Mix})(
-        spec, members, features
-    )
+    spec, kinds = design["ensemble"], {"leader": Committee, "mix": Mix}
+    if str(spec.get("kind")) not in kinds:
+        raise ValueError(f"this release has no ensemble of kind {spec.get('kind')!r:.40}")
+    cdef Ensemble ensemble = kinds[spec["kind"]](spec, members, features)
     ensemble.memory = memory
     return ensemble
-
-
-cdef object class_for(dict spec, dict kinds):
-    if str(spec.get("kind")) not in kinds:
-        raise ValueError(f"this release has no part of kind {spec.get('kind')!r:.40}")
-    return kinds[spec["kind"]]
 
 
 @cython.final
@@ -153,4 +149,6 @@ include "committee.pxi"
 include "served.pxi"
 include "continuity.pxi"
 include "roster.pxi"
+include "last_scored.pxi"
 include "mix.pxi"
+include "effects.pxi"

@@ -27,6 +27,9 @@ cdef class Member:
     cdef bint is_second_stage
     cdef const double* base
     cdef double base_share
+    # In `learn`: 1 − the probability that the base gave the label when the event was answered.
+    # It is NaN unless the label came late, with the scores that were served.
+    cdef double base_miss_then
     cdef double mix_weight  # its weight in the second blend, as of the last score
 
     cdef int set_up(self, dict spec, Memory memory, model_settings) except -1

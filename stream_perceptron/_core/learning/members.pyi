@@ -5,7 +5,7 @@ from typing_extensions import disjoint_base
 from .declared import ByClass, ByFeature, Scalar, Store
 from .tables import Cells
 
-__all__ = ["Member", "automatic_members", "linear_spec"]
+__all__ = ["Member", "linear_spec", "member_class"]
 
 @disjoint_base
 class Member:
@@ -30,9 +30,7 @@ class Member:
     def keep_local(self, own: Member, classes: list[int | None]) -> None: ...
     def merge(self, members: list[Member], merging: Any) -> dict[str, Any]: ...
 
-def automatic_members(
-    halvings: int, n_vectors: int
-) -> list[tuple[dict[str, Any], dict[str, Any]]]: ...
+def member_class(kind: str) -> type[Member]: ...
 def linear_spec(
     name: str, rule: str, setting: float, *, averaged: bool = False, bands: bool = False
 ) -> dict[str, Any]: ...

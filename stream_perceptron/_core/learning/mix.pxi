@@ -1,21 +1,16 @@
 # Members of several kinds, whose scores are weighted, added and turned into probabilities.
 
 cimport cython
-from libc.math cimport exp, fabs, log
-from libc.stdint cimport uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.math cimport NAN, exp, log
+from libc.string cimport memset
 
-from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, TOKEN, Embedding, Entry
-from stream_perceptron._core.features.vocabulary cimport hash_name
+from stream_perceptron._core.features.vector cimport BIAS_ROW
 from stream_perceptron._core.table cimport Table
 
 from .formulas cimport NO_COLUMN, best
 from .softmax cimport clip, softmax
 
-from collections import defaultdict
-
 from . import layout
-from .layout import Term
 
 cdef double MOST_IMPORTANCE = 50  # times the usual weight of an event
 cdef double LARGEST_SCORE = 1e4
@@ -51,9 +46,12 @@ cdef class Mix(Ensemble):
     cdef double* scratch
     cdef int[MAX_MEMBERS] answers
     cdef LastScored last_scored
-    cdef bint has_probabilities, has_recalled
+    cdef bint has_probabilities
+    cdef bint is_late  # whether the event last scored was answered earlier, and has waited
+    cdef bint has_recalled  # whether `recalled` holds the inputs behind that answer
     cdef bint is_turned  # flips when the two classes change sides, which `Served` must know
     cdef double reach, log_usual_weight
+    cdef double late_importance  # what a late label counts for in the blends
 
     def __init__(self, dict spec, list members, features):
         spec = layout.checked(spec, layout.MixSpec)
@@ -66,6 +64,7 @@ cdef class Mix(Ensemble):
         self.blend = Blend([*weights[:len(first)], 0], spec["variance"], spec["drift"])
         for i, member in enumerate(first):
             self.blend.stays_positive[i] = not (<Member>member).is_featureless
+        self.late_importance = 1
         if len(first) < len(members):
             self.add_second_stage(spec.get("second_stage"), weights[len(first):])
         if "short_memory" in spec:
@@ -87,13 +86,13 @@ cdef class Mix(Ensemble):
         )
         for i in range(self.second.size):
             self.second.stays_positive[i] = True
-        self.n_inputs = self.size + 2
+        self.n_inputs, self.late_importance = self.size + 2, spec["late_importance"]
         return 0
 
     cdef int score(self) except -1:
         cdef int column
         self.features.add_bands()
-        self.has_recalled = False
+        self.is_late = self.has_recalled = False
         # Most callers predict an event and then learn it, which need not score it twice.
         if self.last_scored.replace(self.features):
             self.score_first_stage()
@@ -131,6 +130,8 @@ cdef class Mix(Ensemble):
             self.set_input(self.input_of(i), member.scores, member.score(), SECOND_REACH)
         cdef Inputs inputs = self.second_span(&self.inputs)
         self.second.score(&inputs, self.blended)
+        if self.columns > 1:  # or the best class's score would always be 0, and explain nothing
+            subtract_mean(self.blended, self.columns)
         return 0
 
     cdef inline Inputs second_span(self, const Inputs* inputs) noexcept:
@@ -185,6 +186,7 @@ cdef class Mix(Ensemble):
 
     cdef int recall(self, object served) except -1:
         cdef int i
+        self.is_late = True
         self.has_recalled = type(served) is bytes and self.recalled.unpack(served, self.n_inputs)
         if self.has_recalled and self.recalled.classes == 2:
             if self.recalled.is_turned != self.is_turned:
@@ -204,6 +206,8 @@ cdef class Mix(Ensemble):
             self.teach_blends(NO_COLUMN, lesson.label, importance)
         if self.continuity is not None:
             self.continuity.learn(&self.inputs)
+        for i in range(self.first_stage, self.size):
+            (<Member>self.borrowed[i]).base_miss_then = self.base_miss_then(lesson.label)
         self.mark_strays(lesson.label)
         for i in range(self.size):
             if self.is_asleep(i):
@@ -252,6 +256,19 @@ cdef class Mix(Ensemble):
             self.scratch[column] = served[column]
         return self.scratch
 
+    cdef double base_miss_then(self, int label) noexcept:
+        """See `Member.base_miss_then`."""
+        if not self.has_recalled or self.recalled.label_of(label) == NOT_SERVED:
+            return NAN
+        cdef Inputs served = self.second_span(&self.recalled.inputs)
+        cdef double[MOST_SERVED] base
+        cdef int column
+        for column in range(served.columns):
+            base[column] = served.values[column]
+        base[served.columns - 1] += served.last_offset
+        softmax(base, served.columns, self.scratch)
+        return 1 - self.scratch[self.recalled.label_of(label)]
+
     cdef inline void mark_strays(self, int label) noexcept:
         """A stray has come under 100 times, and has under a twentieth of an even share."""
         self.memory.label, self.memory.counts = label, self.class_weights.counts.values
@@ -277,6 +294,11 @@ cdef class Mix(Ensemble):
                 old = self.recalled.label_of(old)
             if label == NOT_SERVED:
                 return
+            importance *= self.late_importance
+        elif self.is_late and self.second is not None:
+            # The model was blank when it answered, and its present scores have had hindsight.
+            # A mix of one stage learns from them all the same, to keep a saved model's answers.
+            return
         self.teach_blend(self.blend, &inputs, self.base, old, label, importance)
         if self.second is not None:
             inputs = self.second_span(&inputs)
@@ -351,52 +373,7 @@ cdef class Mix(Ensemble):
         return total
 
     cdef list terms(self, int column):
-        """Each feature's own effect and its effect with others, then what belongs to no feature."""
-        cdef const Entry* entries = self.features.vector.entries
-        cdef Py_ssize_t k, size = self.features.vector.size
-        cdef Member member
-        cdef const Embedding* embedding
-        alone, jointly, others, by_vector = [0.0] * size, [0.0] * size, [], defaultdict(float)
-        for i, member in enumerate(self.members):
-            if self.is_asleep(i):
-                continue
-            effects = self.member_effects(i, column)
-            for k in range(size):
-                (alone if member.is_linear else jointly)[k] += effects[k]
-            if member.is_featureless:
-                others.append(Term(f"({member.name})", None, 1.0, effects[size]))
-            elif member.vector_field is not None:
-                embedding = self.features.embedding(member.vector_index)
-                if embedding.size:
-                    by_vector[member.vector_field, embedding.field] += effects[size]
-        if self.class_weights.is_tilted:
-            others.append(Term("(class weight)", None, 1.0, self.tilt(column)))
-        terms = []
-        for k in range(size):
-            name, value = self.features.key(entries[k].row), entries[k].value
-            if entries[k].kind == BIAS:
-                continue
-            weight = alone[k] / value if value else self.weight(entries[k].row, column)
-            terms.append(Term(name, entries[k].field, value, weight, entries[k].kind == TOKEN))
-            if fabs(jointly[k]) > 0:
-                terms.append(Term(f"{name} (jointly)", entries[k].field, 1.0, jointly[k]))
-        terms += [Term(path, field, 1.0, effect) for (path, field), effect in by_vector.items()]
-        terms += others
-        rest = self.scores[column] - sum([term.value * term.weight for term in terms])
-        return [*terms, Term(self.features.key(BIAS_ROW), None, 1.0, rest)]
-
-    cdef list member_effects(self, int index, int column):
-        """What each entry adds to the column's score through this member, and then their sum."""
-        cdef Member member = self.members[index]
-        cdef Doubles effects = Doubles()
-        effects.resize(self.features.vector.size)
-        member.explain(column, effects.values)
-        cdef double factor = self.member_weight(index), score = member.scores[column]
-        if self.columns == 1 and index < self.first_stage and fabs(score) > self.reach:
-            factor *= self.reach / fabs(score)
-        if self.continuity is not None and index in self.continuity.short_memories:
-            factor *= self.continuity.follows_on
-        return [*[factor * effect for effect in effects.dump()], factor * score]
+        return mix_terms(self, column)
 
     cdef dict dump(self, bint with_local):
         saved = Ensemble.dump(self, with_local) | {
@@ -427,38 +404,10 @@ cdef class Mix(Ensemble):
         return self.roster.restore(saved["roster"])
 
 
-@cython.final
-cdef class LastScored:
-    """A copy of the event that the members hold scores for."""
-
-    cdef bint has_event
-    cdef Table entries
-    cdef Py_ssize_t size
-    cdef uint64_t others  # a hash of what entries do not show: unseen names, and embeddings
-
-    def __cinit__(self):
-        self.entries = Table(sizeof(Entry))
-
-    cdef inline void forget(self) noexcept:
-        self.has_event = False
-
-    cdef inline bint replace(self, Vectorizer features) except -1:
-        """Copies the event that `features` holds. Returns False if it is the same one."""
-        cdef const Entry* entries = features.vector.entries
-        cdef const Embedding* embedding
-        cdef Py_ssize_t i, size = features.vector.linear
-        cdef uint64_t others = 0
-        if features.has_unseen:
-            for i in range(size):
-                if entries[i].row >= features.rows:
-                    others = features.hash_row(entries[i].row, others)
-        for i in range(features.n_embeddings):
-            embedding = features.embedding(i)
-            others = hash_name(<char*>embedding.values, embedding.size * sizeof(float), others + 1)
-        if self.has_event and size == self.size and others == self.others:
-            if memcmp(self.entries.data, entries, size * sizeof(Entry)) == 0:
-                return False
-        self.entries.reserve(size)
-        memcpy(self.entries.data, entries, size * sizeof(Entry))
-        self.has_event, self.size, self.others = True, size, others
-        return True
+cdef inline void subtract_mean(double* scores, int columns) noexcept:
+    cdef double total = 0
+    cdef int column
+    for column in range(columns):
+        total += scores[column]
+    for column in range(columns):
+        scores[column] -= total / columns
