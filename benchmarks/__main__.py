@@ -13,7 +13,19 @@ from pathlib import Path
 
 from tests.support.programs import MissingProgram
 
-from . import accuracy, avro, files, groups, growth, library, parquet, release, service, topics
+from . import (
+    accuracy,
+    avro,
+    files,
+    groups,
+    growth,
+    histories,
+    library,
+    release,
+    service,
+    topics,
+    waiting,
+)
 from .accuracy.rivals import Rivals
 from .bench import Bench
 
@@ -21,11 +33,12 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "library": library.run,
     "files": files.run,
     "release": release.run,
-    "parquet": parquet.run,
+    "histories": histories.run,
     "growth": growth.run,
     "memory": growth.memory,
     "soak": growth.soak,
     "service": service.run,
+    "waiting": waiting.run,
     "kafka": topics.run,
     "avro": avro.run,
     "groups": groups.run,

@@ -1,19 +1,21 @@
-"""The whole process on files, beside Vowpal Wabbit and river's readers, and the time to start."""
+"""The whole process on JSON files, beside Vowpal Wabbit, and the time to start."""
 
 import re
 import statistics
 import subprocess
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+
+import polars as pl
 
 from tests.support.cli import COMMAND
 
 from . import processes, workloads
 from .accuracy import print_table
 from .bench import Bench
-from .datasets import Dataset, Sample
+from .datasets import Dataset
 from .race import HEADER, Lap, figure, race, row
 from .workloads import LABEL, TEXT
 
@@ -23,19 +25,19 @@ MODELS = {
     "auto": ["--rule", "auto"],
 }
 PLAIN, QUADRATIC = "Vowpal Wabbit `--json`", "Vowpal Wabbit `--json -q ::`"
-PEERS = {PLAIN: [], QUADRATIC: ["-q", "::"]}
+PEERS = {PLAIN: ["--json"], QUADRATIC: ["--json", "-q", "::"]}
 Contest = tuple[str, str]  # our model, and the peer
 LINEAR_MODELS = [("Rosenblatt", PLAIN), ("`--linear`", PLAIN)]
 REAL_SETS = {  # lines, and contests
-    "adult": (2_000_000, [*LINEAR_MODELS, ("auto", PLAIN)]),
-    "SMS": (2_000_000, LINEAR_MODELS),
+    "adult": (1_500_000, [*LINEAR_MODELS, ("auto", PLAIN)]),
+    "SMS": (1_500_000, LINEAR_MODELS),
     "letter": (500_000, LINEAR_MODELS),
 }
 
 
 def vowpal_wabbit(bench: Bench, events: int, path: Path, classes: int, *more: str) -> Lap:
     options = ["--binary"] if classes == 2 else ["--oaa", str(classes)]
-    options += ["--json", "--loss_function", "logistic", *more]
+    options += ["--loss_function", "logistic", *more]
     options += ["-d", str(path), "-f", str(bench.new_path(".model"))]
     lap, output = processes.timed("-m", "vowpalwabbit", *options)
     totals = dict(re.findall(r"^(.+) = (.+)$", output, re.MULTILINE))
@@ -46,14 +48,13 @@ def vowpal_wabbit(bench: Bench, events: int, path: Path, classes: int, *more: st
 def json_rows(
     bench: Bench,
     title: str,
-    samples: Iterable[Sample],
+    frame: pl.DataFrame,
     contests: Sequence[Contest],
     classes: int = 2,
     fields: Sequence[str] = (),
 ) -> Iterator[list[str]]:
-    path = workloads.write(bench.new_path(".jsonl"), workloads.json_lines(samples))
-    with path.open("rb") as lines:
-        size = sum(1 for _ in lines)
+    path, size = bench.new_path(".jsonl"), len(frame)
+    frame.write_ndjson(path)
     ours = partial(processes.learn, bench, size, path, "--label", LABEL, *fields)
     sides = {}
     for model, peer in contests:
@@ -66,32 +67,18 @@ def json_rows(
 
 
 def dense_rows(bench: Bench) -> Iterator[list[str]]:
-    size = bench.size(2_000_000)
+    size = bench.size(1_500_000)
     contests = [*LINEAR_MODELS, ("auto", QUADRATIC)]
-    yield from json_rows(bench, "dense", workloads.dense(size), contests)
-    unrounded = workloads.dense(size, decimals=None)
+    yield from json_rows(bench, "dense", workloads.dense_frame(size), contests)
+    unrounded = workloads.dense_frame(size, decimals=None)
     yield from json_rows(bench, "dense, 17 digits", unrounded, LINEAR_MODELS[:1])
 
 
 def dataset_rows(bench: Bench, dataset: Dataset) -> Iterator[list[str]]:
     size, contests = REAL_SETS[dataset.name]
-    samples = workloads.repeated(dataset, bench.size(size))
+    frame = workloads.repeated(dataset, bench.size(size))
     fields = ["--text", TEXT] if dataset.text else []
-    return json_rows(bench, dataset.name, samples, contests, len(dataset.labels), fields)
-
-
-def reader_rows(bench: Bench) -> Iterator[list[str]]:
-    size = bench.size(300_000)
-    for name, lines in (("CSV", workloads.csv_lines), ("libsvm", workloads.libsvm_lines)):
-        path = workloads.write(bench.new_path(f".{name.lower()}"), lines(workloads.dense(size)))
-        sides = {
-            "ours": partial(processes.learn, bench, size, path, "--label", LABEL),
-            "theirs": partial(processes.peer, "river_file.py", size, path),
-        }
-        laps = race(sides, bench.rounds(3))
-        peer = "river's reader and Perceptron"
-        yield row(f"dense {name}, Rosenblatt", peer, size, laps["ours"], laps["theirs"])
-        path.unlink()
+    return json_rows(bench, dataset.name, frame, contests, len(dataset.labels), fields)
 
 
 def first_prediction() -> float:
@@ -107,10 +94,10 @@ def first_prediction() -> float:
 
 
 def run(bench: Bench) -> None:
-    rows = [*dense_rows(bench), *reader_rows(bench)]
+    rows = list(dense_rows(bench))
     for dataset in bench.datasets(*REAL_SETS):
         rows += dataset_rows(bench, dataset)
-    print_table("The whole process on a file, per event", HEADER, rows)
+    print_table("The whole process on a JSON file, per event", HEADER, rows)
     starts = [first_prediction() for _ in range(bench.rounds(9))]
     print_table(
         "From the start to the first prediction on stdin",

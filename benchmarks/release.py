@@ -1,28 +1,29 @@
-"""The whole process beside an earlier release's, on the same files."""
+"""This checkout beside an earlier release, on the same frames and files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
+
+import polars as pl
 
 from tests.support.programs import MissingProgram
 
 from . import processes, workloads
 from .accuracy import print_table
 from .bench import Bench
+from .files import MODELS
 from .race import HEADER, Lap, race, row
-from .workloads import LABEL
-
-LINEAR = ["--rule", "auto", "--linear"]
+from .workloads import KEYS, LABEL
 
 
 def race_row(
     bench: Bench,
     work: str,
     size: int,
-    suffix: str,
     lines: Iterable[bytes],
     options: Sequence[object] = (),
 ) -> list[str]:
-    path = workloads.write(bench.new_path(suffix), lines)
+    path = workloads.write(bench.new_path(".jsonl"), lines)
     learn = partial(processes.learn, bench, size, path, "--label", LABEL)
     sides: dict[str, partial[Lap]] = {
         "ours": partial(learn, *options),
@@ -33,28 +34,45 @@ def race_row(
     return row(work, "the release", size, laps["ours"], laps["theirs"])
 
 
-def rows(bench: Bench) -> Iterator[list[str]]:
+def frame_row(bench: Bench, library: str) -> list[str]:
+    """Eight columns of strings and six of numbers, as in a census."""
     size = bench.size(500_000)
+    frame = workloads.dense_frame(size)
+    words = {key: pl.format("level {}", (5 * pl.col(key)).cast(int)) for key in KEYS[:8]}
+    frame.select(*KEYS[8:14], LABEL, **words).write_parquet(path := bench.new_path(".parquet"))
+
+    def lap(python: Path | None) -> Lap:
+        _, output = processes.timed(processes.PEERS / "learn_many.py", library, path, python=python)
+        return Lap(*map(float, output.split()[:2]))
+
+    sides = {"ours": partial(lap, None), "theirs": partial(lap, bench.released)}
+    laps = race(sides, bench.rounds(3))
+    return row(f"`learn_many`, {library}", "the release", size, laps["ours"], laps["theirs"])
+
+
+def rows(bench: Bench) -> Iterator[list[str]]:
+    yield from (frame_row(bench, library) for library in ("pandas", "polars"))
+
+    size = bench.size(300_000)
+    options = ["--id", "id", "--predictions", bench.new_path(".jsonl")]
+    late = workloads.with_late_labels(size, delay=1000)
+    yield race_row(bench, "late labels by id, with predictions", size, late, options)
+
     orders = workloads.json_lines(workloads.orders(size))
-    options = ["--id", "id", "--time", "at", "--predictions", bench.new_path(".jsonl")]
-    yield race_row(bench, "orders, with predictions", size, ".jsonl", orders, options)
+    yield race_row(bench, "orders, with predictions", size, orders, [*options, "--time", "at"])
 
-    many = bench.size(2_000_000)
-    categories = workloads.json_lines(workloads.categories(many, bench.size(1_000_000)))
-    work = "ten categories over a million features, `--linear`"
-    yield race_row(bench, work, many, ".jsonl", categories, LINEAR)
+    size = bench.size(1_000_000)
+    categories = workloads.json_lines(workloads.categories(size, features=size))
+    yield race_row(
+        bench, "a million categories, `--linear`", size, categories, MODELS["`--linear`"]
+    )
 
-    for work, suffix, lines, options in (
-        ("dense JSON, Rosenblatt", ".jsonl", workloads.json_lines, []),
-        ("dense JSON, `--linear`", ".jsonl", workloads.json_lines, LINEAR),
-        ("dense JSON, auto", ".jsonl", workloads.json_lines, ["--rule", "auto"]),
-        ("dense CSV, Rosenblatt", ".csv", workloads.csv_lines, []),
-        ("dense libsvm, Rosenblatt", ".libsvm", workloads.libsvm_lines, []),
-    ):
-        yield race_row(bench, work, size, suffix, lines(workloads.dense(size)), options)
+    dense = workloads.dense_frame(size).write_ndjson().encode()
+    for model, options in MODELS.items():
+        yield race_row(bench, f"dense JSON, {model}", size, [dense], options)
 
 
 def run(bench: Bench) -> None:
     if bench.released is None:
         raise MissingProgram("it needs --released")
-    print_table("The whole process beside the release, per event", HEADER, list(rows(bench)))
+    print_table("Beside the release, per event", HEADER, list(rows(bench)))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from stream_perceptron import AutoPerceptron
@@ -36,6 +37,20 @@ def dense_arrays(
 def dense(events: int, decimals: int | None = 4) -> Iterator[Sample]:
     for x, y in zip(*dense_arrays(events, NOISE, decimals), strict=True):
         yield dict(zip(KEYS, x.tolist(), strict=True)), int(y)
+
+
+def dense_frame(events: int, decimals: int | None = 4) -> pl.DataFrame:
+    X, y = dense_arrays(events, NOISE, decimals)
+    return pl.DataFrame({**dict(zip(KEYS, X.T, strict=True)), LABEL: y})
+
+
+def with_late_labels(events: int, delay: int) -> Iterator[bytes]:
+    """Dense events with ids, as JSON lines. Each label has its own line, `delay` events later."""
+    frame = dense_frame(events).with_row_index("id")
+    unlabelled = frame.drop(LABEL).write_ndjson().encode().splitlines(keepends=True)
+    labels = frame.select("id", LABEL).write_ndjson().encode().splitlines(keepends=True)
+    for pair in itertools.zip_longest(unlabelled, [b""] * delay + labels, fillvalue=b""):
+        yield b"".join(pair)
 
 
 def orders(events: int) -> Iterator[Sample]:
@@ -72,28 +87,30 @@ def model_with(features: int) -> AutoPerceptron:
     return model
 
 
-def repeated(dataset: Dataset, events: int) -> Iterator[Sample]:
+def repeated(dataset: Dataset, events: int) -> pl.DataFrame:
     """The set over and over, with labels as Vowpal Wabbit needs them: ±1, or counted from 1."""
     labels = dataset.labels
     codes = dict(zip(labels, (-1, 1) if len(labels) == 2 else itertools.count(1), strict=False))
-    for x, y in itertools.islice(itertools.cycle(dataset.samples), events):
-        yield {TEXT if key == dataset.text else key: value for key, value in x.items()}, codes[y]
+    frame = pl.DataFrame([x | {LABEL: codes[y]} for x, y in dataset.samples])
+    if dataset.text:
+        frame = frame.rename({dataset.text: TEXT})
+    return frame[np.arange(events) % len(frame)]
 
 
 def json_lines(samples: Iterable[Sample]) -> Iterator[bytes]:
     return (msgspec.json.encode(x | {LABEL: y}) + b"\n" for x, y in samples)
 
 
-def csv_lines(samples: Iterable[Sample]) -> Iterator[bytes]:
-    yield f"{','.join(KEYS)},{LABEL}\n".encode()
-    for x, y in samples:
-        yield msgspec.json.encode([*x.values(), y])[1:-1] + b"\n"
-
-
-def libsvm_lines(samples: Iterable[Sample], separator: str = "") -> Iterator[bytes]:
-    """With the separator "| ", this is Vowpal Wabbit's own text format."""
-    template = " ".join(f"{i}:%.4f" for i in range(1, len(KEYS) + 1))
-    return (f"{y} {separator}{template % tuple(x.values())}\n".encode() for x, y in samples)
+def write_pairs(path: Path, frame: pl.DataFrame, after_label: str) -> None:
+    """Lines of libsvm; or, with " | " after the label, of Vowpal Wabbit's own format."""
+    features = frame.drop(LABEL).schema.items()
+    pairs = [
+        pl.format(f"{index}{':' if kind.is_numeric() else '='}{{}}", name)
+        for index, (name, kind) in enumerate(features, 1)
+    ]
+    words = pl.concat_str(pairs, separator=" ", ignore_nulls=True)
+    lines = frame.select(pl.format(f"{{}}{after_label}{{}}", LABEL, words))
+    lines.write_csv(path, include_header=False, quote_style="never")
 
 
 def write(path: Path, lines: Iterable[bytes]) -> Path:
