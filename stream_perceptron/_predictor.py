@@ -146,7 +146,7 @@ class Predictor:
         effects: dict[str, float] = {}
         for one in internals.effects_by_field(self.model, x, towards=index):
             if one.words:
-                effects.update((word, sign * effect) for word, effect in one.words)
+                effects |= {word: sign * effect for word, effect in one.words if _is_word(word)}
             elif one.field is not None:
                 reason = self._in_words(one) or f"{one.field}: {one.value!s:.40}"
                 effects[reason] = sign * one.effect
@@ -171,6 +171,11 @@ class Predictor:
         if entities is None or field is None or not isinstance(value, float):
             return None
         return in_words(field, value, entities.fields)
+
+
+def _is_word(token: str) -> bool:
+    """A punctuation mark, or the "t" of "don't", is no reason to show a reader."""
+    return len(token) > 1 or not token.isascii()
 
 
 def _likeliest(answer: Answer) -> list[str]:

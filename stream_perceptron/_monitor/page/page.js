@@ -108,7 +108,9 @@ function showTiles(status) {
 function showCharts({ history, window: size, all, late_labels: late }) {
   const since = history.length ? new Date(1000 * history[0].time) : null;
   const when = since?.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
-  const caption = `In a moving window of ${count(size)} labels, since ${when}.${"assumed" in late ? " The newest are assumed, and may yet be corrected." : ""}`;
+  let caption = `In a moving window of ${count(size)} labels, since ${when}.`;
+  if ("assumed" in late) caption += " The newest are assumed, and may yet be corrected.";
+  else if ("joined" in late) caption += " Each scores the answer that its event got on arrival.";
   const chart = (lines, span, format, exact) => (width) => [
     lineChart({ points: history, lines, width, span, format }),
     element("div", "legend", ...lines.map((line) => element("span", line.style, `${line.name} ${exact(line.value(history.at(-1)))}`))),

@@ -6,6 +6,7 @@ const FETCHED = 20;
 const MAX_FETCHED = 500; // the most that /review gives
 const SHOWN_CLASSES = 9; // one for each digit key
 const SHOWN_LABELLED = 5;
+const PROGRESS_SPAN = 20; // labels
 
 let status = null;
 let current = null; // the event on show, which a refresh never replaces
@@ -57,7 +58,7 @@ function label(text) {
     const event = current;
     $("#new-class").value = "";
     $("#new-class").blur();
-    if (outcome !== "waiting") labelled = [{ ...event, given: text }, ...labelled.filter((one) => one.id !== event.id)].slice(0, SHOWN_LABELLED);
+    if (outcome !== "waiting") labelled = [{ ...event, given: text }, ...labelled.filter((one) => one.id !== event.id)].slice(0, PROGRESS_SPAN);
     await showNext();
     if (outcome === "waiting") throw new Error(`The event ${event.id} no longer waits for a label, so nothing was learned.`);
   });
@@ -93,12 +94,34 @@ function choice(text, index) {
 
 function caption() {
   if (current?.given) return `You labelled ${current.id} as ${current.given}. Choose the right class.`;
-  if (current) return `Event ${current.id}. ${classNames().length ? "Press a class's number, or click it." : "Type its class to teach the model its first label."}`;
+  if (current) return `Event ${current.id}. ${classNames().length ? "Choose its class." : "Type its class to teach the model its first label."}`;
   return skipped.size ? `Nothing else waits for a label. You skipped ${count(skipped.size)}: reload to see them again.` : "Nothing waits for a label. Events that are posted to /events show here.";
+}
+
+// The tiles score the answer that an event got on arrival, and so trail a model that is being taught.
+function progress() {
+  if (!labelled.length) return "";
+  const agreed = labelled.filter((one) => ranked(one)[0]?.[0] === one.given).length;
+  return `The model's first choice was yours for ${agreed} of your last ${labelled.length}.`;
+}
+
+// "Billing" beside "billing" is a slip far more often than a new class.
+function knownClass(typed) {
+  return classNames().find((text) => text === typed) ?? classNames().find((text) => text.toLowerCase() === typed.toLowerCase());
+}
+
+// A class stays in the model for good, so the button says when a typo would add one.
+function nameTheButton() {
+  const typed = $("#new-class").value.trim();
+  $("#label-as-typed").textContent = typed && knownClass(typed) === undefined ? "Add class" : "Label";
 }
 
 function draw() {
   $("#review > p").textContent = caption();
+  $("#progress").textContent = progress();
+  const example = `curl ${new URL("events", location)} -d '{"body": "I was charged twice"}'`;
+  Object.assign($("#first-event"), { textContent: example, hidden: current !== null || status.events > 0 });
+  nameTheButton();
   $("#waiting").hidden = !current;
   if (current) {
     const fields = Object.entries(current.event).flatMap(([field, value]) => [element("dt", "muted", name(field)), element("dd", "", asText(value))]);
@@ -106,7 +129,7 @@ function draw() {
     $("#choices").replaceChildren(...classNames().slice(0, SHOWN_CLASSES).map(choice));
     $("#known-classes").replaceChildren(...classNames().map((text) => new Option(text, text)));
   }
-  const rows = labelled.map((event) => {
+  const rows = labelled.slice(0, SHOWN_LABELLED).map((event) => {
     const start = shortened(Object.values(event.event).map(asText).join(" · "), 90);
     return element("li", "", element("strong", "", name(event.given)), muted(start), button("plain", () => change(event), "Change"));
   });
@@ -116,11 +139,10 @@ function draw() {
 $("#review form").addEventListener("submit", (event) => {
   event.preventDefault();
   const typed = $("#new-class").value.trim();
-  // "Billing" beside "billing" is a slip far more often than a new class.
-  const known = classNames().find((text) => text === typed) ?? classNames().find((text) => text.toLowerCase() === typed.toLowerCase());
-  if (typed) label(known ?? typed);
+  if (typed) label(knownClass(typed) ?? typed);
 });
 
+$("#new-class").addEventListener("input", nameTheButton);
 $("#skip").addEventListener("click", skip);
 
 addEventListener("keydown", (event) => {
