@@ -32,6 +32,7 @@ FAILED_REQUESTS = 0.01
 STALE_INTERVALS, STALE_GRACE = 3, 60
 
 WARM_UP = 500  # labels that a new model gets before it is judged
+ANSWERED = 0.9  # the share of the recent labels that need a real prediction to judge
 STRAY_LABELS = 0.02
 COMMON_CLASS = 0.8
 MAX_NAMES = 5
@@ -220,9 +221,15 @@ def _about_quality(status: Status) -> Iterator[Notice]:
     recent = status.recent_quality
     if recent is None or status.scored < WARM_UP:
         return
+    gauges = status.summed_gauges()
+    # Our models answer without probabilities only before their first label, as with a backlog.
+    if "features" in gauges and status.recent["with_loss"] < ANSWERED * status.recent["labelled"]:
+        return
     advice = "Check the labels and the fields upstream."
-    if "leader" not in status.summed_gauges():
+    if "leader" not in gauges:
         advice += " If the data is right, try --rule auto."
+    if "inbox_log_bytes" in gauges:
+        advice += " If only unsure events get labels, --ask makes the figures describe all events."
     if status.ranking.auc() is not None:
         auc = _recent_auc(status)
         if auc is not None and auc < LOWEST_AUC:

@@ -96,7 +96,7 @@ SCHEMAS = {
     "ToReview": _object(
         ANSWER
         | {"event": _ref("Event"), "reasons": _map(_list(TEXT), "For the likeliest classes.")},
-        abstained=ANSWER_MAY_HAVE["abstained"],
+        **{name: ANSWER_MAY_HAVE[name] for name in ("abstained", "unseen_fields")},
     ),
     "Status": _object(STATUS),
     "Healthy": _object({"status": {"const": "ok"}}),

@@ -4,6 +4,7 @@ import hmac
 import importlib.resources
 import ipaddress
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
@@ -32,6 +33,7 @@ log = logging.getLogger("stream_perceptron")
 MAX_EVENTS = 1000
 MAX_REVIEW = 500
 EXPECTED_BODY = "the body is a JSON object or a list of them"
+JSON_LINES = re.compile(rb"\}[ \t\r]*\n\s*\{")  # which no single JSON value holds
 # The page may run only its own script, and talk only to this server.
 PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
@@ -242,6 +244,8 @@ def _records(request: WSGIEnvironment) -> tuple[list[bytes], bool]:
         items = split_json_list(body)
     except BadEvent as error:
         raise _Refusal(400, f"{EXPECTED_BODY}: {error}") from None
+    if items is None and JSON_LINES.search(body):
+        raise _Refusal(400, "send several objects as one JSON list, not one on each line")
     if items is None:
         return [body], False
     if len(items) > MAX_EVENTS:

@@ -81,7 +81,8 @@ def _event(checkpoint: Checkpoint, model: LinearModel, options: Options) -> Show
     if inputs.entities:
         trainer.entities = Entities(inputs.entities, inputs.entity_spans, model)
         trainer.entities.restore(checkpoint.entities)
-    extractor = inputs.extractor(transform_from(options), model.datetime)
+    is_legacy = model._vectorizer.is_legacy
+    extractor = inputs.extractor(transform_from(options), model.datetime, is_legacy)
     (answer,) = Predictor(trainer, extractor, threading.RLock()).explain([event])
     rows = [("Field", "Value", f"Effect towards {answer['towards']!r}")]
     for of in answer["contributions"]:

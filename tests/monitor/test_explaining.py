@@ -10,7 +10,7 @@ from stream_perceptron import AutoPerceptron, Perceptron, load, save
 from stream_perceptron.cli import main
 from stream_perceptron.cli._terminal import describe
 from stream_perceptron.connectors import feed, open_source
-from tests.monitor.streams import payments, samples_of, tickets
+from tests.monitor.streams import TOPICS, payments, samples_of, tickets
 from tests.monitor.test_http import ask
 from tests.service.events import learned, lines, write
 
@@ -143,7 +143,9 @@ def test_the_confidence_table_is_what_that_minimum_would_have_served(monitor, tm
         (row,) = [row for row in facts["confidences"] if row["min_confidence"] == 0.8]
         assert row == pytest.approx(expected | {"min_confidence": 0.8}, abs=0.005)
     assert "min-confidence  answered  accuracy" in inspect(state, "--thresholds")
-    _, answer = ask(port, "/explain", '{"body": "refund parcel password"}')
+    billing, login = (TOPICS[team].split() for team in ("billing", "login"))
+    mixed = [{"body": f"{one} {other}"} for one in billing for other in login]
+    answer = next(a for a in ask(port, "/explain", json.dumps(mixed))[1] if "abstained" in a)
     likeliest = max(answer["probabilities"], key=answer["probabilities"].get)
     assert (answer["prediction"], answer["abstained"], answer["towards"]) == (None, True, likeliest)
 

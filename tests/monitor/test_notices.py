@@ -66,6 +66,14 @@ def test_a_healthy_stream_never_shows_a_notice(monitor, share, seed):
     assert seen == {}
 
 
+def test_the_growing_past_of_entities_is_no_shift(monitor, tmp_path):
+    events = payments(4000, share=0.1)
+    events = [event | {"at": 1.7e9 + 60 * n, "card": n % 97} for n, event in enumerate(events)]
+    source = open_source(write(tmp_path / "events.jsonl", events), label="fraud", time="at")
+    feed(AutoPerceptron(linear=True), source, entities="card", monitor=monitor)
+    assert notices_at(monitor.serve(0)) == {}
+
+
 def test_a_field_that_vanishes_and_one_that_changes_unit_are_named(learn):
     events = payments(9000, share=0.05)
     for event in events[7500:]:
