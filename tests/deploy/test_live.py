@@ -1,6 +1,7 @@
 """The deployments' own commands and settings, on a real Kafka, scraped by a real Prometheus."""
 
 import contextlib
+import json
 import os
 import re
 import sys
@@ -25,18 +26,22 @@ from tests.support import cli
 from tests.support.programs import Server, require, run, wait_until
 from tests.support.prometheus import Prometheus, write_config
 
-TRAINER, WORKERS, SERVERS, JOINER = (
-    f"stream-perceptron{suffix}" for suffix in ("", "-workers", "-servers", "-joiner")
+TRAINER, WORKERS, SERVERS, INBOX = (
+    f"stream-perceptron{suffix}" for suffix in ("", "-workers", "-servers", "-inbox")
 )
 PATIENCE = 120
 GROUP_PANELS = {"Partitions by worker", "Mixes by worker", "State written and read"}
-LATE_PANELS = {"Waiting", "Outcomes"}
+INBOX_PANELS = {
+    *("Waiting", "Outcomes", "Waiting events on disk"),
+    *("Entities", "Memory of the entities", "Entities forgotten"),
+    *("Posts and syncs", "Posts refused", "Log on disk"),
+}
 SERVING_PANELS = {"Replicas that follow the state"}
 
 
 @pytest.fixture(scope="module")
 def stack(broker, tmp_path_factory):
-    """Compose's producer and trainer, Kubernetes' group, and a trainer that joins late labels."""
+    """Compose's producer and trainer, Kubernetes' group, and an inbox with entities."""
     require("prometheus")
     folder, topic = tmp_path_factory.mktemp("stack"), broker.create_topic(partitions=2)
     running = contextlib.ExitStack()
@@ -62,15 +67,18 @@ def stack(broker, tmp_path_factory):
         trainer = start(*compose_trainer())
         settings = ["--label", "is_phishing", "--max-mistakes", "1000000", "--on-budget", "freeze"]
         workers = [start_pod("learn", *settings) for _ in range(2)]
-        joiner = start(["learn", "--label", "is_phishing", "--id", "id"], {})
-        joiner.send(site | {"id": number} for number, site in enumerate(sites()))
-        for service in (trainer, joiner, *workers):
+        roles = ["--label", "is_phishing", "--entity", "shop"]
+        inbox = start(["learn", "--inbox", "--state", "/state/inbox", *roles], {})
+        inbox.wait_for("source_up", 1, PATIENCE)
+        posted = [site | {"shop": number % 7} for number, site in enumerate(sites())][:1000]
+        assert inbox.request("/events", json.dumps(posted).encode())[0] == 200
+        for service in (trainer, inbox, *workers):
             service.wait_for("labelled_total", 1, PATIENCE)
         server = start_pod("serve")
         server.wait_for("source_up", 1, PATIENCE)
         for service in (trainer, server):
             service.request("/predict", b"{}")
-        jobs = {TRAINER: [trainer], WORKERS: workers, SERVERS: [server], JOINER: [joiner]}
+        jobs = {TRAINER: [trainer], WORKERS: workers, SERVERS: [server], INBOX: [inbox]}
         targets = {job: [f"127.0.0.1:{s.port}" for s in of] for job, of in jobs.items()}
         config = write_config(folder, targets, ALERTS, every="1s")
         prometheus = running.enter_context(Prometheus(config))
@@ -115,14 +123,14 @@ def test_queries_and_alerts_name_only_metrics_that_exist(stack):
     assert named - exported(stack) == set()
 
 
-@pytest.mark.parametrize("job", [TRAINER, WORKERS, SERVERS, JOINER])
+@pytest.mark.parametrize("job", [TRAINER, WORKERS, SERVERS, INBOX])
 def test_every_panel_that_applies_has_data(stack, job):
     titles = {title for title, _ in queries()}
     empty = {
-        TRAINER: GROUP_PANELS | LATE_PANELS | SERVING_PANELS,
-        WORKERS: LATE_PANELS | SERVING_PANELS,
+        TRAINER: GROUP_PANELS | INBOX_PANELS | SERVING_PANELS,
+        WORKERS: INBOX_PANELS | SERVING_PANELS,
         SERVERS: titles - SERVING_PANELS,
-        JOINER: titles - LATE_PANELS,
+        INBOX: titles - INBOX_PANELS,
     }
 
     def without_data():
@@ -151,7 +159,7 @@ def test_the_alerts_evaluate_and_are_quiet(stack):
     assert {rule["name"]: rule["health"] for rule in wait_until(evaluated)} == dict.fromkeys(
         alert_rules(), "ok"
     )
-    assert stack.prometheus.query('ALERTS{job!="stream-perceptron-joiner"}') == []
+    assert stack.prometheus.query('ALERTS{job!="stream-perceptron-inbox"}') == []
 
 
 def test_the_page_of_alerts_is_served(stack):
