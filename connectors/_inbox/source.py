@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -27,13 +28,20 @@ from stream_perceptron.connectors._sources.source import NewDecoder, Plan, Sourc
 from stream_perceptron.connectors._stores.database import bytes_on_disk
 
 from .log import Entry, Log
-from .requests import Answer, Request, Requests
+from .requests import MOST_RECORDS, Answer, Request, Requests
 
 log = logging.getLogger("stream_perceptron")
 
 LOCATION = "inbox:"  # for `open_source`, and the name of the stream
 INBOX_TIMEOUT = 7 * 86400.0  # for labels, which here come from people
 LABEL_FIELDS = Fields(label="label", id="id")  # of a posted label, whatever the events' are
+TRIMMED_AT_ONCE, TRIMMED_AT_THE_EXIT = MOST_RECORDS, 500_000  # records; requests wait meanwhile
+
+
+class PostedJson(JsonLines):
+    def decode(self, record: bytes) -> dict[str, Any]:
+        """Without the hints at other formats, which the inbox does not take."""
+        return decode_json(record)
 
 
 class Inbox(Source):
@@ -55,7 +63,6 @@ class Inbox(Source):
         self._unanswered: deque[Request] = deque()  # the requests of those, in the same order
         self._answers: list[Answer] = []  # the first of them has these so far
         self._arrival = 0.0
-        self._trimmed_for: list[Needs] | None = None
         self._lost = 0
         self._is_failing = False
         self.syncs = 0
@@ -111,9 +118,10 @@ class Inbox(Source):
         if self._next < records.end:
             log.info("taking %d records from %s", records.end - self._next, path)
         plan.positions[LOCATION] = self._position(self._next)
-        self._event_decoder = self._new_decoder(JsonLines("the inbox", self._decoding.fields), plan)
+        events = PostedJson("the inbox", self._decoding.fields)
+        self._event_decoder = self._new_decoder(events, plan)
         self._label_decoder = FormatDecoder(
-            JsonLines("the inbox", LABEL_FIELDS), Decoding(LABEL_FIELDS, needs_id=True)
+            PostedJson("the inbox", LABEL_FIELDS), Decoding(LABEL_FIELDS, needs_id=True)
         )
         return position is not None
 
@@ -129,7 +137,7 @@ class Inbox(Source):
 
     def read(self, timeout: float) -> EventBatch | None:
         assert self._log is not None
-        self._trim()
+        self._trim(TRIMMED_AT_ONCE)
         if self._next == self._log.end:
             self._accept(self._requests.take_all(timeout))
         if self._next == self._log.end:
@@ -194,19 +202,17 @@ class Inbox(Source):
         while self._unanswered:
             self._unanswered.popleft().refuse(message)
 
-    def _trim(self) -> None:
-        """Drops the records that are within the state and within every kept version."""
+    def _trim(self, most: int) -> None:
+        """Drops the oldest records that are within the state and within every kept version."""
         assert self._log is not None
-        needs = self._needs()
-        if needs is None or needs is self._trimmed_for:
+        if (needs := self._needs()) is None:
             return
-        self._trimmed_for = needs
         # A version from before the inbox would take the whole log.
         positions = [need.positions.get(LOCATION, {}) for need in needs]
         first = min(p["next"] if p.get("log") == self._log.id else 0 for p in positions)
         if first > self._log.first:
             try:
-                self._log.trim(first)
+                self._log.trim(min(first, self._log.first + most))
             except StateError as error:
                 self._note_failure(error)
 
@@ -222,7 +228,7 @@ class Inbox(Source):
             "sending it again with the same ids is harmless"
         )
         if self._log is not None:
-            self._trim()
+            self._trim(TRIMMED_AT_THE_EXIT)
             self._log.close()
             self._log = None
 

@@ -1,6 +1,7 @@
 """`feed`: puts a source, a run, a store and outputs together, and starts the loop."""
 
 import contextlib
+import logging
 import os
 import threading
 from collections.abc import Iterable
@@ -51,6 +52,8 @@ from .worker_run import WorkerRun
 
 if TYPE_CHECKING:
     from stream_perceptron.connectors._kafka.group.store import GroupStore
+
+log = logging.getLogger("stream_perceptron")
 
 Location = str | os.PathLike[str]
 
@@ -288,6 +291,9 @@ def _share_needs(store: FileStore, waiting: WaitingStore | None, inbox: Inbox | 
     if inbox is not None:
         inbox.keep_beside(store.path, lambda: store.needs)
         store.save_before_the_next_event()  # a log must never be without its state
+        if store.keeping is None and store.versions.oldest_first():
+            message = "the inbox's log grows until you give %s again, or remove %s"
+            log.warning(message, option("keep"), store.versions.folder)
 
 
 def _open_store(

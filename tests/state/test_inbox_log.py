@@ -121,11 +121,14 @@ def test_requests_that_come_together_share_a_sync(state, monkeypatch):
     assert len(syncs) < 15
 
 
-def test_the_log_is_trimmed_once_no_kept_version_needs_it(state):
+def test_the_log_is_trimmed_once_no_kept_version_needs_it(state, monkeypatch, caplog):
+    monkeypatch.setattr("stream_perceptron.connectors._inbox.source.TRIMMED_AT_ONCE", 70)
     for start in (0, 10, 20, 30):
         with Trainer(state, keep=3) as trainer:
             trainer.events(*LABELLED[start : start + 10])
     assert entries_in_log(state) == 2  # those since the oldest of three versions
+    replay(state)
+    assert "grows until you give keep= again" in caplog.text
     shutil.rmtree(Versions(state).folder)
     with Trainer(state, checkpoint_every=0.01) as trainer:
         trainer.events(*LABELLED[40:])
