@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from stream_perceptron._state.input import (
     CHANGEABLE,
     FOR_ANY_SOURCE,
     FOR_THE_SAME_SOURCE,
+    LATE_SECTION,
+    OPTIONS,
     InputSettings,
 )
 from stream_perceptron._state.model import dump_model, restore_model
@@ -31,7 +34,12 @@ from stream_perceptron.connectors._sources.source import Plan, Source
 
 log = logging.getLogger("stream_perceptron")
 
-LIMITS = ("max_mistakes", "per", "on_budget", "label_timeout", "default_label", "max_waiting")
+BUDGET = ("max_mistakes", "per", "on_budget")
+JOIN = ("default_label", *(name for name in CHANGEABLE if OPTIONS[name].section == LATE_SECTION))
+OUTDATED = (
+    "%s keeps the members that an earlier release gave it, and a new state would get a better "
+    "model. To compare the two, run one in shadow: docs/guides/try-a-setting-in-shadow.md"
+)
 
 
 def inherited_input(checkpoint: Checkpoint, source: str) -> dict[str, Any]:
@@ -121,7 +129,7 @@ def has_new_settings(saved: Checkpoint, resumed: Checkpoint, inputs: InputSettin
 
     def settings(checkpoint: Checkpoint, given: InputSettings) -> list[Any]:
         known = given.as_dict() | (asdict(checkpoint.run.budget) if checkpoint.run else {})
-        return [checkpoint.model.settings, *map(known.get, (*LIMITS, *CHANGEABLE))]
+        return [checkpoint.model.settings, *map(known.get, (*BUDGET, *JOIN, *CHANGEABLE))]
 
     return resumed.run is not None and settings(saved, saved.input) != settings(resumed, inputs)
 
@@ -135,52 +143,52 @@ def resume(
     window: int,
 ) -> Checkpoint:
     """The checkpoint as a run with these settings takes it. Raises StateError at a conflict."""
-    name = checkpoint.name
+    name, before = checkpoint.name, checkpoint.input
     # Tried on a spare, so that a damaged state leaves the caller's model alone.
     spare = restore_model(checkpoint.model, name, heir=model)
     saved = _run_worth_continuing(checkpoint, inputs.fields)
     if saved is not None and _was_misread(checkpoint, saved, inputs):
         saved = None
     if spare.labels or saved is not None:
-        checkpoint.input.check_transform(inputs.transform, name)
-        _check_entities(checkpoint.input, inputs, name)
+        before.check_transform(inputs.transform, name)
+        _check_entities(before, inputs, name)
     else:  # nothing was learned, so the run's own entities can begin
         own = {"entities": inputs.entities, "entity_spans": inputs.entity_spans}
-        own_input = msgspec.structs.replace(checkpoint.input, **own)
+        own_input = msgspec.structs.replace(before, **own)
         checkpoint = replace(checkpoint, input=own_input, entities=None)
     trainer, old_labels = Trainer(spare, window), spare._labels()
     if saved is not None:
         with refusing_damage(name):
             trainer.tally.restore(saved.tally)
     changes = adopt_settings(spare, model, name)
-    if isinstance(spare, AutoPerceptron) and spare._is_outdated():
-        log.info(
-            "%s keeps the members that an earlier release gave it, and a new state would get "
-            "better ones: docs/guides/try-a-setting-in-shadow.md compares the two on live events",
-            name,
-        )
     if saved is not None:
         check_fields(checkpoint, inputs.fields, inputs.source)
-        if _is_same_source(checkpoint.input, inputs.source):
-            for key in ("shuffle", "unwrap"):
-                check_same(checkpoint.input.as_dict(), {key: getattr(inputs, key)}, name)
         _check_late_labels(saved, late_labels, name)
         budget = budget or saved.budget
-        changes += _changed_limits(asdict(saved.budget), asdict(budget))
-        changes += _changed_limits(checkpoint.input.as_dict(), inputs.as_dict())
+        changes += _changes(BUDGET, saved.budget, budget)
+        if saved.waiting is not None and late_labels is not None:
+            changes += _changes(JOIN, before, inputs)
+        if _is_same_source(before, inputs.source):
+            check_same(before.as_dict(), {"shuffle": inputs.shuffle, "unwrap": inputs.unwrap}, name)
+            changes += _changes(["where"], before, inputs)
         trainer.switch_to(spare, old_labels)  # a class may have been added
         saved = msgspec.structs.replace(saved, budget=budget, tally=trainer.tally.dump())
     for change in changes:
         log.info("%s: %s", name, change)
+    if isinstance(spare, AutoPerceptron) and spare._is_outdated():
+        log.info(OUTDATED, name)
     return replace(checkpoint, model=dump_model(spare), run=saved)
 
 
-def _changed_limits(saved: dict[str, Any], given: dict[str, Any]) -> list[str]:
-    return [
-        f"{option(name)} changes from {saved[name]} to {given[name]}"
-        for name in LIMITS
-        if saved.get(name) is not None and given[name] not in (None, saved[name])
-    ]
+def _changes(names: Iterable[str], saved: object, given: object) -> list[str]:
+    """A line to log for each of these attributes that differs."""
+    lines = []
+    for name in names:
+        old, new = getattr(saved, name), getattr(given, name)
+        if old != new:
+            old, new = ("none" if value is None else value for value in (old, new))
+            lines.append(f"{option(name)} changes from {old} to {new}")
+    return lines
 
 
 def _run_worth_continuing(checkpoint: Checkpoint, fields: Fields) -> SavedRun | None:

@@ -34,6 +34,7 @@ def state(tmp_path):
         ["--forget-after", 1000],
         ["--max-waiting", 500],
         ["--max-mistakes", 7000],
+        ["--relabel"],
     ],
     ids=lambda change: change[0],
 )
