@@ -26,11 +26,19 @@ def path_of(kind):
     return FIXTURES / f"format-1-{kind}.state"
 
 
+def with_keys_of(old, new):
+    """A later format may add keys, at any depth."""
+    if not isinstance(old, dict):
+        return new
+    return {key: with_keys_of(old[key], new[key]) for key in old}
+
+
 @each_kind
 def test_it_opens_whole_and_predicts_as_recorded(kind):
     model, state = load(path_of(kind)), read_file(path_of(kind))
     again = unpack(pack(dump_model(model)), "state", SavedModel)
-    assert state.model.learned.items() <= again.learned.items()
+    assert with_keys_of(state.model.learned, again.learned) == state.model.learned
+    assert again.is_legacy
     assert RECORDED[kind]["saved"].items() <= saved_report(state, model).to_dict().items()
     for event, prediction, probabilities in RECORDED[kind]["answers"]:
         assert model.predict_one(event) == prediction
