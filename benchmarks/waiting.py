@@ -15,7 +15,7 @@ from .bench import Bench
 from .processes import cpu_seconds, megabytes, serving, timed
 from .race import figure
 
-SIZES = (2_000_000, 20_000_000)
+SIZES = (2_000_000, 18_000_000, 20_000_000)  # each row is one run, from the size before it
 APART = 0.3  # seconds between events, so that all of them fit within the timeout
 CHARGEBACK_EVERY, LATEST_CHARGEBACK = 200, int(3 * 86400 / APART)  # in events
 OPTIONS = ["--label", "y", "--id", "id", "--time", "t", "--scale", "--ignore", "memo"]

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -83,7 +83,7 @@ def feed(
     min_confidence: float | None = None,
     late_labels: LateLabels | None = None,
     label_delay: int | str | timedelta | None = None,
-    entities: str | Iterable[str] | None = None,
+    entities: str | Collection[str] | None = None,
     entity_spans: Iterable[float] | None = None,
     skip: str | Iterable[str | tuple[Any, Any]] | None = None,
     group: Group | str | None = None,

@@ -78,7 +78,7 @@ class Loop:
         try:
             # 2. Each output is made safe, or hands back what it could not write.
             with contextlib.suppress(ConnectorError):  # `settle` meets the same failure
-                self._outputs.write_lost_labels(self.run.hand_over_lost_labels())
+                self._write_lost_labels()
             unwritten = self._outputs.settle()
             cause = cause or unwritten
             # 3. The checkpoint, with those lines in it.
@@ -124,7 +124,7 @@ class Loop:
             source = self.source
             is_idle = batch is None and source.ready() and not (source.ended or source.behind())
             self.run.let_time_pass(is_idle)
-            self._outputs.write_lost_labels(self.run.hand_over_lost_labels())
+            self._write_lost_labels()
 
     def _take(self, batch: EventBatch) -> None:
         started = time.monotonic()
@@ -140,6 +140,9 @@ class Loop:
         if reached > batch.start:
             self._latencies = self._latencies.with_one(time.monotonic() - started)
             self.audit.check_classes(self.run.labels)
+
+    def _write_lost_labels(self) -> None:
+        self._outputs.write_lost_labels(self.run.hand_over_lost_labels())
 
     def _reject(self, records: Records, index: int, error: BadEvent) -> None:
         if self.strict:
@@ -185,7 +188,7 @@ class Loop:
         labels_may_come = self.joins_labels and self.store.keeps_state and budget.max_passes == 1
         if not labels_may_come:
             run.stop_waiting_for_labels()
-            self._outputs.write_lost_labels(run.hand_over_lost_labels())
+            self._write_lost_labels()
             if run.is_halted:
                 return "budget"
         records, labelled, mistakes = run.this_pass()
