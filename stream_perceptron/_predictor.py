@@ -80,7 +80,9 @@ class Predictor:
         for answer in chosen:
             with self._lock:
                 names = _likeliest(answer)[:CLASSES_WITH_REASONS]
-                answer["reasons"] = {name: self._reasons(answer["event"], name) for name in names}
+                x = answer["event"]
+                answer["reasons"] = {name: self._reasons(x, name) for name in names}
+            answer["event"] = {field: x[field] for field in x if self._was_sent(field)}
         return chosen
 
     def strongest_weights(self, top: int) -> list[Weight]:
@@ -119,8 +121,14 @@ class Predictor:
     def _prediction(self, x: Any, id_: Any) -> Answer:
         answer = self._trainer.answer(x, id_)
         if self.can_explain:
-            answer["unseen_fields"] = self.model._vectorizer.unseen_fields(x)[:MAX_UNSEEN]
+            unseen = self.model._vectorizer.unseen_fields(x)
+            answer["unseen_fields"] = list(filter(self._was_sent, unseen))[:MAX_UNSEEN]
         return answer
+
+    def _was_sent(self, field: str) -> bool:
+        """Whether the field is the event's own, and no feature from an entity's past."""
+        entities = self._trainer.entities
+        return entities is None or in_words(field, 0.0, entities.fields) is None
 
     def _explanation(self, x: Any, id_: Any) -> Answer:
         answer, labels = self._prediction(x, id_), self.model._labels()

@@ -114,12 +114,15 @@ def test_a_backlog_that_came_before_the_first_label_raises_no_notice(tmp_path):
 
 
 def test_with_ask_review_gives_the_events_that_were_picked(tmp_path):
-    with inbox(tmp_path, "--ask", "0.2") as trainer:
+    with inbox(tmp_path, "--ask", "0.2", "--entity", "user") as trainer:
         trainer.wait_for("source_up", 1)
-        answers = post(trainer, "/events", [{"body": t["body"]} for t in tickets(300)])
+        answers = post(trainer, "/events", [{"body": t["body"], "user": 1} for t in tickets(300)])
         picked = {answer["id"] for answer in answers if answer.get("ask")}
         assert 0 < len(picked) < 300
-        assert {one["id"] for one in ask(trainer.port, "/review")[1]} == picked
+        to_review = ask(trainer.port, "/review")[1]
+    assert {one["id"] for one in to_review} == picked
+    # The features from the user's past were never sent, so the answers do not name them.
+    assert (list(to_review[0]["event"]), to_review[0]["unseen_fields"]) == (["body"], ["body"])
 
 
 TEACHING = [("/events", "{}"), ("/labels", "[]"), ("/review", None)]
