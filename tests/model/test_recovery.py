@@ -12,6 +12,7 @@ from tests.model.test_reading import legacy
 
 MAKERS = {
     "pa": lambda **more: Perceptron(rules.PassiveAggressive(), scale=True, **more),
+    "arow": lambda **more: Perceptron(rules.AROW(), scale=True, **more),
     "linear": lambda **more: AutoPerceptron(linear=True, **more),
     "auto": AutoPerceptron,
 }
@@ -24,6 +25,12 @@ def ordinary(size, seed, factor=1, suffix=""):
         amount, city = rng.gauss(50, 10), rng.randrange(10)
         y = amount + 10 * (city % 2) > 55
         yield {f"amount{suffix}": amount * factor, f"city{suffix}": f"c{city}"}, y
+
+
+def is_about_as_good(model, fresh, after):
+    """Within two points of error, once both have learned that many ordinary events."""
+    lessons, test = list(ordinary(after, 20)), list(ordinary(2000, 30))
+    return mistakes(trained(model, lessons), test) < mistakes(trained(fresh, lessons), test) + 40
 
 
 BURSTS = {
@@ -55,14 +62,53 @@ def test_a_model_from_a_release_that_is_stuck_names_features_again():
     assert {"amount", "city=c1"} <= set(model.weights)
 
 
-@pytest.mark.parametrize("make", [MAKERS["pa"], MAKERS["linear"]], ids=["pa", "linear"])
-@pytest.mark.parametrize("factor", [1e-6, 1e3, 1e6, 1e30])
-def test_recovery_from_a_wrong_unit_does_not_depend_on_its_size(make, factor):
-    model, fresh = trained(make(), ordinary(3000, 0)), make()
+@pytest.mark.parametrize("name", ["pa", "arow", "linear"])
+@pytest.mark.parametrize("factor", [1e-6, 100, 1e6, 1e30])
+def test_recovery_from_a_wrong_unit_does_not_depend_on_its_size(name, factor):
+    model, fresh = trained(MAKERS[name](), ordinary(3000, 0)), MAKERS[name]()
     trained(model, ordinary(5000, 1, factor))
-    for each in model, fresh:
-        trained(each, ordinary(15_000, 2))
-    assert mistakes(model, list(ordinary(2000, 3))) < mistakes(fresh, list(ordinary(2000, 3))) + 40
+    assert is_about_as_good(model, fresh, after=15_000)
+
+
+def test_a_number_around_zero_recovers_too():
+    def centred(size, seed, factor=1):
+        values = [x["amount"] - 50 for x, _ in ordinary(size, seed)]
+        return [({"v": value * factor}, value > 5) for value in values]
+
+    model = trained(MAKERS["linear"](), centred(3000, 0) + centred(5000, 1, 1e6))
+    assert mistakes(trained(model, centred(15_000, 2)), centred(2000, 3)) < 40
+
+
+FAULTS = [
+    lambda x, y, i: (x | {"amount": x["amount"] * 1e6}, y),
+    lambda x, y, i: (x | {"amount": x["amount"] * 1.003**i}, y),
+    lambda x, y, i: (x | {"amount": f"${x['amount']:.2f}"}, y),
+    lambda x, y, i: (x | {"amount": -999}, y),
+    lambda x, y, i: (x | {"city": f"user {i}"}, y),
+    lambda x, y, i: ({f"{k}-{i}": k for k in range(5)}, y),
+    lambda x, y, i: (x, not y),
+    lambda x, y, i: (x, True),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_auto_recovers_from_any_faults_one_after_another(seed):
+    rng = random.Random(seed)
+    model, fresh = (AutoPerceptron(forget_after=1000, max_memory=2**22) for _ in range(2))
+    trained(model, ordinary(2000, seed))
+    for fault in rng.sample(FAULTS, 4):
+        events = enumerate(ordinary(rng.randrange(100, 3000), seed))
+        trained(model, [fault(x, y, i) for i, (x, y) in events])
+    assert is_about_as_good(model, fresh, after=15_000)
+
+
+def test_xor_of_two_new_fields_is_learned_once_one_off_keys_are_forgotten():
+    model = AutoPerceptron(forget_after=200)
+    trained(model, [({f"key {i}": "x"}, i % 2 == 0) for i in range(300)])
+    trained(model, ordinary(500, 0))
+    pairs = [divmod(n, 2) for n in random.Random(0).choices(range(4), k=1500)]
+    events = [({"p": "ab"[p], "q": "ab"[q]}, p != q) for p, q in pairs]
+    assert mistakes(trained(model, events[:1000]), events[1000:]) == 0
 
 
 def test_models_that_are_merged_often_recover_too():

@@ -14,7 +14,7 @@ cdef struct Statistics:
     # All doubles, so that numpy can view the table as a matrix.
     double row, count, mean, variance
     double low, high  # of the current block of values
-    double wild  # how many values in a row were so far out that they were left out
+    double wild  # values in a row that were too far out to enter; if negative, that were tiny
     double seen_at, gap, dense  # when last present; the usual gap in events; whether that is small
     double center, factor  # scaled = (value - center) * factor
     double first_band  # the row of the number's first band, or 0

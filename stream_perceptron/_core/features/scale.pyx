@@ -16,6 +16,7 @@ cdef double YOUNG = 256
 cdef double MEMORY = 2000  # values; from then on a sample will do, and older ones fade
 cdef double LONG_BLOCK = 512  # values, from then on
 cdef double COLLAPSE = 4  # a standard deviation of so many times a long block's range is stale
+cdef double SHRUNK = 20  # a run of values that are so many times below the mean is a new unit
 cdef double DENSE_GAP = 1.8, SPARSE_GAP = 2.2  # events, on average, between a number's values
 cdef double GAP_RATE = 0.01  # the least step of that average
 cdef double ROUNDING = 1e-13  # a spread below this share of the mean is rounding noise
@@ -61,15 +62,20 @@ cdef inline void watch_first_blocks(Statistics* s, double value) noexcept nogil:
         restart(s, s.low, s.high)
 
 
-cdef inline void watch_collapse(Statistics* s, double value, double given) noexcept nogil:
+cdef inline void watch_collapse(Statistics* s, double value, double given,
+                                double run_before) noexcept nogil:
     """Starts afresh once a glitch is over, whose variance would take long to fade.
 
-    `absorb` notices values that become far larger. This is the other direction.
+    `absorb` notices values that become far larger. This is the other direction. A run of values
+    far below the mean tells soon; around a mean of 0, only a long block's range can.
     """
+    if 0 < SHRUNK * fabs(value) < fabs(s.mean):
+        s.wild = min(run_before, 0) - 1
     cdef int64_t position = <int64_t>s.count % <int64_t>LONG_BLOCK
     s.low = value if position == 1 else min(s.low, value)
     s.high = value if position == 1 else max(s.high, value)
-    if position == 0 and 0 < COLLAPSE * (s.high - s.low) < sqrt(s.variance):
+    cdef bint is_narrow = position == 0 and 0 < COLLAPSE * (s.high - s.low) < sqrt(s.variance)
+    if is_narrow or s.wild <= -WILD_RUN:
         s.knee = s.size = 0
         restart(s, given, given)
 
@@ -117,7 +123,7 @@ cdef inline void absorb(Statistics* s, double value, double gap) noexcept nogil:
         elif fabs(deviation) <= WILD * reach:
             deviation = clip(deviation, -CLAMP * reach, CLAMP * reach)
         else:
-            s.wild += 1
+            s.wild = max(s.wild, 0) + 1
             if s.wild >= WILD_RUN:
                 restart(s, value, value)
             return
@@ -190,7 +196,7 @@ cdef class Scaler:
         cdef Entry* entry
         cdef Statistics* s
         cdef Py_ssize_t i
-        cdef double value
+        cdef double value, run_before
         self.events += 1
         cdef double now = self.events
         cdef double most_count = INFINITY if is_sampled(self.events) else MEMORY
@@ -203,10 +209,10 @@ cdef class Scaler:
                 continue
             s = self.at(entry.statistics - 1)
             if s.count < most_count or s.wild > 0:
-                value = tamed(s, entry.given)
+                value, run_before = tamed(s, entry.given), s.wild
                 absorb(s, value, now - s.seen_at)
                 if s.count > YOUNG and not s.wild and not self.is_legacy:
-                    watch_collapse(s, value, entry.given)
+                    watch_collapse(s, value, entry.given, run_before)
                 if self.tames_tails and s.count <= YOUNG and not s.knee:
                     watch_tail(s, entry.given)
                 if self.with_bands and not s.first_band and s.dense and s.variance:
