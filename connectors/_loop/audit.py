@@ -20,6 +20,7 @@ from stream_perceptron._model.settings import ROLES, fields_with
 from stream_perceptron._state.input import InputSettings
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import EventBatch
+from stream_perceptron.connectors._inbox.source import Inbox
 
 from .sample import MOST_FIELDS, SAMPLE, Items, Sample, leaves, walk
 
@@ -56,6 +57,7 @@ class Audit:
         self.left_out: dict[str, dict[Any, None]] = {name: {} for name in self.conditions}
         self._judged_size = 0  # the size of the sample when it was last judged
         self._is_done = False
+        self._is_inbox = inputs.source == Inbox.name  # whose labels are checked as they are posted
         self._awaits_third_class = self.is_ours and len(model.labels) <= 2
         self._names_met: set[str] = set()
         self._spellings: dict[str, str] = {}  # each field's name, by its `spelling_key`
@@ -76,7 +78,8 @@ class Audit:
         if self.is_ours:
             self.model._vectorizer.judge = self.judge
         if batch.holds_labels:
-            if not self.labels.size and next(self.labels.take(batch), None) is not None:
+            is_first = not (self.labels.size or self._is_inbox)
+            if is_first and next(self.labels.take(batch), None) is not None:
                 self._check_label_source()
         elif self._is_done:
             self._look_again(batch)
@@ -217,7 +220,7 @@ class Audit:
         if inputs.label_timeout is None or label is None or label in events.fields:
             return False
         has_source = self.labels.size or inputs.label_field or inputs.label_value is not None
-        if has_source:
+        if has_source or self._is_inbox:
             return False
         message = events.missing(label)
         if inputs.default_label is not None:

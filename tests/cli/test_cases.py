@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stream_perceptron import load
+from stream_perceptron import AutoPerceptron, load, save
+from tests.model.test_reading import legacy
 
 AB, OK = {"a", "b"}, {"fraud", "ok"}
 
@@ -128,3 +129,20 @@ def test_the_cause_is_named(cli, line, status, words):
 def test_labels_that_the_model_does_not_know_are_named(cli, learn):
     learn("labels-train.csv --state s")
     assert "'high.'" in cli("predict labels-test.csv --state s").stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "first_event"),
+    [
+        ("date.arff", {"t": "03/04/2024 10:00"}),
+        ("connect-timestamp.jsonl --unwrap payload.after", {"at": 1710064800000000}),
+        ("flat-deletion.jsonl", {"n": 5, "__deleted": "false"}),
+    ],
+)
+def test_a_model_from_a_release_learns_and_is_asked_in_its_own_reading(cli, source, first_event):
+    save(legacy(AutoPerceptron()), "s")
+    cli(f"learn {source} --label y --state s")
+    model = load("s")
+    assert model._vectorizer.unseen_fields(first_event) == []
+    answer = cli(f"predict {source} --state s").lines[0]["probabilities"]
+    assert sorted(answer.values()) == sorted(model.predict_proba_one(first_event).values())
