@@ -12,6 +12,7 @@ Datetimes = str | Iterable[str] | Mapping[Any, str | None] | None
 Moment = dt.datetime | dt.date | dt.time
 
 UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
+EXCEL = "excel"  # as a pattern: days since 1899-12-30, as spreadsheets count them
 COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by the number of digits
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -19,6 +20,7 @@ MONTHS = (
 )
 
 _EPOCH = dt.datetime(1970, 1, 1)
+_EPOCH_IN_EXCEL = 25_569
 _MONTH_NUMBERS = {
     name[:size]: number for number, name in enumerate(MONTHS, 1) for size in (3, 4, 9)
 }
@@ -75,7 +77,7 @@ def hour_and_weekday(value: Any, pattern: str | None = None) -> tuple[int, int]:
 def _read(value: Any, pattern: str | None, needs_zone: bool) -> Moment | float:
     if isinstance(value, dt.date | dt.time):
         return value
-    if pattern is not None and pattern not in UNITS:
+    if pattern is not None and "%" in pattern:
         text = str(value).removesuffix(".0") if type(value) is float else str(value)
         return _by_pattern(text.strip(), pattern)
     try:
@@ -86,6 +88,8 @@ def _read(value: Any, pattern: str | None, needs_zone: bool) -> Moment | float:
         return _from_text(value, needs_zone)
     if not abs(number) < 1e20:
         raise ValueError(value)
+    if pattern == EXCEL:  # rounded, or 19:00 may come out as 18:59:59.99
+        return round((number - _EPOCH_IN_EXCEL) * 86400, 0)
     if pattern is not None:
         return number / UNITS[pattern]
     return compact_date(number) or since_1970(number)
@@ -193,7 +197,7 @@ def is_whole(pattern: str) -> bool:
 
 
 def _checked_pattern(pattern: str) -> str:
-    if pattern in UNITS:
+    if pattern in UNITS or pattern == EXCEL:
         return pattern
     try:
         if is_whole(pattern):
@@ -204,7 +208,7 @@ def _checked_pattern(pattern: str) -> str:
         pass
     raise ValueError(
         f"{option('datetime')} takes a strptime pattern with a whole date or an hour, such as "
-        f"%d/%m/%Y %H:%M, or one of {', '.join(UNITS)}; not {pattern!r:.60}"
+        f"%d/%m/%Y %H:%M, or {', '.join(UNITS)} or {EXCEL}; not {pattern!r:.60}"
     )
 
 

@@ -191,8 +191,8 @@ class SharedArguments:
     datetime = Argument[Datetimes](
         _datetimes,
         Option(
-            "A field that holds times, with a strptime pattern or s, ms, us or ns if it needs one. "
-            "Repeatable.",
+            "A field that holds times, with a strptime pattern or s, ms, us, ns or excel if it "
+            "needs one. Repeatable.",
             Form("FIELD[=PATTERN]", _read_datetime, repeats_with=";"),
             may_change=True,
         ),

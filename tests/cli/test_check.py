@@ -151,12 +151,18 @@ def test_a_field_that_is_read_rightly_draws_no_doubt(doubts, file, values):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_code"), [("shop_id", True), ("zipCode", True), ("paid", False)]
+    ("name", "options"),
+    [
+        ("shop_id", ["--categorical shop_id"]),
+        ("zipCode", ["--categorical zipCode"]),
+        ("Order Date", ["--datetime 'Order Date=excel'"]),
+        ("paid", []),
+    ],
 )
-def test_whole_numbers_under_the_name_of_a_code_are_in_doubt(doubts, name, is_code):
-    write("e.csv", draw(lambda rng: rng.randrange(50)))
+def test_some_numbers_are_in_doubt_only_by_their_name(doubts, name, options):
+    write("e.csv", draw(lambda rng: 45_000 + rng.randrange(50)))
     Path("e.csv").write_text(Path("e.csv").read_text().replace("v", name))
-    assert [one["option"] for one in doubts("e.csv")] == [f"--categorical {name}"] * is_code
+    assert [one["option"] for one in doubts("e.csv")] == options
 
 
 @pytest.mark.parametrize(

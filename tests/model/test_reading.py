@@ -100,6 +100,7 @@ def test_a_model_from_a_release_keeps_its_reading_for_good(options, value, expec
         (None, 20240306, "Wed"),
         ("s", 20240306, "06 Sun"),
         ("s", -1, "23 Wed"),
+        ("excel", 45357.791666666, "19 Wed"),
         ("us", "1709736000000000", "14 Wed"),
         ("%d/%m/%Y", " 06/03/2024", "Wed"),
         ("%m/%d/%Y %I:%M %p", "06/03/2024 2:40 PM", "14 Mon"),

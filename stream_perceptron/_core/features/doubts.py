@@ -146,6 +146,12 @@ def _time(field: Profile) -> Finding:
     return f"{seen.format(words[0])}: {either}say", first
 
 
+_NAMED_AS_TIME = re.compile(
+    r"(?i:(.*[_. -])?(at|on|day|date|datum|time|datetime|timestamp))|.*[a-z](At|Date|Time)"
+)
+_FIRST_DAY, _LAST_DAY = 36_526, 51_136  # 2000 and 2040, as a spreadsheet counts days
+
+
 def _time_as_number(field: Profile) -> Finding:
     numbers = list(dict.fromkeys(field.numbers))[:MOST_EXAMINED]
     taken = "is taken as a number" if numbers else "each is taken as a category"
@@ -153,6 +159,10 @@ def _time_as_number(field: Profile) -> Finding:
     if number := _mostly(times.compact_date, numbers):
         fix = option("datetime", f"{field.path}={times.COMPACT[len(str(int(number)))]}")
         return f"looks like dates, such as {number:.0f}, but {taken}: say", fix
+    is_named_so = _NAMED_AS_TIME.fullmatch(field.path)
+    if is_named_so and (number := _mostly(lambda n: _FIRST_DAY <= n < _LAST_DAY, numbers, 3)):
+        seen = f"looks like a spreadsheet's dates, such as {number:g}, but {taken}"
+        return f"{seen}: say", option("datetime", f"{field.path}={times.EXCEL}")
     for unit, size in times.UNITS.items():
         # From 2001 to 2033. A wider span would take in ids and telephone numbers.
         if number := _mostly(lambda n: 10**9 <= n / size < 2 * 10**9, numbers, 3):  # noqa: B023
