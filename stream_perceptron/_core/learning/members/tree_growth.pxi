@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, NAN, ceil, copysignf, exp, fabs, fabsf, isnan
+from libc.math cimport INFINITY, NAN, ceil, copysignf, exp, fabs, fabsf, isnan, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -28,6 +28,10 @@ cdef enum:
 cdef double SINGLES_SHARE = 0.7  # of the fields, which one tree may test alone
 cdef double PAIR_REUSE = 0.7  # the chance that a pair which is found in the forest is tried again
 cdef float RIDGE = 1  # λ
+cdef float PARENT_PULL = 8  # μ with two classes; with more, each class has less curvature
+cdef float LEAST_GAIN = 1
+cdef float GAIN_JITTER = 0.4  # the most by which chance raises an axis's gain, to vary the trees
+cdef float PAIR_DISCOUNT = 0.8  # of a pair's gain, since the best of many slopes fits more noise
 cdef float LEAST_CURVATURE = 0.5  # H, in each child of a split
 cdef double LONGEST_STEP = 4  # in log odds
 
@@ -99,7 +103,8 @@ cdef class Growth:
        where the model errs, as at a sharp threshold or in the tail that holds a rare class.
     4. The leaf with the greatest gain in G² / (H + λ) is split, again and again. With many
        classes, G is summed in three random groups of them, with random signs.
-    5. Each node scores  −rate × G / (H + λ)  for each class, with sums over the whole window.
+    5. Each node takes the step  (μ × its parent's step − G) / (H + λ + μ)  for each class, with
+       sums over the whole window. So a small leaf stays near its parent. The score is rate × step.
 
     All that is random follows from the seed.
     """
@@ -365,7 +370,7 @@ cdef class Growth:
                 if leaves[i].gain > leaves[chosen].gain:
                     chosen = i
             parent = leaves[chosen]
-            if parent.gain <= 0:
+            if parent.gain <= LEAST_GAIN:
                 break
             child, middle = 2 * n_leaves - 1, self.divide(&parent)
             nodes[parent.node] = test_at(self.axes + parent.axis, parent.edge, child - parent.node)
@@ -400,13 +405,16 @@ cdef class Growth:
         """Writes the leaf's best split into it, if any gains."""
         cdef Sums passing, failing, whole = Sums([0, 0, 0], 0)
         cdef int axis, edge
-        cdef float gain
+        cdef float gain, factor
         for edge in range(BINS):
             whole = plus(whole, histogram[edge], 1)
         if whole.curvature < 2 * LEAST_CURVATURE:
             return
-        cdef float top = newton_gain(whole)
+        cdef float unsplit = newton_gain(whole), top = 0
         for axis in range(self.n_axes):
+            factor = 1 + GAIN_JITTER * self.random()
+            if self.axes[axis].slope:
+                factor *= PAIR_DISCOUNT
             failing = Sums([0, 0, 0], 0)
             for edge in range(self.axes[axis].n_edges):
                 if self.axes[axis].is_category:
@@ -414,10 +422,10 @@ cdef class Growth:
                 else:
                     failing = plus(failing, histogram[axis * BINS + edge], 1)
                 passing = plus(whole, failing, -1)
-                gain = newton_gain(failing) + newton_gain(passing)
+                gain = factor * (newton_gain(failing) + newton_gain(passing) - unsplit)
                 if gain > top and min(failing.curvature, passing.curvature) >= LEAST_CURVATURE:
                     top, leaf.axis, leaf.edge = gain, axis, edge
-        leaf.gain = top - newton_gain(whole)
+        leaf.gain = top
 
     cdef int divide(self, const Leaf* leaf) noexcept:
         """Puts the leaf's events that fail its split first, and returns where the rest start."""
@@ -435,24 +443,36 @@ cdef class Growth:
         memcpy(self.by_leaf + middle, passing_events, n_passing * sizeof(int32_t))
         return middle
 
-    cdef int score_nodes(self, Routes routes, double rate, float* out) except -1:
-        """Children come first, so that a parent can add up their sums."""
+    cdef int score_nodes(self, Routes routes, double rate, float* scores_out) except -1:
+        cdef int i, at, columns = self.window.columns, size = NODES * columns
+        cdef float* pulls = <float*>allocate(self.buffers, size * sizeof(float))
+        cdef float* curvatures = <float*>allocate(self.buffers, size * sizeof(float))
+        cdef float step, parent_pull = PARENT_PULL / sqrt(columns)
+        self.sum_nodes(routes, pulls, curvatures)
+        for at in range(NODES):
+            for i in range(at * columns, (at + 1) * columns):
+                step = pulls[i] / (curvatures[i] + RIDGE + parent_pull)
+                step = clip(step, -LONGEST_STEP, LONGEST_STEP)
+                scores_out[i] = rate * step
+                if routes.nodes[at].step:
+                    pulls[i + routes.nodes[at].step * columns] += parent_pull * step
+                    pulls[i + (routes.nodes[at].step + 1) * columns] += parent_pull * step
+        return 0
+
+    cdef void sum_nodes(self, Routes routes, float* pulls_out, float* curvatures_out) noexcept:
+        """Writes −G and H, by node and column. Children come first, for their parent to add up."""
         cdef int i, at, child, column, columns = self.window.columns
-        cdef float* pulls = <float*>allocate(self.buffers, NODES * columns * sizeof(float))  # −G
-        cdef float* curvatures = <float*>allocate(self.buffers, NODES * columns * sizeof(float))
         cdef float[MOST_TREE_CLASSES] pull, curvature
         cdef const float* errors
-        cdef float weight, step
+        cdef float weight
         for at in reversed(range(NODES)):
-            child = (at + routes.nodes[at].step) * columns
-            for column in range(columns):
-                pull[column] = curvature[column] = 0
+            memset(pull, 0, columns * sizeof(float))
+            memset(curvature, 0, columns * sizeof(float))
             if routes.nodes[at].step:
-                for column in range(columns):
-                    pull[column] = pulls[child + column] + pulls[child + columns + column]
-                    curvature[column] = (
-                        curvatures[child + column] + curvatures[child + columns + column]
-                    )
+                for child in range(at + routes.nodes[at].step, at + routes.nodes[at].step + 2):
+                    for column in range(columns):
+                        pull[column] += pulls_out[child * columns + column]
+                        curvature[column] += curvatures_out[child * columns + column]
             else:
                 for i in range(routes.starts[at], routes.stops[at]):
                     errors = self.errors + routes.rows[i] * columns
@@ -460,12 +480,8 @@ cdef class Growth:
                     for column in range(columns):
                         pull[column] += weight * errors[column]
                         curvature[column] += weight * curvature_at(errors[column])
-            for column in range(columns):
-                i = at * columns + column
-                pulls[i], curvatures[i] = pull[column], curvature[column]
-                step = pull[column] / (curvature[column] + RIDGE)
-                out[i] = rate * clip(step, -LONGEST_STEP, LONGEST_STEP)
-        return 0
+            memcpy(pulls_out + at * columns, pull, columns * sizeof(float))
+            memcpy(curvatures_out + at * columns, curvature, columns * sizeof(float))
 
 
 cdef void choose_edges(Axis* axis, const float* values, const int* events) noexcept:

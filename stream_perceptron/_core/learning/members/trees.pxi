@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.float cimport FLT_MAX
-from libc.math cimport NAN
+from libc.math cimport NAN, isnan
 from libc.stdint cimport int64_t
 
 from stream_perceptron._core.features.vocabulary cimport mix
@@ -24,10 +24,14 @@ cdef enum:
     WAIT_DIVISOR = 64  # between those two, the wait is the number of events so far over this
     FEWEST_TREES = 48
     EVENTS_FOR_A_TREE = 1024  # the forest holds one tree for so many, past FEWEST_TREES
+    HINDSIGHT_MEMORY = 8192  # events
 
 cdef double USUAL_MIX_WEIGHT = 0.8
 cdef double EASY_MISS = 0.1  # an event is easy if its label had all but this of the probability
 cdef double LEAST_KEPT = 1.0 / 8  # the chance that the easiest event is kept
+# The base's squared miss when a label comes, over that when its event was answered. At the first
+# ratio the base has had no help from hindsight, and at the second too much to build on.
+cdef double NO_HINDSIGHT = 0.98, FULL_HINDSIGHT = 0.85
 
 
 @cython.final
@@ -53,6 +57,8 @@ cdef class Trees(Member):
         "window": Store(SavedWindow, is_local=True),
         "events": Scalar(MEAN, Count),
         "wait": Scalar(MEAN, Count),
+        "miss_now": Scalar(MEAN, Share),
+        "miss_then": Scalar(MEAN, Share),
     }
 
     cdef readonly FieldValues fields
@@ -60,6 +66,7 @@ cdef class Trees(Member):
     cdef readonly Window window
     cdef public int64_t events  # learned since the last reset
     cdef public int64_t wait  # events until the next tree
+    cdef public double miss_now, miss_then  # running means: see NO_HINDSIGHT
     cdef readonly Py_ssize_t most_events, most_bytes, most_trees
     cdef double rate, most_base_share
     cdef float[MAX_FIELDS] values  # of the event last scored
@@ -109,10 +116,23 @@ cdef class Trees(Member):
                 routes.add_scores(self.forest.scores(tree), 1)
         return 0
 
+    cdef double share_to_build_on(self) noexcept:
+        """When a late label comes, the base has learned what happened up to its event's time.
+
+        In a stream that drifts, the base then looks better than any answer that was served. Trees
+        that were grown on those scores would leave too much to it, so they build on less of it.
+        """
+        if self.miss_now >= self.miss_then:
+            return self.most_base_share
+        cdef double ratio = self.miss_now / self.miss_then
+        return self.most_base_share * clip(
+            (ratio - FULL_HINDSIGHT) / (NO_HINDSIGHT - FULL_HINDSIGHT), 0, 1
+        )
+
     cdef int score(self) except -1:
         cdef int column
         self.read()
-        self.base_share = self.most_base_share if self.forest.size else 1
+        self.base_share = self.share_to_build_on() if self.forest.size else 1
         for column in range(self.columns):
             self.scores[column] = self.base_share * self.base[column]
         self.forest.score(self.values, self.forest_scores)
@@ -144,6 +164,7 @@ cdef class Trees(Member):
         if self.fields.taken:
             self.events += 1
             self.wait = max(self.wait - 1, 0)
+            self.measure_hindsight(label)
             self.keep_or_skip(label, importance)
         for place in self.fields.note_event() or ():
             self.window.blank(place)
@@ -168,6 +189,17 @@ cdef class Trees(Member):
         """1 − the probability of the label."""
         softmax(scores, self.columns, self.scratch)
         return clip(1 - self.scratch[label], 0, 1)
+
+    cdef void measure_hindsight(self, int label) noexcept:
+        cdef bint is_late = not isnan(self.base_miss_then)
+        if not is_late and self.miss_then == 0:
+            return  # no label has been late
+        cdef double now = self.miss(self.base, label)
+        cdef double then = self.base_miss_then if is_late else now
+        # The means reach back over the last quarter of a short stream.
+        cdef double rate = 1 / clip(self.events / 4.0, 1, HINDSIGHT_MEMORY)
+        self.miss_now += rate * (now * now - self.miss_now)
+        self.miss_then += rate * (then * then - self.miss_then)
 
     cdef int keep_or_skip(self, int label, double importance) except -1:
         """Once the window is a quarter full, most easy events are skipped, and the rest count more.
@@ -195,7 +227,7 @@ cdef class Trees(Member):
             tree = self.forest.oldest % self.forest.size
             self.forest.oldest = tree + 1
         cdef Growth growth = Growth(self.window, self.forest, self.fields, self.events)
-        growth.replace(tree, self.most_base_share, self.rate * merit)
+        growth.replace(tree, self.share_to_build_on(), self.rate * merit)
         cdef double wait = clip(self.events // WAIT_DIVISOR, SHORTEST_WAIT, LONGEST_WAIT)
         self.wait = <int64_t>(wait / min(merit, 1))
         return 0
