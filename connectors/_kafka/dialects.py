@@ -5,7 +5,6 @@ import logging
 from typing import Any
 
 from .properties import parse_jaas
-from .tokens import MskIam, OAuth
 
 log = logging.getLogger("stream_perceptron")
 
@@ -133,12 +132,14 @@ def resolve_tokens(settings: Settings) -> None:
         settings.pop(f"sasl_oauthbearer_{name}", "") for name in names
     )
     mechanism = str(settings.get("sasl_mechanism", "")).upper()
-    if "sasl_oauth_token_provider" in settings:
+    if "sasl_oauth_token_provider" in settings or mechanism not in ("AWS_MSK_IAM", "OAUTHBEARER"):
         return
-    if mechanism == "AWS_MSK_IAM" or (mechanism == "OAUTHBEARER" and ".msk.auth." in handlers):
+    from .tokens import MskIam, OAuth  # urllib.request would slow every start
+
+    if mechanism == "AWS_MSK_IAM" or ".msk.auth." in handlers:
         settings["sasl_mechanism"] = "OAUTHBEARER"
         settings["sasl_oauth_token_provider"] = MskIam(*aws)
-    elif mechanism == "OAUTHBEARER":
+    else:
         if not url.startswith(("https://", "http://", "file:")):
             raise ValueError("OAUTHBEARER needs a URL in sasl.oauthbearer.token.endpoint.url")
         if not url.startswith("file:") and not (client_id and secret):
