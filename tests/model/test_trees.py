@@ -190,3 +190,9 @@ def test_damaged_trees_are_refused(grown, store, key, damage):
     part[key] = memoryview(damage(bytes(part[key])))
     with pytest.raises(ValueError, match=r"tree|forest"):
         AutoPerceptron()._restore(saved)
+
+
+def test_models_whose_fields_have_all_gone_merge():
+    events = thresholds(200) + [({}, "no")] * 200
+    model = trained(AutoPerceptron(forget_after=50), events)
+    assert merge([model, model]).predict_one({}) == "no"

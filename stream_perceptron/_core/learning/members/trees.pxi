@@ -273,7 +273,7 @@ cdef class Trees(Member):
         cdef FieldValues fields = unite_fields([member.fields for member in members])
         cdef Trees member
         merged = Member.merge(self, members, merging) | {"fields": fields.dump()}
-        if merging.classes > MOST_TREE_CLASSES:
+        if merging.classes > MOST_TREE_CLASSES or not fields.size:
             return merged | {"forest": Forest().dump(), "window": Window(1, 1).dump()}
         places = [
             [member.fields.place_in(fields, place) for place in range(member.fields.size)]
