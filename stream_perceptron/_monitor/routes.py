@@ -1,5 +1,6 @@
 """The HTTP routes, as a WSGI application."""
 
+import functools
 import hmac
 import importlib.resources
 import ipaddress
@@ -128,7 +129,7 @@ class Routes:
                 raise _Refusal(403, f"another site's page may not use {path}")
             # Browsers send Origin with every POST, so a program may ask by any host name.
             is_programs_question = route.queue is PREDICTIONS and "HTTP_ORIGIN" not in request
-            if not (is_programs_question or _is_addressed_directly(request)):
+            if not (is_programs_question or _is_direct(request.get("HTTP_HOST", "localhost"))):
                 raise _Refusal(403, f"under a host name other than localhost, {needs_token}")
 
     def loop(self) -> Watchable:
@@ -222,10 +223,11 @@ def _is_from_another_site(request: WSGIEnvironment) -> bool:
     return bool(request.get("HTTP_ORIGIN", own_origin) != own_origin)
 
 
-def _is_addressed_directly(request: WSGIEnvironment) -> bool:
-    """By "localhost" or an IP address. Any other name may be a site's own, pointed at 127.0.0.1."""
+@functools.lru_cache(maxsize=16)
+def _is_direct(host_header: str) -> bool:
+    """Only "localhost" or an IP address is. Another name may be a site's, pointed at 127.0.0.1."""
     try:
-        host = urlsplit(f"//{request.get('HTTP_HOST', 'localhost')}").hostname
+        host = urlsplit(f"//{host_header}").hostname
         if host != "localhost":
             ipaddress.ip_address(host or "")
     except ValueError:

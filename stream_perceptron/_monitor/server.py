@@ -83,6 +83,10 @@ class _Channel(HTTPChannel):
                 min(idle, key=lambda other: other.last_activity).handle_close()
         super().__init__(server, *arguments, **options)
 
+    def writable(self) -> bool:
+        """Not while a request's thread has the buffer: waitress would spin and starve it."""
+        return not self.requests and bool(super().writable())
+
 
 class Queue(NamedTuple):
     """A request waits only for other requests in its queue."""
