@@ -2,7 +2,6 @@
 
 import bz2
 import codecs
-import gzip
 import io
 import lzma
 import os
@@ -23,6 +22,7 @@ else:
     from backports import zstd
 
 CHUNK = 2**18  # small enough for a batch to stay in the processor's cache
+GZIP_WINDOW = 16 + zlib.MAX_WBITS  # the 16 asks zlib for gzip's header and checksum
 FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 # What cannot be decoded becomes a lone surrogate, and so costs its record, not the file.
@@ -38,8 +38,22 @@ def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
         return _streams(file, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
     if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", start):
         return _streams(file, zstd.ZstdDecompressor)
-    stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f") else file
-    return iter(lambda: stream.read1(CHUNK), b"")
+    if start.startswith(b"\x1f"):
+        return _streams(file, _GzipDecompressor)
+    return iter(lambda: file.read1(CHUNK), b"")
+
+
+class _GzipDecompressor:
+    """As the other decompressors, which keep their unused input. `GzipFile` gives tiny chunks."""
+
+    def __init__(self) -> None:
+        self._zlib = zlib.decompressobj(GZIP_WINDOW)
+        self.eof, self.unused_data = False, b""
+
+    def decompress(self, data: bytes, most: int) -> bytes:
+        chunk = self._zlib.decompress(self._zlib.unconsumed_tail + data, most)
+        self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
+        return chunk
 
 
 def _streams(file: io.BufferedReader, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
