@@ -29,8 +29,8 @@ PEERS = {PLAIN: ["--json"], QUADRATIC: ["--json", "-q", "::"]}
 Contest = tuple[str, str]  # our model, and the peer
 LINEAR_MODELS = [("Rosenblatt", PLAIN), ("`--linear`", PLAIN)]
 REAL_SETS = {  # lines, and contests
-    "adult": (1_500_000, [*LINEAR_MODELS, ("auto", PLAIN)]),
-    "SMS": (1_500_000, LINEAR_MODELS),
+    "adult": (2_000_000, [*LINEAR_MODELS, ("auto", PLAIN)]),
+    "SMS": (2_000_000, LINEAR_MODELS),
     "letter": (500_000, LINEAR_MODELS),
 }
 
@@ -67,7 +67,7 @@ def json_rows(
 
 
 def dense_rows(bench: Bench) -> Iterator[list[str]]:
-    size = bench.size(1_500_000)
+    size = bench.size(2_000_000)
     contests = [*LINEAR_MODELS, ("auto", QUADRATIC)]
     yield from json_rows(bench, "dense", workloads.dense_frame(size), contests)
     unrounded = workloads.dense_frame(size, decimals=None)

@@ -39,7 +39,7 @@ cdef class JsonScanner(Scanner):
 
     def __init__(self, extractor, format):
         Scanner.__init__(self, extractor, format)
-        self.key_tree.decode = lambda record: extractor.features_of(format.document(record))
+        self.decode = lambda record: extractor.features_of(format.document(record))
         self.by_name, self.literals, self.key_table = Vocabulary(), [], Table(sizeof(Key))
         self.key_table.reserve(MOST_KEYS)
         self.keys = <Key*>self.key_table.data
@@ -127,7 +127,8 @@ cdef Cursor read_list(JsonScanner self, Scan* scan, Cursor at, int32_t node,
 
 cdef inline Cursor read_value(JsonScanner self, Scan* scan, Cursor at, int32_t node, int position,
                               int depth) noexcept nogil:
-    if at[0] > b"9":
+    if at[0] > b"9" and at[0] != b"t" and at[0] != b"f":
+        scan.is_flat = False
         if at[0] == b"{":
             return read_object(self, scan, at, node, depth + 1)
         if at[0] == b"[":

@@ -117,6 +117,8 @@ cdef class Scanner:
 
     cdef Event make_event(self, bytes source, const Scan* scan):
         """The event keeps `source`, in which the record lies, and copies the scan's own memory."""
+        if not scan.is_flat:
+            self.key_tree.decode = self.decode
         cdef ScannedEvent features = ScannedEvent.__new__(ScannedEvent)
         cdef Py_ssize_t n_values = scan.n_values + self.n_constants
         features.values = <ScannedValue*>PyMem_Malloc(
@@ -186,6 +188,7 @@ cdef inline void begin_scan(Scan* scan, Cursor start, Cursor end, ScannedValue* 
                             char* unescaped) noexcept nogil:
     scan.start, scan.end, scan.values, scan.unescaped = start, end, values, unescaped
     scan.n_values = scan.n_unescaped = scan.parts_found = 0
+    scan.is_flat = True
 
 
 cdef inline object part_value(const Scan* scan, Part part):

@@ -28,12 +28,14 @@ cdef struct Scan:  # what was read of one record
     char* unescaped
     int32_t n_values, n_unescaped
     unsigned int parts_found  # a bit for each Part
+    bint is_flat  # whether the values say all that the record does
     ScannedValue[4] parts
 
 
 cdef class Scanner:
     cdef KeyTree key_tree
     cdef tuple part_names
+    cdef object decode  # gives the features of a record that is not flat
     cdef object label_of, id_of  # give a type to the text of these parts; None if text stays text
     cdef list labels_met  # by a hash of its text: that text and the label; or None
     cdef dict partition

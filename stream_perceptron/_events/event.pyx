@@ -32,7 +32,7 @@ cdef class EventSequence:
 cdef class KeyTree:
     """The keys that the scanned events of one stream share.
 
-    `decode` makes a dict of a record. It is None for a table, whose values are the whole row.
+    `decode` makes a dict of a record. It is None while each event's values are its whole record.
     """
 
     def __cinit__(self, decode=None):
