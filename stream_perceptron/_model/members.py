@@ -85,7 +85,19 @@ def _all_seats(settings: Settings) -> list[Seat]:
         *_linear_seats(),
         Seat(_spec("associations", halvings), weight=0.25, may_reset=True),
         Seat(_spec("neighbours", halvings), weight=0.3, may_sleep=True),
+        *(seat for field in settings.vector for seat in _vector_seats(field, halvings)),
         Seat(_spec("trees", halvings), weight=0.6),
+    ]
+
+
+def _vector_seats(field: str, halvings: int) -> list[Seat]:
+    means, similar = (
+        _spec(kind, halvings, name=f"{kind}:{field}", vector=field)
+        for kind in ("class_means", "similar")
+    )
+    return [
+        Seat(means, weight=0.5, may_reset=True),
+        Seat(similar, weight=0.5, may_reset=True, may_sleep=True),
     ]
 
 

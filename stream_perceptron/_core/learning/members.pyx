@@ -1,14 +1,17 @@
 """The members, each in a file of its own."""
 
 include "members/member.pxi"
+include "members/examples.pxi"
 include "members/field_values.pxi"
 
 include "members/associations.pxi"
 include "members/bayes.pxi"
+include "members/class_means.pxi"
 include "members/linear.pxi"
 include "members/logistic.pxi"
 include "members/neighbours.pxi"
 include "members/recent.pxi"
+include "members/similar.pxi"
 include "members/trees.pxi"
 
 __all__ = ["Member", "linear_spec", "member_class"]

@@ -147,6 +147,14 @@ cdef class Mix(Ensemble):
     cdef inline bint is_asleep(self, int member) noexcept:
         return member < self.first_stage and self.roster.records[member].sleep
 
+    cdef inline bint has_answered(self, int index) noexcept:
+        """Whether the member is of the first stage, is awake, and has its vector in this event."""
+        if index >= self.first_stage or self.is_asleep(index):
+            return False
+        if (<Member>self.borrowed[index]).vector_field is None:
+            return True
+        return self.features.embedding((<Member>self.borrowed[index]).vector_index).size > 0
+
     cdef inline void set_input(self, int index, const double* scores, int answer,
                                double reach) noexcept:
         """No class is put further than `reach` behind the answer."""
@@ -213,7 +221,7 @@ cdef class Mix(Ensemble):
             if self.is_asleep(i):
                 (<Member>self.borrowed[i]).doze(lesson.label, importance)
                 continue
-            if i < self.first_stage:
+            if self.has_answered(i):
                 self.roster.mark(i, self.answers[i] != lesson.label, importance)
             moved |= (<Member>self.borrowed[i]).learn(lesson.label, importance)
         self.memory.stray_below = 0
@@ -238,7 +246,7 @@ cdef class Mix(Ensemble):
             if self.is_asleep(i) and not member.keeps_events:
                 continue
             member.scores_then = self.scores_then(i)
-            if i < self.first_stage and not self.is_asleep(i):
+            if self.has_answered(i):
                 answer = best(member.scores_then, self.columns, NO_COLUMN)
                 change = (answer != lesson.label) - (answer != old)
                 self.roster.correct(i, change, importance)

@@ -9,6 +9,9 @@ cdef enum:
     SETTLED = 512  # the age from which a member's error means something
     MOST_DOUBLINGS = 4  # of a nap
 
+# No quick learner sees a vector, so after a change there may be no better member to compare with.
+cdef double FURTHEST_VECTOR_FALL = 0.3  # in error, from the member's own best
+
 
 cdef struct Record:
     double error  # recent
@@ -95,7 +98,7 @@ cdef inline double error_rate(const Record* record, double importance) noexcept:
 cdef int reset_stale(Roster self) except -1:
     """Returns whether the second stage must start afresh too."""
     cdef bint resets_second = False
-    cdef double best_error = self.records[self.leading()].error
+    cdef double attainable, best_error = self.records[self.leading()].error
     cdef Record* record
     cdef int i
     for i in range(self.size):
@@ -103,7 +106,10 @@ cdef int reset_stale(Roster self) except -1:
         if record.age < SETTLED:
             record.lowest_error = record.error
         record.lowest_error = min(record.lowest_error + 1e-5 * REVIEW_EVERY, record.error)
-        if self.may_reset[i] and record.error > max(best_error, record.lowest_error) + self.stale:
+        attainable = max(best_error, record.lowest_error)
+        if (<Member>self.members[i]).vector_field is not None:
+            attainable = min(attainable, record.lowest_error + FURTHEST_VECTOR_FALL)
+        if self.may_reset[i] and record.error > attainable + self.stale:
             (<Member>self.members[i]).reset()
             record.age = 0
             self.blend.drop(i)

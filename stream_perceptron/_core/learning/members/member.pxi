@@ -180,5 +180,13 @@ cdef inline int score_votes(Member member, const double* votes, double floor) no
     return best(member.scores, member.columns, NO_COLUMN)
 
 
+cdef int attach_to_vector(Member member, str path, model_settings) except -1:
+    """Makes the member one that looks only at this `vector` field."""
+    if path not in model_settings.vector:
+        raise ValueError(f"a member looks at {path!r:.60}, which is not among the model's vectors")
+    member.vector_field, member.vector_index = path, model_settings.vector.index(path)
+    return 0
+
+
 cdef list parts_by_class(Member member):
     return [getattr(member, key) for key, part in member.state.items() if type(part) is ByClass]

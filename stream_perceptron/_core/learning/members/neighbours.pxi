@@ -2,11 +2,11 @@
 
 cimport cython
 from libc.math cimport exp, sqrt, sqrtf
-from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int16_t, uint8_t
 from libc.stdlib cimport abs
 from libc.string cimport memcpy, memset
 
-from stream_perceptron._core.features.vocabulary cimport hash_name, mix
+from stream_perceptron._core.features.vocabulary cimport mix
 from stream_perceptron._core.table cimport Table, first_cache_line
 
 from .softmax cimport clip
@@ -15,21 +15,14 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from .declared import MEAN, Between, Positive, Record, Setting, Share, Store, Whole
-from .layout import Count, SingleSize
+from .declared import MEAN, Between, Positive, Setting, Share, Store, Whole
+from .layout import SingleSize
+
+include "neighbour_search.pxi"
 
 cdef enum:
     AXES = 32  # more fields than these share axes
     MOST_NEAR = 32
-    GROUP = 16  # points
-    PLANE = 8 * GROUP  # bytes
-    FAR = 32767  # a distance beyond any real one
-
-
-cdef struct Example:
-    uint64_t stamp  # tells one event from another when models with a common past are mixed
-    int32_t label
-    float importance
 
 
 @cython.final
@@ -56,12 +49,7 @@ cdef class Neighbours(Member):
         "stretches": Store(
             list[tuple[Between(-10, 10), SingleSize, Annotated[float, Meta(gt=0, le=20)]]]
         ),
-        "examples": Store(
-            Record(
-                "Examples", width=Annotated[int, Meta(ge=0, le=MAX_FIELDS, multiple_of=32)],
-                next=Count, added=Count, table=memoryview,
-            )
-        ),
+        "examples": Store(saved_examples(MAX_FIELDS)),
     }
 
     cdef readonly FieldValues fields
@@ -232,9 +220,7 @@ cdef class Neighbours(Member):
         if place < 0:
             self.add_example(label, importance)
         else:
-            # With its old stamp, a merge could prefer another model's uncorrected copy.
-            self.examples.at(place).stamp += 1
-            self.examples.at(place).label = label
+            self.examples.relabel(place, label)
         return False
 
     cdef void move_stretches(self, int label, float importance) noexcept:
@@ -261,7 +247,7 @@ cdef class Neighbours(Member):
         self.stretches.move(gradients, self.rate)
 
     cdef int reset(self) except -1:
-        self.examples.size = self.examples.next = 0
+        self.examples.clear()
         self.stretches.clear()
         self.is_placed = False
         return 0
@@ -305,33 +291,21 @@ cdef list merge_stretches(list members, list parts, FieldValues fields):
 
 
 cdef Examples merge_examples(list members, merging, FieldValues fields, Py_ssize_t capacity):
-    """The newest events of all the models, each event once, and more from a greater share."""
+    """The newest events of all the models, with their values in the places of the united fields."""
     cdef Neighbours member
-    cdef Examples own, merged = Examples(capacity)
-    cdef Py_ssize_t index, age, place
-    candidates = []
-    for index, part in enumerate(merging.parts):
-        own = members[index].examples
-        places = [(own.next + own.size - 1 - age) % own.size for age in range(own.size)]
-        places = [place for place in places if part.classes[own.at(place).label] is not None]
-        candidates += [(age / part.share, index, place) for age, place in enumerate(places)]
-    by_stamp = {}
-    for _, index, place in sorted(candidates):
-        by_stamp.setdefault((<Neighbours>members[index]).examples.at(place).stamp, (index, place))
+    cdef Examples merged = Examples(capacity)
+    cdef Py_ssize_t index, place
     cdef int8_t[MAX_FIELDS] values
-    cdef const Example* example
-    cdef int i, target, label
+    cdef int i, target
     merged.widen(fields.size)
-    for index, place in reversed(list(by_stamp.values())[:capacity]):
+    for index, place in newest_examples([one.examples for one in members], merging, capacity):
         member = members[index]
         memset(values, 0, fields.size)
         for i in range(min(member.fields.size, member.examples.width)):
             target = member.fields.place_in(fields, i)
             if target >= 0:
                 values[target] = member.examples.values(place)[i]
-        example = member.examples.at(place)
-        label = merging.parts[index].classes[example.label]
-        merged.at(merged.add(values, fields.size, label, example.importance)).stamp = example.stamp
+        merged.adopt(member.examples.at(place), values, fields.size, merging.parts[index].classes)
     merged.added = merging.combine(MEAN, [one.examples.added for one in members])
     return merged
 
@@ -388,179 +362,3 @@ cdef class Stretches:
             raise ValueError("the stretches do not match the fields")
         for i in range(self.fields.size):
             self.logs[i], self.squares[i], self.applied[i] = saved[i]
-
-
-@cython.final
-cdef class Examples:
-    """The last `capacity` events, each as a label and `width` bytes that are padded with zeros."""
-
-    cdef Table table
-    cdef Py_ssize_t capacity, width, size
-    cdef Py_ssize_t next  # the place of the next one, which is the oldest's when it is full
-    cdef readonly int64_t added
-
-    def __cinit__(self, Py_ssize_t capacity):
-        self.capacity, self.table = capacity, Table(sizeof(Example))
-
-    cdef inline Example* at(self, Py_ssize_t place) noexcept:
-        return <Example*>(self.table.data + place * self.table.row_size)
-
-    cdef inline int8_t* values(self, Py_ssize_t place) noexcept:
-        return <int8_t*>(self.at(place) + 1)
-
-    cdef int widen(self, Py_ssize_t width) except -1:
-        if width <= self.width:
-            return 0
-        cdef Table old = self.table
-        cdef Py_ssize_t place
-        self.width = (width + 31) // 32 * 32
-        self.table = Table(sizeof(Example) + self.width)
-        self.table.reserve(self.size)
-        for place in range(self.size):
-            memcpy(self.at(place), old.data + place * old.row_size, old.row_size)
-        return 0
-
-    cdef Py_ssize_t add(self, const int8_t* values, Py_ssize_t size, int label,
-                        double importance) except -1:
-        """Stores an event, and returns its place."""
-        cdef Py_ssize_t place = self.next
-        self.widen(size)
-        self.table.reserve(place + 1)
-        self.size = max(self.size, place + 1)
-        self.next = place + 1 if place + 1 < self.capacity else 0
-        self.added += 1
-        self.at(place)[0] = Example(
-            hash_name(<const char*>values, size, self.added * 1024 + label), label, importance
-        )
-        memcpy(self.values(place), values, size)
-        memset(self.values(place) + size, 0, self.width - size)
-        return place
-
-    cdef Py_ssize_t find(self, const int8_t* values, Py_ssize_t size, int label) noexcept:
-        """The place of the event with this label and these values, or −1.
-
-        The values may be a step off on average, since the scale moves as the model learns.
-        """
-        cdef Py_ssize_t place, i, found = -1
-        cdef int distance, least = size + 1
-        cdef const int8_t* stored
-        for place in range(self.size):
-            if self.at(place).label == label:
-                stored, distance = self.values(place), 0
-                for i in range(min(size, self.width)):
-                    distance += abs(stored[i] - values[i])
-                if distance < least:
-                    found, least = place, distance
-        return found
-
-    cdef void blank(self, Py_ssize_t field) noexcept:
-        cdef Py_ssize_t place
-        if field < self.width:
-            for place in range(self.size):
-                self.values(place)[field] = 0
-
-    def dump(self):
-        table = self.table.dump(self.size)
-        return {"width": self.width, "next": self.next, "added": self.added, "table": table}
-
-    def restore(self, dict saved, int classes):
-        cdef Py_ssize_t place
-        self.widen(saved["width"])
-        cdef Py_ssize_t size = self.table.restore(saved["table"])
-        self.next, self.added = saved["next"], saved["added"]
-        if size > self.capacity or self.next >= self.capacity or self.next > size:
-            raise ValueError("more events are stored than there is room for")
-        for place in range(size):
-            if not 0 <= self.at(place).label < classes:
-                raise ValueError("a stored event has no class")
-        self.size = size
-
-
-# The inner loops of the search for neighbours. They are all in integers, so the versions agree.
-#
-# Points lie in groups of 16. A group is up to 4 planes, each with 8 coordinates of every point.
-cdef extern from *:
-    """
-    #include <stdint.h>
-    #include <stdlib.h>
-
-    #define place_in_plane(point) ((point) % 4 * 32 + (point) / 4 * 8)
-    #define MEASURE(name) void name(const uint8_t* at, Py_ssize_t groups, int planes, \\
-                                    const uint8_t* query, int16_t* distances)
-    #define FIND(name) Py_ssize_t name(const int16_t* distances, Py_ssize_t at, Py_ssize_t end, \\
-                                       int limit)
-
-    static inline MEASURE(measure_plainly) {
-        for (; groups; groups--, at += planes * 128)
-            for (int point = 0; point < 16; point++) {
-                int sum = 0;
-                for (int p = 0; p < planes; p++)
-                    for (int k = 0; k < 8; k++)
-                        sum += abs(at[128 * p + place_in_plane(point) + k] - query[8 * p + k]);
-                *distances++ = (int16_t)sum;
-            }
-    }
-
-    static inline FIND(find_plainly) {
-        while (at < end && distances[at] >= limit) at++;
-        return at;
-    }
-
-    #if defined(__GNUC__) && defined(__x86_64__)
-    #include <immintrin.h>
-    __attribute__((target("avx2"))) static inline MEASURE(measure_with_avx2) {
-        const __m256i* next = (const __m256i*)at;
-        __m256i own[4];
-        for (int p = 0; p < 4; p++)
-            own[p] = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i*)(query + 8 * p)));
-        for (; groups; groups--, distances += 16) {
-            __m256i sums[4] = {{0}}, all = {0};
-            for (int p = 0; p < 4 && p < planes; p++)
-                for (int k = 0; k < 4; k++)
-                    sums[k] += _mm256_sad_epu8(_mm256_loadu_si256(next++), own[p]);
-            for (int k = 0; k < 4; k++)
-                all |= _mm256_slli_epi64(sums[k], 16 * k);
-            _mm256_storeu_si256((__m256i*)distances, all);
-        }
-    }
-
-    __attribute__((target("avx2"))) static inline FIND(find_with_avx2) {
-        for (; at < end; at += 16) {
-            int below = _mm256_movemask_epi8(_mm256_cmpgt_epi16(
-                _mm256_set1_epi16(limit), _mm256_loadu_si256((const __m256i*)(distances + at))));
-            if (below) return at + __builtin_ctz(below) / 2;
-        }
-        return end;
-    }
-    #define measure_groups (__builtin_cpu_supports("avx2") ? measure_with_avx2 : measure_plainly)
-    #define find_below (__builtin_cpu_supports("avx2") ? find_with_avx2 : find_plainly)
-    #else
-    #define measure_groups measure_plainly
-    #define find_below find_plainly
-    #endif
-    """
-    Py_ssize_t place_in_plane(Py_ssize_t point) noexcept nogil
-    # Writes each point's city-block distance from the query.
-    void measure_groups(const uint8_t* at, Py_ssize_t groups, int planes, const uint8_t* query,
-                        int16_t* distances) noexcept nogil
-    # The first place from `at` on that is below `limit`, or `end`. It may read a group past `end`.
-    Py_ssize_t find_below(const int16_t* distances, Py_ssize_t at, Py_ssize_t end,
-                          int limit) noexcept nogil
-
-
-cdef inline int limit_for(const int16_t* distances, Py_ssize_t groups, int wanted) noexcept nogil:
-    """A limit with at least `wanted` distances below it, and seldom many more."""
-    cdef int16_t[GROUP] least  # of the points that have the same place in their groups
-    cdef int16_t count, limit = FAR - 1
-    cdef Py_ssize_t i, k
-    for k in range(GROUP):
-        least[k] = FAR
-    for i in range(groups):
-        for k in range(GROUP):
-            least[k] = min(least[k], distances[i * GROUP + k])
-    for i in range(GROUP):
-        count = 0
-        for k in range(GROUP):
-            count += least[k] <= least[i]
-        limit = min(limit, <int16_t>(least[i] | FAR * (count < wanted)))
-    return limit + 1
