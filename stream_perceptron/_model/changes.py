@@ -27,7 +27,7 @@ def check_change(
         )
         if name not in MUTABLE:
             raise ValueError(conflict)
-        if name == "vector" and not new.linear:
+        if name == "vector" and new.rule is None:
             raise ValueError(f"{conflict}, since each vector has members of its own")
         if name in FIXED_ONCE_SEEN:
             for field in filter(has_field, sorted({*getattr(old, name)} ^ {*getattr(new, name)})):

@@ -39,7 +39,7 @@ class Seat:
 
 
 def auto(settings: Settings) -> Design:
-    seats = _linear_seats() if settings.linear else _all_seats(settings)
+    seats = _seats(settings)
     mix = {
         "kind": "mix",
         "weights": {seat.spec["name"]: seat.weight for seat in seats if seat.weight},
@@ -65,9 +65,10 @@ def auto(settings: Settings) -> Design:
     return {"ensemble": mix, "members": [seat.spec for seat in seats]}
 
 
-def _linear_seats() -> list[Seat]:
-    """The members in which each feature has an effect of its own."""
-    return [
+def _seats(settings: Settings) -> list[Seat]:
+    # Some members have tables of a fixed size, which must leave most of a small budget free.
+    halvings = max(FULL_SIZE_BUDGET.bit_length() - settings.max_memory.bit_length(), 0)
+    seats = [
         Seat(_spec("logistic"), weight=0.3, may_reset=True),
         Seat(linear_spec("arow", "arow", 20), weight=0.3, may_reset=True),
         Seat(linear_spec("slow_pa", "pa", 0.01), may_reset=True, may_sleep=True),
@@ -76,29 +77,22 @@ def _linear_seats() -> list[Seat]:
         Seat(_spec("recent", name="last_label", rate=1.0, floor=0.1), short_memory=True),
         Seat(_spec("recent", name="recent_labels"), short_memory=True),
     ]
-
-
-def _all_seats(settings: Settings) -> list[Seat]:
-    # Some members have tables of a fixed size, which must leave most of a small budget free.
-    halvings = max(FULL_SIZE_BUDGET.bit_length() - settings.max_memory.bit_length(), 0)
+    for means in _for_each_vector("class_means", halvings, settings):
+        seats.append(Seat(means, weight=0.5, may_reset=True))
+    if settings.linear:
+        return seats
+    for similar in _for_each_vector("similar", halvings, settings):
+        seats.append(Seat(similar, weight=0.5, may_reset=True, may_sleep=True))
     return [
-        *_linear_seats(),
+        *seats,
         Seat(_spec("associations", halvings), weight=0.25, may_reset=True),
         Seat(_spec("neighbours", halvings), weight=0.3, may_sleep=True),
-        *(seat for field in settings.vector for seat in _vector_seats(field, halvings)),
         Seat(_spec("trees", halvings), weight=0.6),
     ]
 
 
-def _vector_seats(field: str, halvings: int) -> list[Seat]:
-    means, similar = (
-        _spec(kind, halvings, name=f"{kind}:{field}", vector=field)
-        for kind in ("class_means", "similar")
-    )
-    return [
-        Seat(means, weight=0.5, may_reset=True),
-        Seat(similar, weight=0.5, may_reset=True, may_sleep=True),
-    ]
+def _for_each_vector(kind: str, halvings: int, settings: Settings) -> list[dict[str, Any]]:
+    return [_spec(kind, halvings, f"{kind}:{field}", vector=field) for field in settings.vector]
 
 
 def _spec(kind: str, halvings: int = 0, name: str = "", **changes: Any) -> dict[str, Any]:

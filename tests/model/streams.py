@@ -1,5 +1,6 @@
 """Seeded streams, and ways to run and compare models."""
 
+import hashlib
 import math
 import pickle
 import random
@@ -78,7 +79,8 @@ def mistakes(model, events):
 def state(model):
     """Equal for two models exactly when their settings and all they learned are."""
     # Not the pickle's bytes: those also depend on which equal strings are one object.
-    return repr(pickle.loads(pickle.dumps(model)).__reduce__()[1])
+    text = repr(pickle.loads(pickle.dumps(model)).__reduce__()[1])
+    return hashlib.sha256(text.encode()).hexdigest()  # pytest takes minutes to compare two texts
 
 
 def features(x, **options):

@@ -13,6 +13,7 @@ from .softmax cimport clip, softmax
 from . import layout
 
 cdef double MOST_IMPORTANCE = 50  # times the usual weight of an event
+cdef double ERROR_SHARE_IN_RUNS = 0.7  # see `do_labels_come_in_runs`
 cdef double LARGEST_SCORE = 1e4
 cdef double SECOND_REACH = 16  # the second blend's inputs are log odds, so they are cut far out
 
@@ -303,7 +304,7 @@ cdef class Mix(Ensemble):
             if label == NOT_SERVED:
                 return
             importance *= self.late_importance
-        elif self.is_late and self.second is not None:
+        elif self.is_late and self.second is not None and self.do_labels_come_in_runs():
             # The model was blank when it answered, and its present scores have had hindsight.
             # A mix of one stage learns from them all the same, to keep a saved model's answers.
             return
@@ -311,6 +312,19 @@ cdef class Mix(Ensemble):
         if self.second is not None:
             inputs = self.second_span(&inputs)
             self.teach_blend(self.second, &inputs, self.blended, old, label, importance)
+
+    cdef bint do_labels_come_in_runs(self) noexcept:
+        """Whether the labels before say clearly more than the commonest class does."""
+        cdef double commonest = 0
+        cdef int i
+        for i in range(self.class_weights.counts.size):
+            commonest = max(commonest, self.class_weights.counts.values[i])
+        cdef double usual_error = 1 - commonest / self.class_weights.total
+        for i in range(self.first_stage):
+            if (<Member>self.borrowed[i]).is_featureless:
+                if self.roster.records[i].error < ERROR_SHARE_IN_RUNS * usual_error:
+                    return True
+        return False
 
     cdef inline void teach_blend(self, Blend blend, const Inputs* inputs, const double* scores,
                                  int old, int label, double importance) noexcept:

@@ -86,6 +86,7 @@ def _build(result: M, merging: Merging, labels: list[Any]) -> M:
 def _all_but_cells(merging: Merging, labels: list[Any]) -> dict[str, Any]:
     """What the merged model would save, if its members' cells were blank."""
     saved = [part.saved for part in merging.parts]
+    features = unite_features(merging)
     largest = _largest([part.model for part in merging.parts])
     by_member = zip(*(part.model._members for part in merging.parts), strict=True)
     members = [
@@ -102,7 +103,7 @@ def _all_but_cells(merging: Merging, labels: list[Any]) -> dict[str, Any]:
         "labels": labels,
         "counts": merging.combine_by_class(ADD, [one["counts"] for one in saved]),
         "design": None if saved[0]["design"] is None else largest._design,
-        "features": unite_features(merging),
+        "features": features,
         "ensemble": {"members": members, **ensemble},
     }
 

@@ -1,7 +1,7 @@
 # The member that measures how far a vector is from the mean of each class.
 
 cimport cython
-from libc.math cimport INFINITY, log, sqrt
+from libc.math cimport INFINITY, exp, log, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -9,15 +9,20 @@ from stream_perceptron._core.features.vector cimport LONGEST_EMBEDDING, Embeddin
 from stream_perceptron._core.table cimport Table
 
 from .formulas cimport NO_COLUMN, best
+from .softmax cimport clip, softmax
 
-from .declared import ADD, ByClass, Positive, Record, Setting, Store, Whole
-from .layout import Count, Finite
+from .declared import (
+    ADD, MEAN, Between, ByClass, Positive, Record, Scalar, Setting, Share, Store, Whole
+)
+from .layout import Finite
 
 include "whitening.pxi"
 
 # Shorter squared distances, between unit vectors and as a share of xᵀPx, are lost in rounding.
 cdef double LEAST_DISTANCE = 1e-5
 cdef double UNSEEN_CLASS_GAP = 4  # how far a class with no vector yet lies behind the last other
+cdef double LEAST_LOG_GAIN = -1, MOST_LOG_GAIN = 4
+cdef double LARGEST_GRADIENT = 2  # a wrong label must not blunt the scores of all the others
 
 
 @cython.final
@@ -29,13 +34,15 @@ cdef class ClassMeans(Member):
         −s log((x − μₖ)ᵀP(x − μₖ) / (1 + 1/nₖ))
 
     A mean of few vectors is far from each new one, and the divisor makes up for that. Through the
-    logarithm it does not matter how closely an encoder packs its vectors.
+    logarithm it does not matter how closely an encoder packs its vectors. The sharpness s is
+    learned, since the best one ranges from 10 for text to hundreds where most numbers are noise.
     """
 
     kind = "class_means"
     settings = {
         "vector": Setting("", str),  # the field's path
-        "sharpness": Setting(12.0, Positive),  # s
+        "sharpness": Setting(12.0, Positive),  # s, at first
+        "rate": Setting(0.2, Share),  # at which log s learns
         "memory": Setting(512.0, Positive),  # a mean reaches back about so many of its vectors
         "ridge": Setting(3.0, Positive),  # see `Whitening`
         "bytes": Setting(2**21, Whole(2**14, 2**30)),  # that P takes, at most
@@ -49,13 +56,17 @@ cdef class ClassMeans(Member):
             )
         ),
         "counts": ByClass(ADD),
+        "log_gain": Scalar(MEAN, Between(LEAST_LOG_GAIN, MOST_LOG_GAIN)),
+        "gradient_squares": Scalar(MEAN),
     }
 
     cdef readonly Whitening whitening
     cdef readonly Means means
     cdef readonly Doubles counts  # nₖ
+    cdef public double log_gain  # log s, less what it was at first
+    cdef public double gradient_squares  # the fading sum of that logarithm's squared gradients
     cdef Memory memory
-    cdef double sharpness, most_count
+    cdef double first_sharpness, rate, most_count
     # Of the vector last scored: Px, x − μ for its label, and P(x − μ).
     cdef float[LONGEST_EMBEDDING] p_x, residual, p_residual
 
@@ -65,7 +76,8 @@ cdef class ClassMeans(Member):
 
     cdef int set_up(self, dict spec, Memory memory, model_settings) except -1:
         attach_to_vector(self, spec["vector"], model_settings)
-        self.memory, self.sharpness, self.most_count = memory, spec["sharpness"], spec["memory"]
+        self.first_sharpness, self.rate = spec["sharpness"], spec["rate"]
+        self.memory, self.most_count = memory, spec["memory"]
         self.whitening = Whitening(spec["ridge"], spec["bytes"])
         self.means, self.counts = Means(), Doubles()
         return 0
@@ -83,11 +95,12 @@ cdef class ClassMeans(Member):
         self.whitening.multiply(x, self.p_x)
         cdef double x_p_x = dot(x, self.p_x, self.means.size)
         cdef double* by_class = self.scratch
+        cdef double sharpness = self.first_sharpness * exp(self.log_gain)
         cdef double lowest = INFINITY, total = 0
         cdef int k, known = 0
         for k in range(self.means.rows):
             if self.counts.values[k]:
-                by_class[k] = self.closeness(k, x_p_x)
+                by_class[k] = -sharpness * log(self.distance(k, x_p_x))
                 lowest, total, known = min(lowest, by_class[k]), total + by_class[k], known + 1
         if known > 1 and self.columns == 1:
             self.scores[0] = by_class[1] - by_class[0]
@@ -98,11 +111,11 @@ cdef class ClassMeans(Member):
                 self.scores[k] = by_class[k] - total / known  # so that 0 is no evidence
         return best(self.scores, self.columns, NO_COLUMN)
 
-    cdef inline double closeness(self, int k, double x_p_x) noexcept:
+    cdef inline double distance(self, int k, double x_p_x) noexcept:
         cdef double cross = dot(self.means.row(k), self.p_x, self.means.size)
         cdef double distance = x_p_x - 2 * cross + self.means.squares.values[k]
         distance = max(distance, LEAST_DISTANCE * max(x_p_x, LEAST_DISTANCE))
-        return -self.sharpness * log(distance / (1 + 1 / max(self.counts.values[k], 1)))
+        return distance / (1 + 1 / max(self.counts.values[k], 1))
 
     cdef int learn(self, int label, double importance) except -1:
         if not self.make_room(label):
@@ -112,7 +125,26 @@ cdef class ClassMeans(Member):
         self.add_to_mean(label, x, importance)
         if has_mean:
             self.whitening.learn(self.residual, self.p_residual, importance, self.means)
+            self.move_sharpness(label, min(importance, 1.0))
         return True
+
+    cdef void move_sharpness(self, int label, double importance) noexcept:
+        """A step of AdaGrad on log s, for the log loss of the last scores."""
+        cdef double* p = self.scratch
+        cdef double g
+        cdef int k
+        softmax(self.scores, self.columns, p)
+        if self.columns == 1:
+            g = (label - p[1]) * self.scores[0]
+        else:
+            g = self.scores[label]
+            for k in range(self.columns):
+                g -= p[k] * self.scores[k]
+        g = importance * clip(g, -LARGEST_GRADIENT, LARGEST_GRADIENT)
+        # The last term keeps the sum from fading to slow, denormal numbers.
+        self.gradient_squares = 0.999 * self.gradient_squares + g * g + 1e-30
+        g *= self.rate / sqrt(self.gradient_squares + 0.01)
+        self.log_gain = clip(self.log_gain + g, LEAST_LOG_GAIN, MOST_LOG_GAIN)
 
     cdef int correct(self, int old, int label, double importance) except -1:
         """Moves the vector from one mean to the other. P hardly depends on a single label."""
@@ -170,6 +202,7 @@ cdef class ClassMeans(Member):
 
     cdef int reset(self) except -1:
         self.whitening.start(self.means.size)
+        self.log_gain = self.gradient_squares = 0
         return Member.reset(self)
 
     cdef int refresh(self) except -1:
@@ -241,7 +274,7 @@ cdef class Means:
         return <float*>self.table.data + label * self.size
 
     cdef void limit_length(self, int label) noexcept:
-        """No mean of unit vectors is longer than 1, but taking back what has faded can overshoot."""
+        """A mean of unit vectors is no longer than 1, but taking back a faded one overshoots."""
         cdef float* mean = self.row(label)
         cdef double square = dot(mean, mean, self.size)
         cdef int i

@@ -175,7 +175,7 @@ cdef class Similar(Member):
 
 
 cdef inline int8_t nearest_whole(double value) noexcept:
-    """For a value that fits in a byte. A cast rounds towards zero, so the value is made positive."""
+    """For a value within ±127. A cast rounds towards zero, so the value is made positive."""
     return <int>(value + 128.5) - 128
 
 

@@ -18,7 +18,9 @@ cdef enum:
 cdef double RELAXATION = 0.01  # the share of the way back to its start that P then goes
 cdef double LEAST_RESIDUAL = 1e-6  # a shorter one, squared, has only rounding for a direction
 
-SavedWhitening = Record("Whitening", size=Whole(0, LONGEST_EMBEDDING), steps=Count, table=memoryview)
+SavedWhitening = Record(
+    "Whitening", size=Whole(0, LONGEST_EMBEDDING), steps=Count, table=memoryview
+)
 
 
 @cython.final
