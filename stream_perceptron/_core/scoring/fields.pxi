@@ -55,6 +55,7 @@ cdef class FieldWatch:
     cdef Table blocks  # a FieldBlocks for each name
     cdef dict index_by_name
     cdef frozenset ignored
+    cdef frozenset identifiers  # fields of which only the presence is kept, such as a card number
     cdef int64_t events_to_next_sample, sample_count
     cdef int64_t spacing  # the past keeps one block in so many
     cdef int past_count  # of blocks
@@ -65,6 +66,7 @@ cdef class FieldWatch:
     def __cinit__(self):
         self.blocks, self.names, self.index_by_name = Table(sizeof(FieldBlocks)), [], {}
         self.ignored, self.spacing, self.before_shift = frozenset(), 1, {}
+        self.identifiers = frozenset()
 
     cdef inline FieldBlocks* blocks_at(self, Py_ssize_t index) noexcept:
         return <FieldBlocks*>self.blocks.data + index
@@ -112,6 +114,8 @@ cdef class FieldWatch:
                 for inner_key, item in (<dict>value).items():
                     self.record(f"{key}.{inner_key}", item, depth + 1)
             return 0
+        if self.identifiers and key in self.identifiers and value not in (None, ""):
+            value = True
         found = self.index_by_name.get(key)
         cdef int index = self.start_watching(key) if found is None else found
         if index != UNWATCHED:

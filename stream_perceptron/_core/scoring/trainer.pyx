@@ -56,7 +56,7 @@ cdef class Trainer:
     cdef readonly Py_ssize_t top_k  # how many classes a prediction shows; 0 for all
     cdef public list skip  # the ranges of time whose events are only predicted
     cdef readonly object min_confidence  # below which a prediction is withheld; or None
-    cdef public object entities  # the past of each card, shop or the like; or None
+    cdef object _entities
     cdef readonly object selection  # a Selection, or None if every label is seen alike
     cdef readonly object choice  # what `selection` made of the event predicted last
     cdef list predictions  # None if nobody wants them
@@ -99,6 +99,16 @@ cdef class Trainer:
         if isinstance(self.model, Model):
             self.tally.fields.ignore((<Model>self.model).settings.ignore)
         return 0
+
+    @property
+    def entities(self):
+        """The past of each card, shop or the like; or None."""
+        return self._entities
+
+    @entities.setter
+    def entities(self, entities):
+        self._entities = entities
+        self.tally.fields.identifiers = frozenset(() if entities is None else entities.fields)
 
     def select(self, blocks, let_through, ask, bint has_default):
         """From now on, predictions say which events to let through and which to ask about."""
@@ -143,7 +153,7 @@ cdef class Trainer:
         cdef Py_ssize_t i = start
         cdef Event event
         events, record_id = batch.events, batch.records.id
-        times = batch.times if self.skip or self.entities is not None else None
+        times = batch.times if self.skip or self._entities is not None else None
         try:
             while i < stop and not (self.stops_when_spent and self.tally.spent):
                 decoded = event_at(events, i)
@@ -153,7 +163,7 @@ cdef class Trainer:
                 id_ = event.id
                 if id_ is None and self.predictions is not None:
                     id_ = record_id(i)
-                if times is None and self.entities is None:
+                if times is None and self._entities is None:
                     self.step(id_, event.features, event.label, event.weight, event.compared)
                 else:
                     self.step_in_time(id_, event, times[i] if times else None)
@@ -173,14 +183,17 @@ cdef class Trainer:
 
     cpdef described(self, x, seconds):
         """The features, with those from the past of the event's entities."""
-        return x if self.entities is None else self.entities.describe(x, seconds)
+        return x if self._entities is None else self._entities.describe(x, seconds)
 
     cpdef note_entities(self, x, seconds, y=None):
         """Adds the event to its entities' past. Returns what they need with a late label."""
-        if self.entities is None or not self.learns:
+        if self._entities is None:
             return None
-        trace = self.entities.add_event(x, seconds)
-        return trace if is_missing(y) else self.entities.add_label(trace, y)
+        self.tally.fields.see(x)
+        if not self.learns:
+            return None
+        trace = self._entities.add_event(x, seconds)
+        return trace if is_missing(y) else self._entities.add_label(trace, y)
 
     cpdef step(self, id_, x, y, w, compared=None):
         """Predicts and, if there is a label, scores and learns."""
@@ -371,7 +384,8 @@ cdef class Trainer:
                 prediction["label"] = y
             self.predictions.append(prediction)
         self.tally.events += 1
-        self.tally.fields.see(x)
+        if self._entities is None:  # otherwise `note_entities` has the event as it came
+            self.tally.fields.see(x)
         return predicted
 
     cdef bint is_flagged(self, int predicted) except -1:
