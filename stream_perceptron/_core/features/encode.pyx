@@ -57,7 +57,7 @@ cdef class Encoder:
         self.row_cache, self.forgets = RowCache(), settings.forget_after is not None
         self.patterns = {hash_of(self.path_of(path)): patterns[path] for path in patterns}
         self.vectors = [VectorField(path, hash_of(self.path_of(path))) for path in settings.vector]
-        self.spreads_vectors = settings.linear
+        self.spreads_vectors = settings.rule is not None  # `AutoPerceptron` has members for them
 
     cdef int reset(self) except -1:
         """Drops all that is known of the last event."""
