@@ -11,11 +11,13 @@ import msgspec
 
 from stream_perceptron._core.features.doubts import Profile
 from stream_perceptron._core.features.judge import Doubt
+from stream_perceptron._core.scoring import is_missing_label
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
 from stream_perceptron._model import LinearModel
 from stream_perceptron._text import printable
 from stream_perceptron.connectors._batch import EventBatch
+from stream_perceptron.connectors._inbox.source import Inbox
 from stream_perceptron.connectors._kafka.settings import is_kafka
 from stream_perceptron.connectors._labels.settings import with_late_labels
 from stream_perceptron.connectors._loop.audit import PATIENCE, Audit
@@ -38,6 +40,7 @@ from ._options.sources import one_or_many, source_argument
 from ._signals import stop_on_signals
 
 MOST_SHOWN = 60  # fields in the table
+EXAMPLES_WIDTH = 44  # characters
 
 
 @click.command(cls=Command)
@@ -59,6 +62,8 @@ def check(sources: tuple[str, ...], **raw: Any) -> None:
     """
     with _running.one_line_errors(), stop_on_signals() as stop:
         location, options = one_or_many(sources), given(raw)
+        if location == Inbox.name:
+            raise click.UsageError("an inbox has no records to check: save some events in a file")
         if is_kafka(location):
             options["until_end"] = True
         model, events = model_from(options), source_from(location, options)
@@ -76,11 +81,11 @@ def check(sources: tuple[str, ...], **raw: Any) -> None:
 
 
 class Checker:
-    """Takes the first records as a run would, up to the prediction."""
+    """Takes the first records as a run would, with a model that is then thrown away."""
 
     def __init__(self, model: LinearModel, audit: Audit) -> None:
         self.model, self.audit = model, audit
-        audit.judge.logs, audit.values_left = False, math.inf
+        audit.judge.logs, audit.judge.awaits_sample, audit.values_left = False, True, math.inf
         self.records = self.rejected = self.skipped = 0
         self.first_rejection = ""
         self.is_whole = False  # whether the source has no more records
@@ -123,7 +128,11 @@ class Checker:
             return
         if not self.audit.sees_features:
             self.audit.note_features(event.features)
-        self.model.predict_one(event.features)
+        if is_missing_label(event.label):
+            self.model.predict_one(event.features)
+        else:
+            weight = 1 if event.weight is None else event.weight
+            self.model.learn_one(event.features, event.label, weight)
 
     def findings(self) -> dict[str, Any]:
         audit = self.audit
@@ -156,6 +165,10 @@ def _spelled(value: Any) -> str:
     return str(value).removesuffix(".0") if type(value) is float else str(value)
 
 
+def _shortened(text: str) -> str:
+    return text if len(text) <= EXAMPLES_WIDTH else f"{text[: EXAMPLES_WIDTH - 1]}…"
+
+
 def _describe(findings: dict[str, Any]) -> str:
     fields = findings["fields"]
     rows = [("field", "read as", "values", "different", "such as")] + [
@@ -164,7 +177,7 @@ def _describe(findings: dict[str, Any]) -> str:
             field["read_as"],
             f"{field['values']:,}",
             "" if field["different"] is None else f"{field['different']:,}",
-            printable(", ".join(field["examples"]))[:44],
+            _shortened(printable(", ".join(field["examples"]))),
         )
         for field in fields[:MOST_SHOWN]
     ]

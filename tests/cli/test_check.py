@@ -250,6 +250,17 @@ def test_check_shows_each_field_and_what_would_be_rejected(cli):
     assert lines[-1] == "3 read; 1 rejected, 1 doubt"
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("--classes 0,2", "not one of"), ("--weight v", "weight"), ("--vector v", "vectors of 2")],
+)
+def test_check_finds_what_only_learning_would_reject(doubts, options, cause):
+    write("e.jsonl", [[1, 2], [1, 2, 3]])
+    (doubt,) = doubts("e.jsonl", *options.split())
+    assert doubt["name"] == "rejected"
+    assert cause in doubt["message"].partition("e.jsonl line")[2]
+
+
 def test_check_reads_only_the_first_records_and_needs_no_label(cli):
     write("e.jsonl", range(3000))
     assert cli("check e.jsonl --json").lines[0]["records"] == 1000
