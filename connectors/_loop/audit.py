@@ -26,7 +26,7 @@ from .sample import MOST_FIELDS, SAMPLE, Items, Sample, leaves, walk
 
 PATIENCE = 10  # seconds after which a slow stream is judged by what has come
 LOOK_EVERY = 1.0  # seconds between looks at one later record, for fields with a new spelling
-MOST_VALUES = 20_000  # that are profiled, so that wide records do not hold up the start
+MOST_VALUES = 10_000  # that are profiled, so that wide records do not hold up the start
 LEAST_OF_ONE_CLASS = 100  # labels; among fewer, a rare class may well be absent
 MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
 FIELD_END = re.compile(r"[=:.\[]")
@@ -62,7 +62,7 @@ class Audit:
         self._names_met: set[str] = set()
         self._spellings: dict[str, str] = {}  # each field's name, by its `spelling_key`
         self._looked_at: tuple[str, float] = ("", 0.0)  # the file, and when
-        self._has_decimal_points = False  # a dot in any cell that cannot mark thousands
+        self._has_semicolons = False  # between cells, as where the comma is the decimal mark
 
     @property
     def doubts(self) -> list[str]:
@@ -113,7 +113,7 @@ class Audit:
 
     def note_features(self, features: Mapping[Any, Any]) -> None:
         """For a caller that has what the transform gave."""
-        self._note_values(list(walk(features)), only_parts=False)
+        self._note_values(walk(features), only_parts=False)
 
     def _note_values(self, items: Items, only_parts: bool) -> None:
         for path, value in leaves(items):
@@ -128,14 +128,13 @@ class Audit:
 
     def _note_cells(self, batch: EventBatch, index: int, document: dict[Any, Any]) -> None:
         """How a CSV file writes the numbers, which shows what reading them has lost."""
-        for name, cell in batch.decoder.written(batch.records, index).items():
-            if (field := self.profiles.get(name)) is None:
-                continue
-            field.is_csv = True
-            if type(document.get(name)) in (int, float):
-                field.cells.append(cell := cell.strip())
-                self._has_decimal_points |= "." in cell and not DOTS_FOR_THOUSANDS.fullmatch(cell)
-                field.may_have_dots_for_thousands = batch.decoder.delimiter == ";"
+        cells = batch.decoder.written(batch.records, index)
+        self._has_semicolons |= batch.decoder.delimiter == ";"
+        for name, cell in cells.items():
+            if (field := self.profiles.get(name)) is not None:
+                field.is_csv = True
+                if type(document.get(name)) in (int, float):
+                    field.cells.append(cell.strip())
 
     def _look_again(self, batch: EventBatch) -> None:
         file, now = batch.records.file, time.monotonic()
@@ -144,7 +143,7 @@ class Audit:
         if file != self._looked_at[0] or now > self._looked_at[1] + LOOK_EVERY:
             self._looked_at = file, now
             document = batch.decoder.document(batch.records, batch.start)
-            self._check_spellings(list(walk(document or {})))
+            self._check_spellings(walk(document or {}))
 
     # Judging
 
@@ -193,10 +192,17 @@ class Audit:
             is_awaited = self.inputs.label_timeout is not None
             unlabelled = 0 if is_awaited else self.admitted - self.given_labels.total()
             self.judge.weigh_labels(self.inputs.label, self.given_labels, unlabelled)
+        may_have_dots_for_thousands = self._may_have_dots_for_thousands()
         for field in self.profiles.values():
-            field.may_have_dots_for_thousands &= not self._has_decimal_points
-            field.may_have_dots_for_thousands &= not self.inputs.decimal_comma
+            field.may_have_dots_for_thousands = may_have_dots_for_thousands
             self.judge.weigh(field)
+
+    def _may_have_dots_for_thousands(self) -> bool:
+        """One dot that cannot mark thousands, in any column, settles it for the whole file."""
+        if self.inputs.decimal_comma or not self._has_semicolons:
+            return False
+        cells = (cell for field in self.profiles.values() for cell in field.cells if "." in cell)
+        return all(map(DOTS_FOR_THOUSANDS.fullmatch, cells))
 
     def _check_named_fields(self) -> bool:
         """Whether the sample has every field that an option names."""

@@ -18,6 +18,7 @@ SAMPLE = 1000  # records
 MOST_FIELDS = 2000
 MOST_DEPTH = 32
 FIRST_ITEMS = 10  # that are looked at in a list of objects or of texts
+PLAIN, NESTED = {str, int, bool, float}, {list, dict}
 ABSENT = object()
 
 Items = list[tuple[str, Any]]  # every field of a document, at any depth, with its path
@@ -47,15 +48,17 @@ class Sample:
             self.envelope = self.envelope or envelopes.recognise(document)
             if batch.records.headers is not None and len(self.headers) < MOST_FIELDS:
                 self.headers |= {HEADER + name: None for name, _ in batch.records.headers[index]}
-            items = list(walk(document))
-            for name, _ in items:
-                if name in self.fields:
-                    continue
-                if name in self.paths and self.paths[name].find(document, ABSENT) is ABSENT:
-                    continue
-                if name in self.wanted or len(self.fields) < MOST_FIELDS:
-                    self.fields[name] = None
+            items = walk(document)
+            if not self.fields.keys() >= dict(items).keys():
+                self._note_new_fields(document, items)
             yield index, document, items
+
+    def _note_new_fields(self, document: dict[Any, Any], items: Items) -> None:
+        for name, _ in items:
+            if name in self.paths and self.paths[name].find(document, ABSENT) is ABSENT:
+                continue
+            if name in self.wanted or len(self.fields) < MOST_FIELDS:
+                self.fields[name] = None
 
     def missing(self, name: str) -> str:
         seen = [*self.fields, *self.headers]
@@ -77,24 +80,25 @@ class Sample:
         return " Only a Kafka record has a key and headers." if is_beside_the_value(name) else ""
 
 
-def walk(event: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+def walk(event: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Items:
     """Every field with its path, those that hold others included."""
+    items = []
     for key, value in event.items():
-        yield f"{prefix}{key}", value
-        if type(value) not in (list, dict) or depth == MOST_DEPTH:
-            continue
-        for inner in value[:FIRST_ITEMS] if type(value) is list else [value]:
-            if type(inner) is dict:
-                yield from walk(inner, f"{prefix}{key}.", depth + 1)
+        items.append((f"{prefix}{key}", value))
+        if type(value) in NESTED and depth < MOST_DEPTH:
+            for inner in value[:FIRST_ITEMS] if type(value) is list else [value]:
+                if type(inner) is dict:
+                    items += walk(inner, f"{prefix}{key}.", depth + 1)
+    return items
 
 
 def leaves(items: Items) -> Iterator[tuple[str, Any]]:
     """Each number, text or list of numbers, by the path of the features that it gives."""
     within: tuple[str, ...] = ()  # a Spark vector, whose parts are no fields
     for path, value in items:
-        if path.startswith(within):
+        if within and path.startswith(within):
             continue
-        if type(value) in (str, int, bool, float):
+        if type(value) in PLAIN:
             if value == value:  # NaN is missing
                 yield path, value
             continue
