@@ -134,8 +134,9 @@ def _about_records(watched: Watched, now: Counter[str]) -> Iterator[Notice]:
         if lost >= FEWEST_LOST_LABELS and lost > LOST_LABELS * joined:
             yield Notice(
                 "LabelsUnmatched",
-                f"{lost:,} of the last {lost + joined:,} labels found no waiting event. Check "
-                "that both sides spell the id alike, and that --label-timeout is long enough.",
+                f"{lost:,} of the last {lost + joined:,} labels found no waiting event, or came "
+                "twice. Check that both sides spell the id alike, and that --label-timeout is "
+                "long enough. --dead-letters has the lost labels.",
             )
             break
 
