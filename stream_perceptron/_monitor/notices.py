@@ -5,6 +5,7 @@ if there is one. A test holds the thresholds here equal to the alerts'. An alert
 before it wakes someone, and a notice shows at once.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -280,9 +281,11 @@ def _about_classes(by_class: Counter[str]) -> Iterator[Notice]:
             "two classes in --classes. Otherwise name them all there.",
         )
     if not others and common == list(by_class)[1] and by_class[common] > COMMON_CLASS * labelled:
+        swapped = shlex.quote(f"{common:.200},{rare:.200}")
         yield Notice(
             "PositiveClassIsCommon",
             f"The positive class is {_quoted(common)}, with {by_class[common] / labelled:.0%} of "
             f"the labels. Average precision and the threshold are about that class. To make them "
-            f"about {_quoted(rare)}, restart with --classes {common:.200},{rare:.200}.",
+            f"about {_quoted(rare)}, restart with --classes {swapped}. To keep it so, name them "
+            "in the other order.",
         )
