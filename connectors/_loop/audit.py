@@ -62,7 +62,7 @@ class Audit:
         self._names_met: set[str] = set()
         self._spellings: dict[str, str] = {}  # each field's name, by its `spelling_key`
         self._looked_at: tuple[str, float] = ("", 0.0)  # the file, and when
-        self._has_semicolons = False  # between cells, as where the comma is the decimal mark
+        self._delimiter: str | None = None  # of a CSV file
 
     @property
     def doubts(self) -> list[str]:
@@ -129,7 +129,7 @@ class Audit:
     def _note_cells(self, batch: EventBatch, index: int, document: dict[Any, Any]) -> None:
         """How a CSV file writes the numbers, which shows what reading them has lost."""
         cells = batch.decoder.written(batch.records, index)
-        self._has_semicolons |= batch.decoder.delimiter == ";"
+        self._delimiter = batch.decoder.delimiter
         for name, cell in cells.items():
             if (field := self.profiles.get(name)) is not None:
                 field.is_csv = True
@@ -194,12 +194,14 @@ class Audit:
             self.judge.weigh_labels(self.inputs.label, self.given_labels, unlabelled)
         may_have_dots_for_thousands = self._may_have_dots_for_thousands()
         for field in self.profiles.values():
-            field.may_have_dots_for_thousands = may_have_dots_for_thousands
+            # Semicolons come with decimal commas. Elsewhere, it takes a 950 beside the 2.210.
+            is_suspect = self._delimiter == ";" or not all("." in cell for cell in field.cells)
+            field.may_have_dots_for_thousands = may_have_dots_for_thousands and is_suspect
             self.judge.weigh(field)
 
     def _may_have_dots_for_thousands(self) -> bool:
         """One dot that cannot mark thousands, in any column, settles it for the whole file."""
-        if self.inputs.decimal_comma or not self._has_semicolons:
+        if self.inputs.decimal_comma or self._delimiter == ",":
             return False
         cells = (cell for field in self.profiles.values() for cell in field.cells if "." in cell)
         return all(map(DOTS_FOR_THOUSANDS.fullmatch, cells))

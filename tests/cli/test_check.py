@@ -25,13 +25,14 @@ def times(pattern, days=60):
 
 
 def write(name, values, labels=None):
-    """A file with the field v. The name's stem says what separates the cells of a CSV file."""
+    """A file with the field v. The name says what separates the cells of a CSV file."""
     rows = [{"v": v, "y": i % 2 if labels is None else labels[i]} for i, v in enumerate(values)]
     with open(name, "w", newline="", encoding="utf-8") as file:
         if name.endswith(".jsonl"):
             file.writelines(json.dumps(row) + "\n" for row in rows)
         else:
-            writer = csv.DictWriter(file, ["v", "y"], delimiter=";" if "semi" in name else ",")
+            delimiter = {"semi.csv": ";", "e.tsv": "\t"}.get(name, ",")
+            writer = csv.DictWriter(file, ["v", "y"], delimiter=delimiter)
             writer.writeheader()
             writer.writerows(rows)
 
@@ -70,6 +71,7 @@ SETTLED = [
     ("amount", "e.jsonl", [f"{i}.5" for i in range(12)], {"v"}),
     ("amount", "semi.csv", EUROS, {"v"}),
     ("dots_for_thousands", "semi.csv", ["950", "2.210"], {"v"}),
+    ("dots_for_thousands", "e.tsv", ["950", "2.210"], {"v"}),
     ("vector", "e.csv", ["[0.76, 0.14]", "[0.21, 0.42]"], {"v"}),
     ("vector", "e.csv", ["0.7;0.1;0.3", "0.2;0.4;0.9"], {"v"}),
     ("vector", "e.jsonl", EMBEDDINGS, {"v"}),
@@ -142,6 +144,7 @@ def test_every_doubt_in_the_table_is_tested_and_in_the_manual():
         ("e.jsonl", draw(lambda rng: f"c-{rng.randrange(31)}")),
         ("semi.csv", ["92.893", "93.2"]),
         ("e.csv", ["950", "2.210"]),
+        ("e.tsv", ["950.000", "2.210"]),
     ],
     ids=lambda x: f"{x}"[:18],
 )
@@ -188,6 +191,7 @@ def test_a_time_is_in_doubt_only_where_the_model_does_not_read_it(doubts):
         ("one_class", [True, None, None, None] * 20),
         ("one_class", ["ok"] * 100),
         ("many_classes", draw(lambda rng: round(rng.uniform(0, 100), 2), 200)),
+        ("many_classes", draw(lambda rng: rng.randint(18, 90))),
         ("many_classes", [f"order {i}" for i in range(120)]),
         ("class_spelling", ["spam", "ham", "Spam"]),
         ("class_spelling", ["spam", "ham", "#N/A"]),
@@ -206,8 +210,9 @@ def test_a_label_in_doubt_is_named_and_no_other_rule_is_suggested(doubts, learn,
 def test_a_rare_class_and_many_real_classes_draw_no_doubt(doubts, learn):
     write("e.jsonl", range(1500), [i == 1400 for i in range(1500)])
     assert doubts("e.jsonl") == learn("e.jsonl")["doubts"] == []
-    write("e.jsonl", range(300), [f"topic {i % 77}" for i in range(300)])
-    assert doubts("e.jsonl") == []
+    for name in "topic {}".format, int:
+        write("e.jsonl", range(300), [name(i % 77) for i in range(300)])
+        assert doubts("e.jsonl") == []
 
 
 @pytest.mark.parametrize("rows", [2, 1200])

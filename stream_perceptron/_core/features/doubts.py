@@ -363,10 +363,20 @@ def _one_class(labels: Counter[Any], unlabelled: int) -> Finding:
     )
 
 
+def _is_quantity(labels: Counter[Any]) -> bool:
+    """Classes are seldom fractions, and whole numbers for them start from 0 or 1, with few gaps."""
+    numbers = [label for label in labels if type(label) in (int, float)]
+    if len(numbers) < LEAST_VARIED:
+        return False
+    if 2 * sum(number % 1 > 0 for number in numbers) > len(numbers):
+        return True
+    is_numbering = min(numbers) <= 1 and max(numbers) < 4 * len(numbers)
+    return not is_numbering and (len(numbers) >= 50 or 2 * len(numbers) > labels.total())
+
+
 def _many_classes(labels: Counter[Any], unlabelled: int) -> Finding:
-    is_measure = len(labels) >= 20 and sum(type(y) is float and y % 1 > 0 for y in labels) >= 15
     is_unique = len(labels) >= 100 and 2 * len(labels) > labels.total()
-    if not (is_measure or is_unique or len(labels) >= MANY_CLASSES):
+    if not (_is_quantity(labels) or is_unique or len(labels) >= MANY_CLASSES):
         return None
     return (
         f"has {len(labels):,} different values in {labels.total():,} records, and each is a class "
