@@ -7,44 +7,42 @@ A row is never changed, so every checkpoint that is kept finds the table as it w
   start of the first span.
 - Any other change is a row of its own, which also takes a place, and counts only within the spans.
 
-The index of ids is split into epochs of consecutive places, so that a write touches only the newest
-few megabytes of it. A Bloom filter for each epoch says which epochs a lookup has to try.
+Entries are written in blocks, since a row costs more than its bytes do. The index of ids is split
+into epochs of consecutive places, so that a write touches only the newest few megabytes of it. A
+Bloom filter for each epoch says which epochs a lookup has to try.
 """
 
 import secrets
 import sqlite3
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from crc32c import crc32c
+import msgspec
 
 from stream_perceptron._errors import StateError
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron._state.marks import Span, TableMark
 from stream_perceptron._state.waiting import Entries, Waiting, pack_waiting, unpack_waiting
 
-from .spilling import Filters
+from .spilling import Filters, checksum_of
 
-EPOCH_BITS = 18
+# A row of the index is one integer: an epoch, the top bits of a checksum, and a place in the epoch.
+HASH_BITS, EPOCH_BITS = 24, 18
+BLOCK = 32  # entries
 READ_AT_ONCE = 512  # places
 CHANGE_BYTES = 200  # what a change takes in memory, besides its entry
-ANY_TEXT = "surrogatepass"  # an id may hold half an emoji
 
 SCHEMA = """
-CREATE TABLE IF NOT EXISTS {0}_entries (place INTEGER PRIMARY KEY, hash, key, entry);
-CREATE INDEX IF NOT EXISTS {0}_index ON {0}_entries (place >> {1}, hash);
-CREATE TABLE IF NOT EXISTS {0}_changes (
-    place INTEGER, written INTEGER, entry, PRIMARY KEY (place, written)
-);
+CREATE TABLE IF NOT EXISTS {0}_blocks (stop INTEGER PRIMARY KEY, entries);
+CREATE TABLE IF NOT EXISTS {0}_changes (place, written, entry, PRIMARY KEY (place, written));
+CREATE TABLE IF NOT EXISTS {0}_index (slot INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS {0}_filters (epoch INTEGER PRIMARY KEY, bits);
 CREATE TABLE IF NOT EXISTS {0}_spans (id INTEGER PRIMARY KEY, start, stop);
 """
-SELECT = """
-SELECT place, key, old.entry, written, new.entry
-FROM {0}_entries AS old LEFT JOIN {0}_changes AS new USING (place) WHERE {1}
-ORDER BY place, written
-"""
+
+_split_block = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_unpack_item = msgspec.msgpack.Decoder(tuple[str, Waiting]).decode
 
 
 class Found(NamedTuple):
@@ -58,8 +56,6 @@ class DiskTable:
 
     def __init__(self, name: str, database: Callable[[], sqlite3.Connection], where: str) -> None:
         self.name, self._database, self._where = name, database, where
-        self._by_places = SELECT.format(name, "place >= ? AND place < ?")
-        self._by_key = SELECT.format(name, f"place >> {EPOCH_BITS} = ? AND hash = ? AND key = ?")
         self._span_id = secrets.randbits(62)  # of what this process writes
         self._next_place: int | None = None  # None until the table has been opened
         self.filters = Filters(1 << EPOCH_BITS)
@@ -82,12 +78,16 @@ class DiskTable:
             return self._front[key]
         if self._last_found is not None and self._last_found.key == key:
             return self._last_found
-        encoded = key.encode(errors=ANY_TEXT)
-        checksum = crc32c(encoded)
+        checksum = checksum_of(key)
         for epoch in self.filters.epochs_with(checksum):
-            for found in self._select(self._by_key, epoch, checksum, encoded):
-                self._last_found = found
-                return found
+            first = _slot(epoch << EPOCH_BITS, checksum)
+            query = f"SELECT slot FROM {self.name}_index WHERE slot >= ? AND slot < ?"
+            for (slot,) in self._read(query, first, first + (1 << EPOCH_BITS)):
+                place = (epoch << EPOCH_BITS) + slot - first
+                for found in self._select(place, place + 1):
+                    if found.key == key:
+                        self._last_found = found
+                        return found
         return None
 
     def oldest(self) -> tuple[str, Waiting]:
@@ -102,7 +102,7 @@ class DiskTable:
             raise StateError(f"{self._where} is damaged: it lacks {self.count:,} entries")
         start = max(span.start, self._head)
         stop = min(start + READ_AT_ONCE, span.stop)
-        for found in self._select(self._by_places, start, stop):
+        for found in self._select(start, stop):
             self._front[found.key] = found
         if not self._front:
             self._head = stop
@@ -111,30 +111,36 @@ class DiskTable:
         for span in reversed(self._live_spans()):
             for stop in range(span.stop, span.start, -READ_AT_ONCE):
                 start = max(stop - READ_AT_ONCE, span.start)
-                for key, entry, _ in reversed(self._select(self._by_places, start, stop)):
+                for key, entry, _ in reversed(self._select(start, stop)):
                     yield key, entry
 
-    def _select(self, query: str, *arguments: object) -> list[Found]:
-        """The entries that this run's history has, by place, each with its latest change."""
-        try:
-            rows = self._database().execute(query, arguments).fetchall()
-        except sqlite3.Error as error:
-            raise StateError(f"cannot read {self._where}: {error}") from None
-        if not rows:  # a filter's false hit
+    def _select(self, start: int, stop: int) -> list[Found]:
+        """The entries that this run's history has at those places, each with its latest change."""
+        if not self._holds(start):  # no caller's range crosses the end of a span
             return []
-        latest: dict[int, tuple[bytes, bytes | None]] = {}
-        for place, key, original, written, changed in rows:
-            if written is not None and self._holds(written):
-                latest[place] = key, changed
-            elif place not in latest:
-                latest[place] = key, original
+        query = f"SELECT * FROM {self.name}_changes WHERE place >= ? AND place < ? ORDER BY 1, 2"
+        rows = self._read(query, start, stop)
+        written_changes = {place: entry for place, written, entry in rows if self._holds(written)}
+        query = f"SELECT * FROM {self.name}_blocks WHERE stop > ? AND stop < ?"
         found = []
         with refusing_damage(self._where):
-            for place, (key, stored) in latest.items():
-                packed = self._changes.get(place, stored)
-                if packed is not None and self._holds(place):
-                    found.append(Found(key.decode(errors=ANY_TEXT), unpack_waiting(packed), place))
+            for block_stop, block in self._read(query, start, stop + BLOCK):
+                items = _split_block(block)
+                block_start = block_stop - len(items)
+                for place in range(max(start, block_start), min(stop, block_stop)):
+                    key, entry = _unpack_item(items[place - block_start])
+                    changes = self._changes if place in self._changes else written_changes
+                    if place not in changes:
+                        found.append(Found(key, entry, place))
+                    elif (changed := changes[place]) is not None:
+                        found.append(Found(key, unpack_waiting(changed), place))
         return found
+
+    def _read(self, query: str, start: int, stop: int) -> list[Any]:
+        try:
+            return self._database().execute(query, (start, stop)).fetchall()
+        except sqlite3.Error as error:
+            raise StateError(f"cannot read {self._where}: {error}") from None
 
     def _holds(self, place: int) -> bool:
         for span in self._spans:
@@ -184,16 +190,19 @@ class DiskTable:
     def write(self, entries: Entries) -> None:
         """Appends the entries and writes the changes, or raises and leaves all as it was."""
         database, name, start = self._database(), self.name, self._open()
-        keys = [key.encode(errors=ANY_TEXT) for key, _ in entries]
-        checksums = [crc32c(key) for key in keys]
         places = range(start, start + len(entries))
         stop = places.stop + 1  # the changes take the last place
-        packed = [pack_waiting(entry) for _, entry in entries]
+        blocks = []
+        for at in range(0, len(entries), BLOCK):
+            block = entries[at : at + BLOCK]
+            blocks.append((start + at + len(block), pack_waiting(block)))
         changes = [(place, stop - 1, entry) for place, entry in self._live_changes().items()]
+        checksums = [checksum_of(key) for key, _ in entries]
+        slots = sorted(map(_slot, places, checksums))
         filters = self.filters.add(checksums, [place >> EPOCH_BITS for place in places])
         with database:
-            rows = zip(places, checksums, keys, packed, strict=True)
-            database.executemany(f"INSERT INTO {name}_entries VALUES (?, ?, ?, ?)", rows)
+            database.executemany(f"INSERT INTO {name}_blocks VALUES (?, ?)", blocks)
+            database.executemany(f"INSERT INTO {name}_index VALUES (?)", zip(slots))
             database.executemany(f"INSERT INTO {name}_changes VALUES (?, ?, ?)", changes)
             database.executemany(f"REPLACE INTO {name}_filters VALUES (?, ?)", filters.items())
             database.execute(
@@ -223,13 +232,16 @@ class DiskTable:
                 if cut <= start:
                     continue
                 most -= cut - start
-                for rows in (f"{name}_entries", f"{name}_changes"):
-                    database.execute(
-                        f"DELETE FROM {rows} WHERE place >= ? AND place < ?", (start, cut)
-                    )
+                for rows in (
+                    f"{name}_blocks WHERE stop > ? AND stop <= ?",
+                    f"{name}_changes WHERE place >= ? AND place < ?",
+                ):
+                    database.execute(f"DELETE FROM {rows}", (start, cut))
                 database.execute(f"UPDATE {name}_spans SET start = ? WHERE id = ?", (cut, id_))
-            first = f"(SELECT min(place) >> {EPOCH_BITS} FROM {name}_entries)"
-            database.execute(f"DELETE FROM {name}_filters WHERE epoch < {first}")
+            epoch = f"(SELECT min(start) >> {EPOCH_BITS} FROM {name}_spans WHERE start < stop)"
+            first_slot = f"{epoch} << {HASH_BITS + EPOCH_BITS}"
+            database.execute(f"DELETE FROM {name}_filters WHERE epoch < {epoch}")
+            database.execute(f"DELETE FROM {name}_index WHERE slot < ({first_slot})")
 
     def _open(self) -> int:
         """Makes the tables if they are new, and gives the first place that was never used."""
@@ -275,3 +287,8 @@ class DiskTable:
 
     def _live_changes(self) -> dict[int, bytes | None]:
         return {place: entry for place, entry in self._changes.items() if place >= self._head}
+
+
+def _slot(place: int, checksum: int) -> int:
+    epoch, offset = divmod(place, 1 << EPOCH_BITS)
+    return (epoch << HASH_BITS | checksum >> (32 - HASH_BITS)) << EPOCH_BITS | offset

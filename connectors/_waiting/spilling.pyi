@@ -5,6 +5,8 @@ from stream_perceptron._state.marks import TableMark
 from stream_perceptron._state.waiting import Entries
 from stream_perceptron.connectors._labels.tables import Table
 
+def checksum_of(key: str) -> int: ...
+
 @final
 class Filters:
     def __init__(self, ids_in_an_epoch: int) -> None: ...

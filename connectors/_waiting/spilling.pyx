@@ -15,6 +15,10 @@ cdef enum:
     PROBES = 8  # one in each 8 bytes of the block
 
 
+cpdef uint32_t checksum_of(str key) except? 0:
+    return crc32c(key.encode())
+
+
 cdef struct Probes:
     Py_ssize_t[PROBES] byte
     unsigned char[PROBES] bit
@@ -101,7 +105,7 @@ cdef class SpillingTable(Table):
         entry = self.entries.get(key)
         if entry is not None or not self.on_disk:
             return entry
-        if not self.filters.epochs_with(crc32c(key.encode("utf-8", "surrogatepass"))):
+        if not self.filters.epochs_with(checksum_of(key)):
             return None
         return self.disk.get(key)
 

@@ -38,6 +38,8 @@ def state(tmp_path):
 def spilling(monkeypatch):
     monkeypatch.setattr(store, "LIMITS", (120, 2**20))
     monkeypatch.setattr(disk, "EPOCH_BITS", 8)
+    monkeypatch.setattr(disk, "HASH_BITS", 8)  # so that ids collide
+    monkeypatch.setattr(disk, "BLOCK", 5)
     monkeypatch.setattr(disk, "READ_AT_ONCE", 7)
     monkeypatch.setattr(chunks, "CHUNK", 5000)
 
@@ -63,11 +65,11 @@ def store_of(state):
 
 
 def rows_in(path):
+    """The entries in the store."""
     with closing(sqlite3.connect(path)) as database:
-        tables = database.execute("SELECT name FROM sqlite_master WHERE name LIKE '%_entries'")
-        return sum(
-            database.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for (t,) in [*tables]
-        )
+        tables = database.execute("SELECT name FROM sqlite_master WHERE name LIKE '%_blocks'")
+        blocks = [row for (t,) in [*tables] for row in database.execute(f"SELECT * FROM {t}")]
+    return sum(len(msgspec.msgpack.decode(entries)) for _, entries in blocks)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -109,13 +111,13 @@ def test_a_run_that_spills_and_stops_anywhere_ends_as_one_in_memory(in_memory, s
         assert rows_in(store_of(state))
 
 
-def test_no_lookup_reads_a_whole_table(spilling, state):
-    fed(state, 1000)
-    table = disk.DiskTable("assumed", None, "")
+def test_no_lookup_reads_a_whole_table(spilling, state, monkeypatch):
+    read, queries = disk.DiskTable._read, set()
+    monkeypatch.setattr(disk.DiskTable, "_read", lambda *a: queries.add(a[1]) or read(*a))
+    fed(state, 2000)
     with closing(sqlite3.connect(store_of(state))) as database:
-        for query in (table._by_key, table._by_places):
-            plan = database.execute(f"EXPLAIN QUERY PLAN {query}", [0] * query.count("?"))
-            assert "SCAN" not in str(plan.fetchall())
+        plans = [database.execute(f"EXPLAIN QUERY PLAN {q}", (0, 1)).fetchall() for q in queries]
+    assert (len(plans) >= 3, "SCAN" in str(plans)) == (True, False)
 
 
 def test_short_runs_delete_what_has_timed_out(spilling, state):
