@@ -1,7 +1,7 @@
 # A weight for each member's scores, fitted by online Newton steps on the log loss.
 
 cimport cython
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport fabs, log, pow, sqrt
 
 from .softmax cimport clip
 
@@ -16,6 +16,9 @@ cdef enum:
 # A sharp boundary needs large weights. They drift in proportion to their size, since otherwise one
 # member could never take over from another.
 cdef double LARGE_DRIFT = 30
+# Weights must remember for longer than corrections are late, or they chase the assumed labels. So
+# the drift falls, down to this share, as corrections make up more of the loss.
+cdef double DRIFT_IF_ALL_IS_CORRECTED = 0.01
 cdef double FIRST_NOISE = 0.01, LEAST_NOISE = 1e-4, MOST_NOISE = 0.5
 cdef double FIRST_NOISE_EVENTS = 20  # what the first guess at the noise counts for
 cdef double LARGEST_NOISE_STEP = 0.1
@@ -35,6 +38,7 @@ cdef struct History:
     double residual  # y − p, for the last label
     double residual_products, residual_squares  # running means, for the autocorrelation
     double loss, usual_loss  # the log loss over the last few events, and over many
+    double corrected_loss  # how much corrections have changed `usual_loss`
 
 
 @cython.final
@@ -92,15 +96,16 @@ cdef class Blend:
 
     cdef void correct(self, const Inputs* inputs, const double* p, int old, int label,
                       double importance) noexcept:
-        """Takes back the step for the label `old`, and makes the one for the right label."""
+        """Takes back the step for the label `old`. The right label is never taken for noise."""
         self.step(inputs, p, old, self.trust(inputs, p[old]), -importance)
-        self.step(inputs, p, label, self.trust(inputs, p[label]), importance)
+        self.step(inputs, p, label, 1, importance)
         cdef History wrong = self.history_after(inputs, p[old], importance)
         cdef History right = self.history_after(inputs, p[label], importance)
         cdef double noise = self.history.noise + right.noise - wrong.noise
         self.history.noise = clip(noise, LEAST_NOISE, MOST_NOISE)
         self.history.loss += right.loss - wrong.loss
         self.history.usual_loss += right.usual_loss - wrong.usual_loss
+        self.history.corrected_loss += fabs(right.usual_loss - wrong.usual_loss)
 
     cdef inline double trust(self, const Inputs* inputs, double p_label) noexcept:
         """The probability that a label was not drawn at random."""
@@ -119,7 +124,9 @@ cdef class Blend:
         history.noise = clip(history.noise, LEAST_NOISE, MOST_NOISE)
         cdef double loss = -log(p_either), per_label = 1 / max(history.count, 1)
         history.loss += (loss - history.loss) * max(per_label, 1.0 / LOSS_EVENTS)
-        history.usual_loss += (loss - history.usual_loss) * max(per_label, 1.0 / USUAL_LOSS_EVENTS)
+        cdef double usual_rate = max(per_label, 1.0 / USUAL_LOSS_EVENTS)
+        history.usual_loss += (loss - history.usual_loss) * usual_rate
+        history.corrected_loss *= 1 - usual_rate
         return history
 
     cdef void step(self, const Inputs* inputs, const double* p, int label, double trust,
@@ -165,12 +172,15 @@ cdef class Blend:
 
     cdef inline void add_drift(self) noexcept:
         """No variance grows past the one that it started from, times its weight's square."""
-        cdef double scale
+        cdef double scale, drift = self.drift, corrected = self.history.corrected_loss
         cdef int i
+        if corrected > 0:
+            corrected_share = corrected / max(self.history.usual_loss, corrected)
+            drift *= pow(DRIFT_IF_ALL_IS_CORRECTED, corrected_share)
         for i in range(self.size):
             scale = max(self.weights[i] * self.weights[i], 1) if self.stays_positive[i] else 1
             if 0 < self.covariance[i][i] < self.variance * scale:
-                self.covariance[i][i] += self.drift * (1 + LARGE_DRIFT * (scale - 1))
+                self.covariance[i][i] += drift * (1 + LARGE_DRIFT * (scale - 1))
 
     cdef void move_to_zero(self, int index) noexcept:
         """The other inputs take over this one's weight, as far as they resemble it."""
@@ -222,7 +232,7 @@ cdef class Blend:
             self.weights[i] = saved["weights"][i]
             for k in range(self.size):
                 self.covariance[i][k] = saved["covariance"][i][k]
-        self.history = saved["history"]
+        self.history = {"corrected_loss": 0} | saved["history"]
         return 0
 
 

@@ -64,6 +64,7 @@ class History(TypedDict):
     residual_squares: Size
     loss: Finite
     usual_loss: Finite
+    corrected_loss: NotRequired[Size]
 
 
 class Blend(TypedDict):

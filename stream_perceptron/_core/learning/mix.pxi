@@ -212,7 +212,7 @@ cdef class Mix(Ensemble):
         cdef bint moved = False
         cdef int i
         if lesson.had_choice and not lesson.is_new_class:
-            self.teach_blends(NO_COLUMN, lesson.label, importance)
+            self.teach_blends(lesson.label, importance)
         if self.continuity is not None:
             self.continuity.learn(&self.inputs)
         for i in range(self.first_stage, self.size):
@@ -241,7 +241,7 @@ cdef class Mix(Ensemble):
         cdef int i, change
         cdef Member member
         if not lesson.is_new_class:
-            self.teach_blends(old, lesson.label, importance)
+            self.correct_blends(old, lesson.label, importance)
         self.mark_strays(lesson.label)
         for i, member in enumerate(self.members):
             if self.is_asleep(i) and not member.keeps_events:
@@ -294,13 +294,10 @@ cdef class Mix(Ensemble):
     cdef inline double importance_of(self, double weight) noexcept:
         return clip(weight / exp(self.log_usual_weight), 1e-9, MOST_IMPORTANCE)
 
-    cdef inline void teach_blends(self, int old, int label, double importance) noexcept:
-        """`old` is the label that this one corrects, or NO_COLUMN."""
+    cdef inline void teach_blends(self, int label, double importance) noexcept:
         cdef Inputs inputs = self.inputs
         if self.has_recalled:
             inputs, label = self.recalled.inputs, self.recalled.label_of(label)
-            if old != NO_COLUMN:
-                old = self.recalled.label_of(old)
             if label == NOT_SERVED:
                 return
             importance *= self.late_importance
@@ -308,10 +305,10 @@ cdef class Mix(Ensemble):
             # The model was blank when it answered, and its present scores have had hindsight.
             # A mix of one stage learns from them all the same, to keep a saved model's answers.
             return
-        self.teach_blend(self.blend, &inputs, self.base, old, label, importance)
+        self.teach_blend(self.blend, &inputs, self.base, label, importance)
         if self.second is not None:
             inputs = self.second_span(&inputs)
-            self.teach_blend(self.second, &inputs, self.blended, old, label, importance)
+            self.teach_blend(self.second, &inputs, self.blended, label, importance)
 
     cdef bint do_labels_come_in_runs(self) noexcept:
         """Whether the labels before say clearly more than the commonest class does."""
@@ -327,7 +324,7 @@ cdef class Mix(Ensemble):
         return False
 
     cdef inline void teach_blend(self, Blend blend, const Inputs* inputs, const double* scores,
-                                 int old, int label, double importance) noexcept:
+                                 int label, double importance) noexcept:
         """`scores` are the blend's for the present inputs."""
         cdef double[MOST_SERVED] served_scores
         cdef const double* p = self.scratch
@@ -338,10 +335,22 @@ cdef class Mix(Ensemble):
             p = self.estimates()
         else:
             softmax(scores, self.columns, self.scratch)
-        if old == NO_COLUMN:
-            blend.learn(inputs, p, label, importance)
-        else:
-            blend.correct(inputs, p, old, label, importance)
+        blend.learn(inputs, p, label, importance)
+
+    cdef void correct_blends(self, int old, int label, double importance) noexcept:
+        """With the present inputs, not those served.
+
+        Where every fresh label is assumed, the other class comes only in corrections. The blends
+        would tell the two by whatever has changed between then and now.
+        """
+        cdef Inputs second_inputs
+        if self.has_recalled:
+            importance *= self.late_importance
+        softmax(self.base, self.columns, self.scratch)
+        self.blend.correct(&self.inputs, self.scratch, old, label, importance)
+        if self.second is not None:
+            second_inputs = self.second_span(&self.inputs)
+            self.second.correct(&second_inputs, self.estimates(), old, label, importance)
 
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1:
         self.last_scored.forget()
