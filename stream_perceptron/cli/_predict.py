@@ -57,12 +57,12 @@ def predict(sources: tuple[str, ...], **raw: Any) -> None:
         internals.change_settings(model, pick(options, "threshold"))
         checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
         inherit_for_predicting(source, options, checkpoint.input)
+        has_entities = bool(checkpoint.input.entities)  # which only the state can give to the run
         del checkpoint  # a whole copy of the model
         follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
         events = source_from(source, options)
-        report = _running.run(
-            model, events, options, learn=False, state=options["state"] if follows else None
-        )
+        state = options["state"] if follows or has_entities else None
+        report = _running.run(model, events, options, learn=False, state=state, follow=follows)
     if report.rejected and not report.events and report.stopped != "signal":
         raise click.ClickException("nothing was predicted: every record was rejected")
     if raw["label"] is not None and report.events and not report.labelled:
