@@ -15,7 +15,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, Percent
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Report
 
-from ._terminal import log, percent
+from ._log import log
+from ._terminal import percent
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 BLUE, ORANGE, GREEN, INK, GREY = "#0072b2", "#d55e00", "#009e73", "#222222", "#888888"

@@ -57,11 +57,12 @@ def predict(sources: tuple[str, ...], **raw: Any) -> None:
         internals.change_settings(model, pick(options, "threshold"))
         checkpoint.input.check_transform(options.get("transform"), checkpoint.name)
         inherit_for_predicting(source, options, checkpoint.input)
-        has_entities = bool(checkpoint.input.entities)  # which only the state can give to the run
+        # The model alone knows neither the entities nor which blocked events are let through.
+        needs_state = bool(checkpoint.input.entities) or checkpoint.input.blocks is not None
         del checkpoint  # a whole copy of the model
         follows = options.get("follow", "listen" in options or is_kafka(options["state"]))
         events = source_from(source, options)
-        state = options["state"] if follows or has_entities else None
+        state = options["state"] if follows or needs_state else None
         report = _running.run(model, events, options, learn=False, state=state, follow=follows)
     if report.rejected and not report.events and report.stopped != "signal":
         raise click.ClickException("nothing was predicted: every record was rejected")

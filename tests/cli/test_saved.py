@@ -140,3 +140,15 @@ def test_the_demo_shows_auto_ahead_and_its_command_works(cli):
     assert errors[0] > errors[1] > errors[2]
     command = shlex.split(shown.rpartition("stream-perceptron ")[2].replace("\\\n", ""))
     assert f"Error {errors[2]:.2f}%" in cli("", *command).stderr
+
+
+def test_predict_lets_the_same_events_through_as_the_trainer_would(cli):
+    rows = [f"{n},{n % 2},{'fraud' if n % 2 else 'ok'}" for n in range(200)]
+    Path("old.csv").write_text("\n".join(["id,risk,y", *rows, ""]))
+    Path("new.csv").write_text("id,risk\n" + "".join(f"{n},1\n" for n in range(200, 300)))
+    cli("learn old.csv --label y --id id --blocks fraud --let-through 0.3 --state m.state")
+    predicted = cli("predict new.csv --state m.state").lines
+    learned = cli("learn new.csv --state m.state --predictions -").lines
+    let_through = [line.get("let_through", False) for line in predicted]
+    assert let_through == [line.get("let_through", False) for line in learned]
+    assert 15 < sum(let_through) < 45
