@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+from crc32c import crc32c
 
 from stream_perceptron._errors import StateError
 from stream_perceptron._state.envelope import refusing_damage
@@ -34,7 +35,7 @@ READ_AT_ONCE = 512  # places
 CHANGE_BYTES = 200  # what a change takes in memory, besides its entry
 
 SCHEMA = """
-CREATE TABLE IF NOT EXISTS {0}_blocks (stop INTEGER PRIMARY KEY, entries);
+CREATE TABLE IF NOT EXISTS {0}_blocks (stop INTEGER PRIMARY KEY, checksum, entries);
 CREATE TABLE IF NOT EXISTS {0}_changes (place, written, entry, PRIMARY KEY (place, written));
 CREATE TABLE IF NOT EXISTS {0}_index (slot INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS {0}_filters (epoch INTEGER PRIMARY KEY, bits);
@@ -116,7 +117,7 @@ class DiskTable:
 
     def _select(self, start: int, stop: int) -> list[Found]:
         """The entries that this run's history has at those places, each with its latest change."""
-        if not self._holds(start):  # no caller's range crosses the end of a span
+        if not self._holds(start):  # and so none of them, since callers stay within one span
             return []
         query = f"SELECT * FROM {self.name}_changes WHERE place >= ? AND place < ? ORDER BY 1, 2"
         rows = self._read(query, start, stop)
@@ -124,7 +125,9 @@ class DiskTable:
         query = f"SELECT * FROM {self.name}_blocks WHERE stop > ? AND stop < ?"
         found = []
         with refusing_damage(self._where):
-            for block_stop, block in self._read(query, start, stop + BLOCK):
+            for block_stop, checksum, block in self._read(query, start, stop + BLOCK):
+                if crc32c(block) != checksum:
+                    raise ValueError("a block fails its checksum")
                 items = _split_block(block)
                 block_start = block_stop - len(items)
                 for place in range(max(start, block_start), min(stop, block_stop)):
@@ -195,13 +198,14 @@ class DiskTable:
         blocks = []
         for at in range(0, len(entries), BLOCK):
             block = entries[at : at + BLOCK]
-            blocks.append((start + at + len(block), pack_waiting(block)))
+            packed = pack_waiting(block)
+            blocks.append((start + at + len(block), crc32c(packed), packed))
         changes = [(place, stop - 1, entry) for place, entry in self._live_changes().items()]
         checksums = [checksum_of(key) for key, _ in entries]
         slots = sorted(map(_slot, places, checksums))
         filters = self.filters.add(checksums, [place >> EPOCH_BITS for place in places])
         with database:
-            database.executemany(f"INSERT INTO {name}_blocks VALUES (?, ?)", blocks)
+            database.executemany(f"INSERT INTO {name}_blocks VALUES (?, ?, ?)", blocks)
             database.executemany(f"INSERT INTO {name}_index VALUES (?)", zip(slots))
             database.executemany(f"INSERT INTO {name}_changes VALUES (?, ?, ?)", changes)
             database.executemany(f"REPLACE INTO {name}_filters VALUES (?, ?)", filters.items())
@@ -221,7 +225,7 @@ class DiskTable:
     def trim(self, marks: Iterable[TableMark], most: int) -> None:
         """Deletes up to `most` places that none of the marks has. SQLite reuses their pages."""
         database, name = self._database(), self.name
-        needed: dict[int, int] = {}
+        needed: dict[int, int] = {}  # by span, the first place that a mark has
         for span in (span for mark in marks for span in mark.spans):
             needed[span.id] = min(span.start, needed.get(span.id, span.start))
         needed.setdefault(self._span_id, 0)  # no checkpoint has seen this span yet

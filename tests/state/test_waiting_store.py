@@ -69,7 +69,7 @@ def rows_in(path):
     with closing(sqlite3.connect(path)) as database:
         tables = database.execute("SELECT name FROM sqlite_master WHERE name LIKE '%_blocks'")
         blocks = [row for (t,) in [*tables] for row in database.execute(f"SELECT * FROM {t}")]
-    return sum(len(msgspec.msgpack.decode(entries)) for _, entries in blocks)
+    return sum(len(msgspec.msgpack.decode(entries)) for *_, entries in blocks)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -187,6 +187,13 @@ def test_a_store_that_is_not_the_states_is_refused_by_name(fault, cause, spillin
     with pytest.raises(StateError, match=rf"m\.state\.waiting.*{cause}"):
         fed(state)
     assert state.read_bytes() == before
+
+
+def test_a_damaged_entry_is_never_learned(spilling, state):
+    fed(state, 1000)
+    store_of(state).write_bytes(store_of(state).read_bytes().replace(b"city", b"pity"))
+    with pytest.raises(StateError, match=r"m\.state\.waiting is damaged"):
+        fed(state)
 
 
 def test_readers_need_no_store_and_a_rollback_does(spilling, state):
