@@ -11,18 +11,10 @@ from .tables cimport Table
 import itertools
 import time
 
-from stream_perceptron._core.scoring import Choice, id_as_text
+from stream_perceptron._core.scoring import id_as_text, marks_of
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._predictor import MAX_UNSEEN
-from stream_perceptron._state.waiting import (
-    TABLES,
-    SavedWaiting,
-    Waiting,
-    pack_features,
-    pack_plain_features,
-    pooled,
-    unpack_features,
-)
+from stream_perceptron._state.waiting import TABLES, SavedWaiting, Waiting, pooled
 from stream_perceptron._text import option
 
 from .settings import outcome_names
@@ -31,42 +23,19 @@ from .tables import MemoryTables
 
 include "clock.pxi"
 include "outcomes.pxi"
+include "packing.pxi"
 include "room.pxi"
 
 FUTURE = 86400  # seconds past the wall clock, from which a record's time is never followed
 cdef Py_ssize_t LONGEST_ID = 1000
-cdef int DEEPEST_NESTING = 1000  # that is looked into, since a dict may hold itself
 cdef Py_ssize_t MOST_SEARCHED = 50_000  # waiting events, for those to review
 
 
 cdef str key_of(id_):
-    cdef str key = id_as_text(id_)
+    cdef str key = str(id_) if type(id_) is int else id_as_text(id_)
     if len(key) > LONGEST_ID:
         raise BadEvent(f"the id is longer than {LONGEST_ID:,} characters", "limit")
     return key
-
-
-cdef inline object as_dict(features):
-    return (<ScannedEvent>features).as_dict() if type(features) is ScannedEvent else features
-
-
-cdef bint is_plain(value, int depth=0) except -1:
-    """Whether the value is made only of JSON's types, which come back from packing unchanged."""
-    if value is None or type(value) in (float, str, int, bool):
-        return True
-    if depth == DEEPEST_NESTING:
-        return False
-    if type(value) is dict:
-        for key, item in (<dict>value).items():
-            if type(key) is not str or not is_plain(item, depth + 1):
-                return False
-        return True
-    if type(value) is not list:
-        return False
-    for item in <list>value:
-        if not is_plain(item, depth + 1):
-            return False
-    return True
 
 
 @cython.final
@@ -77,6 +46,8 @@ cdef class Joiner:
     cdef WaitingRoom room
     cdef Clock clock
     cdef Outcomes counted
+    cdef ScannedEvent usual_event  # one whose shape `shapes` has seen repeat, or None
+    cdef bint changes_features  # by a transform or by entities, which need a dict
     cdef double last_tick  # by the monotonic clock
     cdef double latest_to_follow  # of the records' times
     cdef public list answers  # for the inbox: `take` appends one for each record. Otherwise None
@@ -103,6 +74,7 @@ cdef class Joiner:
         cdef str key
         events, times, partition = batch.events, batch.times, batch.records.partition
         self.latest_to_follow = time.time() + FUTURE
+        self.changes_features = self.transform is not None or self.trainer.entities is not None
         for index in range(start, stop):
             if self.trainer.halted:
                 return index, None
@@ -126,7 +98,7 @@ cdef class Joiner:
                 return index, error
             if self.answers is not None:
                 self.answers.append(self.answer(key, id_, outcome))
-        self.check_blocked_class()
+        self.check_blocking()
         return stop, None
 
     cdef str key_for(self, Event event, bint holds_labels):
@@ -194,14 +166,14 @@ cdef class Joiner:
         trainer, room = self.trainer, self.room
         cdef bint is_skipped = trainer.skips(stamp)
         cdef bint waits = y is None or room.has_default or room.relabels or room.delay is not None
-        features = event.features
-        if waits or self.transform is not None:
-            features = as_dict(features)
+        x = features = event.features
         if y is None and key is not None and not is_skipped:
-            self.shapes.note_event(features)
-        if self.transform is not None:
-            features = self.transform.apply(features)
-        x = None if features is None else trainer.described(features, stamp)
+            self.note_shape(features)
+        if self.changes_features:
+            features = as_dict(features)
+            if self.transform is not None:
+                features = self.transform.apply(features)
+            x = None if features is None else trainer.described(features, stamp)
         if x is None or is_skipped:
             if x is None:
                 self.counted.count("skipped")
@@ -216,30 +188,49 @@ cdef class Joiner:
         elif is_known:
             trainer.serve(id_, x, None)
             cause = "an event with this id has come before"
-            self.counted.lose("duplicate", id_, cause, {"event": x})
+            self.counted.lose("duplicate", id_, cause, {"event": as_dict(x)})
             message = "the id %.60r came again with no label; such records are not learned"
             self.counted.warn_once(message, (id_,))
         else:
             waiting = self.serve(id_, event, x, y, stamp, partition)
-            waiting.trace = trainer.note_entities(features, stamp)
+            if self.changes_features:
+                waiting.trace = trainer.note_entities(features, stamp)
             room.add_event(key, waiting, y)
+        return 0
+
+    cdef int note_shape(self, features) except -1:
+        if self.answers is not None:  # see `has_shape_of_label`
+            return 0
+        cdef ScannedEvent scanned = features if type(features) is ScannedEvent else None
+        if scanned is not None and self.usual_event is not None:
+            if has_same_keys(scanned, self.usual_event):
+                return 0
+        has_repeated = self.shapes.note_event(as_dict(features))
+        self.usual_event = scanned if has_repeated else None
         return 0
 
     cdef object serve(self, id_, Event event, x, y, stamp, partition):
         """Predicts, and returns the entry that waits."""
         trainer = self.trainer
-        trainer.check_label(y)
-        trainer.check_weight(event.weight)
-        if is_plain(x):
-            packed = pack_plain_features(x)
+        if y is not None or event.weight is not None:
+            trainer.check_label(y)
+            trainer.check_weight(event.weight)
+        if type(x) is ScannedEvent:
+            # A limit in bytes is on the packed size, which must then be known at once.
+            kept = pack_scanned(x) if self.room.limits_bytes() else pack_later(x)
+        elif is_plain(x):
+            kept = pack_plain_features(x)
         else:  # the event must be predicted with the very features that it is learned with
-            packed = pack_features(x)
-            x = unpack_features(packed)
+            kept = pack_features(x)
+            x = unpack_features(kept)
         answer, probabilities, served = trainer.serve(id_, x, y)
-        waiting = Waiting(self.arrival(stamp), partition, packed, event.weight)
-        waiting.answer, waiting.probabilities, waiting.served = answer, probabilities, served
-        waiting.id, waiting.time, waiting.compared = id_, stamp, event.compared
-        waiting.version = trainer.model_version
+        label, is_skipped, version = None, False, trainer.model_version
+        waiting = Waiting(  # by position, which is much the quickest
+            self.arrival(stamp), partition, kept, event.weight, answer, probabilities, label,
+            served, stamp, is_skipped, id_, version,
+        )
+        if event.compared is not None:
+            waiting.compared = event.compared
         if self.answers is not None:
             waiting.unseen_fields = trainer.model._vectorizer.unseen_fields(x)[:MAX_UNSEEN]
         if trainer.selection is not None:
@@ -256,20 +247,25 @@ cdef class Joiner:
         cdef Table table = self.room.table_with(key)
         if table is None or not (waiting := table.get(key)).event:
             return {"id": id_, "skipped": True}
-        choice = Choice(is_let_through=waiting.is_let_through, is_asked=waiting.is_asked)
         served = waiting.answer, waiting.probabilities, waiting.version
-        answer = self.trainer.prediction(id_, *served) | choice.marks()
+        answer = self.trainer.prediction(id_, *served)
+        if waiting.is_let_through or waiting.is_asked:
+            answer |= marks_of(waiting)
         answer["unseen_fields"] = waiting.unseen_fields or []
         return answer
 
-    cdef int check_blocked_class(self) except -1:
-        """A misspelt class would block nothing, and blocked events would get the default label."""
+    cdef int check_blocking(self) except -1:
         blocks = self.settings.blocks
-        if blocks is None or len(labels := self.trainer.labels) < 2:
+        if blocks is None:
             return 0
-        if not any([self.trainer.is_same_class(blocks, label) for label in labels]):
+        tally, labels = self.trainer.tally, self.trainer.labels
+        # A misspelt class blocks nothing, and so the blocked events get the default label.
+        if len(labels) > 1 and not any([self.trainer.is_same_class(blocks, y) for y in labels]):
             message = "%s is %.60r, which is none of the classes so far: %.300r"
             self.counted.warn_once(message, (option("blocks"), blocks, labels))
+        if tally.others["late/blocked"] > max(100, 0.9 * tally.events):
+            message = "nearly every event is blocked, so few labels come to teach better: see %s"
+            self.counted.warn_once(message, (option("let_through"),))
         return 0
 
     # Time
@@ -355,7 +351,7 @@ cdef class Joiner:
             if len(found) == most:
                 break
             if waiting.label is None and (waiting.is_asked or self.settings.ask is None):
-                found.append((waiting.id, unpack_features(waiting.event)))
+                found.append((waiting.id, as_dict(features_of(waiting))))
         return found
 
     # Checkpoints
@@ -366,7 +362,7 @@ cdef class Joiner:
         return SavedWaiting(
             now=self.clock.now,
             dated=self.clock.is_dated,
-            **entries,
+            **{name: with_packed_events(entries[name]) for name in TABLES},
             shapes=self.shapes.dump(),
             store=mark,
             pace=self.clock.dump(),
@@ -384,7 +380,7 @@ cdef class Joiner:
         self.clock.restore(saved)
         self.room.set_limits(shards or 1)
         self.room.delayed_count, self.room.is_behind = saved.held_back, True
-        self.shapes = Shapes([part.shapes for part in parts])
+        self.shapes, self.usual_event = Shapes([part.shapes for part in parts]), None
         self.last_tick = time.monotonic()
         if self.trainer.selection is not None and saved.eagerness is not None:
             self.trainer.selection.eagerness = saved.eagerness

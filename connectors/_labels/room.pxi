@@ -1,15 +1,14 @@
 """Where events and labels wait for each other, and what happens when they meet or time out."""
 
 cimport cython
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from .tables cimport Table
 
-import sys
-
 from stream_perceptron._errors import BadEvent
-from stream_perceptron._state.waiting import TABLES, Waiting, unpack_features
+from stream_perceptron._state.waiting import TABLES, Waiting
 from stream_perceptron._text import option
 
 cdef double UNDATED = 1e300  # the time of a label that has none, and so never goes stale
@@ -31,6 +30,13 @@ cdef inline bint has_entry_before(Table table, double cutoff) except -1:
 cdef inline object pop_oldest(Table table):
     key, _ = table.oldest()
     return table.pop(key)
+
+
+cdef Py_ssize_t limit_of(each, int partitions) except -1:
+    """`each` may be None or infinite."""
+    if each is None or each * partitions >= PY_SSIZE_T_MAX:
+        return PY_SSIZE_T_MAX
+    return int(each * partitions)
 
 
 @cython.final
@@ -117,7 +123,7 @@ cdef class WaitingRoom:
     # Labels
 
     cdef int take_early_label(self, str key) except -1:
-        if self.labels.get(key) is not None:
+        if len(self.labels) and self.labels.get(key) is not None:
             self.add_label(key, self.labels.pop(key))
         return 0
 
@@ -197,7 +203,7 @@ cdef class WaitingRoom:
         if self.relabels and is_key_of_an_id(key):
             if self.joined.get(key) is not None:  # from a run without `relabel`
                 self.joined.pop(key)
-            waiting.since = self.clock.now
+            waiting.since, waiting.event = self.clock.now, bytes(waiting.event)
             self.remember(self.joined, key, waiting)
         return 0
 
@@ -211,9 +217,9 @@ cdef class WaitingRoom:
             return 0
         try:
             if waiting.scored is None:
-                waiting.scored = trainer.settle(waiting, unpack_features(waiting.event), y)
+                waiting.scored = trainer.settle(waiting, features_of(waiting), y)
             elif not trainer.is_same_class(waiting.scored.label, y):
-                waiting.scored = trainer.correct(waiting, unpack_features(waiting.event), y)
+                waiting.scored = trainer.correct(waiting, features_of(waiting), y)
         except BadEvent as error:  # mostly, the classes filled up while the event waited
             self.outcomes.reject(waiting.id, y, error)
         return 0
@@ -289,6 +295,7 @@ cdef class WaitingRoom:
         elif self.trainer.skips(waiting.time) and not is_assumed:
             self.outcomes.count("skipped")
         if is_assumed:
+            waiting.event = bytes(waiting.event)  # now, or a checkpoint would pause to pack many
             self.assumed.append(key, waiting)
         return 0
 
@@ -319,9 +326,12 @@ cdef class WaitingRoom:
     cdef int set_limits(self, Py_ssize_t partitions) except -1:
         """A group's limits are for each partition, or a takeover would evict events."""
         entries, size = self.settings.max_waiting, self.settings.max_waiting_bytes
-        self.most_entries = int(min((entries or sys.maxsize) * partitions, sys.maxsize))
-        self.most_bytes = int(min((size or sys.maxsize) * partitions, sys.maxsize))
+        self.most_entries = limit_of(entries, partitions)
+        self.most_bytes = limit_of(size, partitions)
         return 0
+
+    cdef inline bint limits_bytes(self) noexcept:
+        return self.most_bytes < PY_SSIZE_T_MAX
 
     cdef bint is_full(self, Table table, Table other=None) except -1:
         """Whether the table, or the two together, are past a limit."""
@@ -350,6 +360,6 @@ cdef class WaitingRoom:
         limit = option("max_waiting" if has_too_many else "max_waiting_bytes")
         message = "too many events wait for labels, so the oldest time out early: raise %s"
         self.outcomes.warn_once(message, (limit,))
-        event = unpack_features(waiting.event) if self.outcomes.keeps_dead_letters else None
+        event = as_dict(features_of(waiting)) if self.outcomes.keeps_dead_letters else None
         cause = f"{limit} ended its wait early"
         return self.outcomes.lose("evicted", waiting.id, cause, {"event": event})

@@ -24,15 +24,16 @@ class Shapes:
         self._last_repeated: Shape | None = None
         self.knows_events = bool(self._events)  # `is_label` has nothing to go by until then
 
-    def note_event(self, features: dict[Any, Any]) -> None:
-        """Takes the features of an event that came without a label."""
+    def note_event(self, features: dict[Any, Any]) -> bool:
+        """Takes an event that came without a label. Returns whether it told nothing new."""
         if features.keys() == self._last_repeated or not 0 < len(features) <= MOST_FIELDS:
-            return
+            return True
         shape, self.knows_events = frozenset(map(str, features)), True
         if shape in self._events:
             self._has_repeated, self._last_repeated = True, shape
-        else:
-            self._events = [*self._events, shape][-MOST_EVENT_SHAPES:]
+            return True
+        self._events = [*self._events, shape][-MOST_EVENT_SHAPES:]
+        return False
 
     def is_label(self, features: dict[Any, Any]) -> bool:
         """Whether a record with a label and these other fields is a label, and not an event."""

@@ -3,8 +3,6 @@ from collections.abc import Iterator, Mapping
 from stream_perceptron._state.marks import StoreMark
 from stream_perceptron._state.waiting import Entries, Waiting
 
-NAMES: tuple[str, ...]
-
 class Table:
     @property
     def nbytes(self) -> int: ...

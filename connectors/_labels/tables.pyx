@@ -4,8 +4,6 @@ from collections import OrderedDict
 
 from stream_perceptron._state.waiting import TABLES
 
-NAMES = TABLES
-
 
 cdef inline Py_ssize_t size_of(entry) except -1:
     """Roughly, in bytes."""
@@ -64,7 +62,7 @@ class MemoryTables:
     """All entries are in the checkpoint itself, as a group needs them."""
 
     def __init__(self):
-        self._tables = {name: Table() for name in NAMES}
+        self._tables = {name: Table() for name in TABLES}
 
     def table(self, name):
         return self._tables[name]

@@ -123,12 +123,18 @@ _READERS: dict[int, Callable[[str], Any]] = {
     _LONG_INTEGER: lambda text: int(text, 16),
 }
 
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=plain, decimal_format="number")
+
+def _encodable(value: Any) -> Any:
+    """In the join's memory, an entry's `event` may be what only stands in for its bytes."""
+    return bytes(value) if hasattr(value, "__bytes__") else plain(value)
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_encodable, decimal_format="number")
 _FEATURES = msgspec.msgpack.Decoder(ext_hook=lambda code, data: _READERS[code](str(data, "ascii")))
 _WAITING = msgspec.msgpack.Decoder(Waiting)
 
 
-def pack_waiting(entry: Waiting) -> bytes:
+def pack_waiting(entry: Waiting | Entries) -> bytes:
     return _ENCODER.encode(entry)
 
 

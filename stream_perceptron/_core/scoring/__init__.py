@@ -14,7 +14,7 @@ from .quality import (
     threshold_table,
 )
 from .scored import Scored
-from .selection import Choice, id_as_text
+from .selection import id_as_text, marks_of
 from .trainer import (
     FieldHealth,
     Ranking,
@@ -28,7 +28,6 @@ from .trainer import (
 __all__ = [
     "COMPARED",
     "AtConfidence",
-    "Choice",
     "FieldHealth",
     "Moment",
     "Quality",
@@ -43,6 +42,7 @@ __all__ = [
     "id_as_text",
     "is_missing_label",
     "lifetime_quality",
+    "marks_of",
     "part_of",
     "share",
     "sum_rankings",

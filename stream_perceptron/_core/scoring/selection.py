@@ -22,11 +22,6 @@ class Choice(NamedTuple):
     is_asked: bool = False
     stands_for: int = 1
 
-    def marks(self) -> dict[str, bool]:
-        """What a prediction shows of it."""
-        marks = {"let_through": self.is_let_through, "ask": self.is_asked}
-        return {name: True for name, is_set in marks.items() if is_set}
-
 
 AS_USUAL = Choice()
 
@@ -72,6 +67,12 @@ class Selection:
         eagerness *= math.exp(STEERING * max(1 - chance / share, -50))
         self.eagerness = min(max(eagerness, 1e-9), 1e9)
         return 1 if share == 1 else chance
+
+
+def marks_of(choice: Any) -> dict[str, bool]:
+    """What a prediction shows of a choice, or of a waiting event that has kept one."""
+    marks = {"let_through": choice.is_let_through, "ask": choice.is_asked}
+    return {name: True for name, is_set in marks.items() if is_set}
 
 
 def id_as_text(id_: Any) -> str:

@@ -25,7 +25,7 @@ from stream_perceptron._events.times import is_within
 from stream_perceptron._text import option
 
 from .scored import Scored
-from .selection import Selection
+from .selection import AS_USUAL, Selection, marks_of
 
 include "ranking.pxi"
 include "window.pxi"
@@ -47,6 +47,7 @@ cdef class Trainer:
     cdef Classes classes
     cdef double[MAX_CLASSES] probabilities
     cdef bint has_probabilities, refuses_weights, is_compiled
+    cdef dict named  # the probabilities by the classes' names, cached; or None
     cdef list names  # of the classes, cached
     cdef int named_classes  # how many classes there were when `names` was made
     cdef readonly Tally tally
@@ -243,7 +244,7 @@ cdef class Trainer:
     def answer(self, x, id_=None):
         """The prediction for a question. Nothing is counted or written."""
         cdef int predicted = self.learner.see(x)
-        self.has_probabilities = self.learner.estimate(self.probabilities)
+        self.estimate()
         answer = self.prediction(id_, self.label_at(predicted), self.by_name(), self.version())
         del answer["id"]
         if id_ is not None and self.is_flagged(predicted) and self.selection.lets_through(id_):
@@ -371,15 +372,15 @@ cdef class Trainer:
     cdef int predict(self, id_, x, y, bint needs_probabilities) except -2:
         cdef int predicted = self.learner.see(x)
         if needs_probabilities or self.predictions is not None or self.selection is not None:
-            self.has_probabilities = self.learner.estimate(self.probabilities)
+            self.estimate()
         if self.selection is not None:
             probabilities = self.by_name().values()
             self.choice = self.selection.choose(id_, self.is_flagged(predicted), probabilities)
         if self.predictions is not None:
             answer = self.label_at(predicted)
             prediction = self.prediction(id_, answer, self.by_name(), self.version())
-            if self.selection is not None:
-                prediction.update(self.choice.marks())
+            if self.selection is not None and self.choice is not AS_USUAL:
+                prediction.update(marks_of(self.choice))
             if y is not None:
                 prediction["label"] = y
             self.predictions.append(prediction)
@@ -397,12 +398,19 @@ cdef class Trainer:
         answer = self.label_at(predicted)
         return self.min_confidence is None or not self.abstains(answer, self.by_name())
 
+    cdef inline int estimate(self) except -1:
+        self.has_probabilities, self.named = self.learner.estimate(self.probabilities), None
+        return 0
+
     cdef dict by_name(self):
+        """The last estimate. All who ask share one dict, which none may change."""
         cdef int i
-        if not self.has_probabilities:
-            return {}
-        names = self.class_names()
-        return {name: self.probabilities[i] for i, name in enumerate(names) if name is not None}
+        if self.named is None:
+            self.named = {}
+            for i, name in enumerate(self.class_names()):
+                if self.has_probabilities and name is not None:
+                    self.named[name] = self.probabilities[i]
+        return self.named
 
     cdef list class_names(self):
         if self.named_classes != self.classes.seen:
