@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from crc32c import crc32c
 
 from stream_perceptron._state.envelope import refusing_damage
 from stream_perceptron.connectors._stores.database import connect, naming_failures
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS log (id, first);
-CREATE TABLE IF NOT EXISTS entries (stop INTEGER PRIMARY KEY, time, clock, holds_labels, records);
+CREATE TABLE IF NOT EXISTS entries (
+    stop INTEGER PRIMARY KEY, time, clock, holds_labels, checksum, records
+);
 """
 
 
@@ -46,19 +49,23 @@ class Log:
 
     def append(self, entries: list[Entry]) -> None:
         """Returns once they are safe, or raises StateError and has kept none."""
-        rows = [
-            (e.stop, e.time, e.clock, e.holds_labels, msgspec.msgpack.encode(e.records))
-            for e in entries
-        ]
+        rows = []
+        for entry in entries:
+            packed = msgspec.msgpack.encode(entry.records)
+            header = entry.stop, entry.time, entry.clock, entry.holds_labels
+            rows.append((*header, crc32c(packed), packed))
         with naming_failures(f"cannot write {self.path}"), self._database as database:
-            database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+            database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.end = entries[-1].stop
 
     def read(self, start: int) -> Entry:
         """The records from the number `start`, which is before `end`, to the end of their entry."""
         query = "SELECT * FROM entries WHERE stop > ? ORDER BY stop LIMIT 1"
         with naming_failures(f"cannot read {self.path}"), refusing_damage(str(self.path)):
-            [(stop, time, clock, holds_labels, packed)] = self._database.execute(query, (start,))
+            [row] = self._database.execute(query, (start,))
+            stop, time, clock, holds_labels, checksum, packed = row
+            if crc32c(packed) != checksum:
+                raise ValueError(f"record {start + 1} fails its checksum")
             records = msgspec.msgpack.decode(packed, type=list[bytes])[start - stop :]
         return Entry(stop - len(records), time, clock, bool(holds_labels), records)
 

@@ -52,16 +52,15 @@ class Inbox(Source):
     def __init__(self, decoding: Decoding, new_decoder: NewDecoder, accept_gaps: bool) -> None:
         assert decoding.fields.id is not None
         self._decoding, self._new_decoder, self._accept_gaps = decoding, new_decoder, accept_gaps
-        # The loop sets the join's clock before each `read`, which logs it with new requests.
-        # Afterwards it is the clock that was logged with the batch.
-        self.clock: float | None = None
+        self.clock_to_log: float | None = None  # the join's, which the loop sets before a `read`
+        self.logged_clock: float | None = None  # that of the batch which `read` gave last
         self._id_name, self._id_path = decoding.fields.id, FieldPath(decoding.fields.id)
         self._requests = Requests()
         self._log: Log | None = None
         self._next = 0  # the number of the next record for the loop
         self._accepted: deque[Entry] = deque()  # in the log, and not yet given to the loop
         self._unanswered: deque[Request] = deque()  # the requests of those, in the same order
-        self._answers: list[Answer] = []  # the first of them has these so far
+        self._answers: list[Answer] = []  # for the first of those requests, so far
         self._arrival = 0.0
         self._lost = 0
         self._is_failing = False
@@ -143,7 +142,7 @@ class Inbox(Source):
         if self._next == self._log.end:
             return None
         entry = self._accepted.popleft() if self._accepted else self._log.read(self._next)
-        self._next, self.clock = entry.stop, entry.clock
+        self._next, self.logged_clock = entry.stop, entry.clock
         return self._batch(entry)
 
     def _accept(self, requests: list[Request]) -> None:
@@ -151,7 +150,7 @@ class Inbox(Source):
         assert self._log is not None
         if not requests:
             return
-        requests.sort(key=lambda request: request.holds_labels)
+        requests.sort(key=lambda request: request.holds_labels)  # so that labels find their events
         self._arrival = max(self._arrival, time.time())
         entries, start = [], self._log.end
         for holds_labels in (False, True):
@@ -159,8 +158,9 @@ class Inbox(Source):
                 r for one in requests if one.holds_labels == holds_labels for r in one.records
             ]
             if records:
-                entries.append(Entry(start, self._arrival, self.clock, holds_labels, records))
-                start += len(records)
+                entry = Entry(start, self._arrival, self.clock_to_log, holds_labels, records)
+                entries.append(entry)
+                start = entry.stop
         self._unanswered += requests  # so that `close` answers them, whatever goes wrong
         try:
             self._log.append(entries)
@@ -217,6 +217,7 @@ class Inbox(Source):
                 self._note_failure(error)
 
     def _note_failure(self, error: StateError) -> None:
+        """Logs only the first of a series."""
         if not self._is_failing:
             log.error("%s", error)
         self._is_failing = True

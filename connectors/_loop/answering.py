@@ -65,11 +65,11 @@ class InboxLoop(Loop):
         return status
 
     def _take_next(self) -> None:
-        self.source.clock = self.run.clock
+        self.source.clock_to_log = self.run.clock
         super()._take_next()
 
     def _take(self, batch: EventBatch) -> None:
-        if self.source.clock is not None:
-            self.run.catch_up(self.source.clock)
+        if self.source.logged_clock is not None:
+            self.run.catch_up(self.source.logged_clock)
         super()._take(batch)
         self.source.answer(self.run.hand_over_answers())

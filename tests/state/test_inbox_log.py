@@ -13,7 +13,7 @@ import pytest
 from stream_perceptron import BadEvent, Budget, Perceptron, StateError, load
 from stream_perceptron._monitor.inbox import InboxRefusal
 from stream_perceptron._state.versions import Versions
-from stream_perceptron.connectors import feed, open_source
+from stream_perceptron.connectors import LateLabels, feed, open_source
 from stream_perceptron.connectors._inbox import log, requests
 from tests.service.events import events, learned, only
 from tests.state.test_waiting_store import no_file_over
@@ -171,6 +171,32 @@ def test_a_log_that_is_not_the_states_is_refused_unless_gaps_are_accepted(fault,
         pass
     report = replay(state, source={"accept_gaps": True})
     assert (report.events, report.skipped_offsets) == ((10, 10) if fault == "trimmed" else (20, 0))
+
+
+def test_a_damaged_record_is_never_learned(state):
+    for start in (0, 10):
+        with Trainer(state, keep=2) as trainer:
+            trainer.events(*LABELLED[start : start + 10])
+    Versions(state).make_present(Versions(state).oldest_first()[0])
+    log_of(state).write_bytes(log_of(state).read_bytes().replace(b"spam", b"spim"))
+    with pytest.raises(StateError, match=r"m\.state\.inbox is damaged"):
+        replay(state)
+
+
+def test_an_event_that_timed_out_while_the_inbox_was_idle_does_so_in_a_replay_too(state):
+    options = {"keep": 9, "late_labels": LateLabels(timeout=0.05, default="ham")}
+    with Trainer(state, **options) as trainer:
+        trainer.events(*LABELLED[:10])
+    with Trainer(state, **options) as trainer:
+        for event in only(LABELLED[10:14], "id", "a", "b"):
+            trainer.events(event)
+            time.sleep(0.15)
+            trainer.labels({"id": event["id"], "label": "spam"})
+        trainer.events(LABELLED[14])
+    live = learned(load(state))
+    Versions(state).make_present(Versions(state).oldest_first()[0])
+    assert replay(state, **options).late_labels["expired"] == 4
+    assert learned(load(state)) == live
 
 
 def test_a_full_disk_is_a_refusal_that_keeps_nothing_and_passes(state):
