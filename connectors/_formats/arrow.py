@@ -55,10 +55,10 @@ def as_column(array: Any) -> tuple[Column, bool]:
         return Column.of_nulls(len(array)), True
     is_present = _bits(array, 0) if array.null_count else None
     if types.is_dictionary(kind):
-        if len(array.dictionary) > max(len(array), SMALL_DICTIONARY):
+        if _has_large_dictionary(array):
             return as_column(array.dictionary_decode())
         entries, is_plain = as_column(array.dictionary)
-        return entries.take(_numbers(array.indices), is_present), is_plain
+        return entries.take(_codes(array), is_present), is_plain
     if types.is_boolean(kind):
         return Column(_bits(array, 1), is_present), True
     if types.is_floating(kind):
@@ -77,9 +77,23 @@ def as_column(array: Any) -> tuple[Column, bool]:
         return _text_column(array, is_present)
     if types.is_timestamp(kind) or types.is_date(kind):
         texts = _moments(array)
-        spans = np.stack([np.arange(len(texts)) * texts.itemsize, np.char.str_len(texts)], axis=1)
-        return Column(spans, is_present, texts.tobytes()), True
+        text = texts.tobytes().replace(b"\0", b"")  # numpy pads them to one size
+        return Column(np.char.str_len(texts), is_present, text), True
     return Column.of_texts(json_values(array)), True
+
+
+def _has_large_dictionary(array: Any) -> bool:
+    return len(array.dictionary) > max(len(array), SMALL_DICTIONARY)
+
+
+def _codes(array: Any) -> NDArray[Any]:
+    """Each row's index in the dictionary, and -1 for a null."""
+    codes = _numbers(array.indices)
+    is_present = _bits(array, 0) if array.null_count else None
+    used = codes if is_present is None else codes[is_present]
+    if len(used) and not 0 <= used.min() <= used.max() < len(array.dictionary):
+        raise pa.ArrowInvalid("a value is not in its column's dictionary")
+    return codes if is_present is None else np.where(is_present, codes.astype(np.int64), -1)
 
 
 def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
@@ -117,8 +131,7 @@ def text_offsets(array: Any) -> NDArray[Any]:
 def _text_column(array: Any, is_present: Any) -> tuple[Column, bool]:
     offsets = text_offsets(array)
     text = bytes(memoryview(array.buffers()[2] or b"")[offsets[0] : offsets[-1]])
-    spans = np.stack([offsets[:-1] - offsets[0], np.diff(offsets)], axis=1)
-    column = Column(spans, is_present, text)
+    column = Column(np.diff(offsets), is_present, text)
     try:
         array.validate(full=True)
     except pa.ArrowInvalid:  # it is not UTF-8
@@ -131,7 +144,10 @@ def json_values(array: Any) -> list[Any]:
     if isinstance(kind, pa.BaseExtensionType):
         return _extension(array)
     if types.is_dictionary(kind):
-        return json_values(array.dictionary_decode())
+        if _has_large_dictionary(array):
+            return json_values(array.dictionary_decode())
+        entries = [*json_values(array.dictionary), None]
+        return [entries[code] for code in _codes(array).tolist()]
     if types.is_floating(kind):
         return _floats(array)
     if types.is_integer(kind) and not array.null_count:

@@ -6,6 +6,7 @@ Its records get the same values as those of a topic with the same schema.
 import json
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import fastavro
 
@@ -43,7 +44,7 @@ class AvroLines(Chunks):
     def _read_all(self) -> Iterator[bytes]:
         if self._file.peek(4)[:4] != b"Obj\x01":
             raise ValueError("it does not start as an Avro container does")
-        blocks = fastavro.block_reader(self._file)
+        blocks: Any = fastavro.block_reader(self._file)
         read_record = avro_stream_reader(Schema("AVRO", blocks.metadata["avro.schema"], []), {})
         for block in blocks:
             if block.num_records > len(block.bytes_.getbuffer()):

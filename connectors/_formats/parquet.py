@@ -9,7 +9,6 @@ import io
 import re
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -57,35 +56,29 @@ class ParquetRows(Rows):
     def __init__(self, batch: Any, rendered_rows: int) -> None:
         self._batch, self._rendered_rows = batch, rendered_rows
         self._lines: dict[int, bytes] = {}  # of the rows rendered last
-
-    @cached_property
-    def _columns(self) -> tuple[dict[str, Column], bool]:
-        """By name, and whether all their values are plain."""
-        columns, is_plain = {}, True
-        for name, array in zip(self._batch.schema.names, self._batch.columns, strict=True):
-            columns[name], has_plain_values = as_column(array)
-            is_plain &= has_plain_values
-        return columns, is_plain
+        self._columns: dict[str, Column] = {}
+        self._is_plain = True
+        for name, array in zip(batch.schema.names, batch.columns, strict=True):
+            self._columns[name], is_plain = as_column(array)
+            self._is_plain &= is_plain
 
     def events(self, extractor: Extractor, partition: Mapping[str, Any]) -> RowEvents | None:
-        columns, is_plain = self._columns
         constants = {
             name: _constant(value, len(self))
             for name, value in partition.items()
-            if name not in columns
+            if name not in self._columns
         }
-        columns = columns | constants
+        columns = self._columns | constants
         longest_row = sum(column.longest_text for column in columns.values())
-        if not is_plain or longest_row > LONGEST_PLAIN_ROW or len(columns) > MOST_COLUMNS:
+        if not self._is_plain or longest_row > LONGEST_PLAIN_ROW or len(columns) > MOST_COLUMNS:
             return None
         if not columns.keys().isdisjoint(CHANGE_MARKS):
             return None
         return RowEvents(columns, len(self), extractor.part_names)
 
     def checksums(self) -> NDArray[np.uint64]:
-        columns, _ = self._columns
-        checksums = np.full(len(self), crc32c(msgspec.json.encode([*columns])), np.uint64)
-        for column in columns.values():
+        checksums = np.full(len(self), crc32c(msgspec.json.encode([*self._columns])), np.uint64)
+        for column in self._columns.values():
             column.add_to_checksums(checksums)
         return checksums.astype("<u8", copy=False)
 
@@ -135,7 +128,7 @@ class ParquetChunks(Chunks):
     def read(self, timeout: float) -> bytes | Rows:
         try:
             return next(self._chunks, b"")
-        except (pa.ArrowException, UnicodeDecodeError) as error:
+        except (pa.ArrowException, UnicodeDecodeError, KeyError) as error:  # the last two: a name
             raise ConnectorError(f"cannot read {self._path} as Parquet: {error}") from None
 
     def close(self) -> None:

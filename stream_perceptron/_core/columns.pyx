@@ -4,7 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport NAN, isnan
-from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from stream_perceptron._core.table cimport Table
 from stream_perceptron._events.event cimport (
@@ -20,6 +20,7 @@ from stream_perceptron._events.event cimport (
     KeyTree,
     ScannedEvent,
     ScannedValue,
+    Text,
     ValueType,
     new_event,
 )
@@ -76,23 +77,21 @@ cdef const void* address_of(array) except? NULL:
 cdef class Column:
     """A column of floats, integers or booleans, or of texts in UTF-8.
 
-    For texts, an entry is a start in `text` and a size. With `codes`, the entries are a dictionary
-    that the codes index. A null's code or entry is not looked at.
+    Texts follow each other in `text`, and their entries are their sizes. With `codes`, the entries
+    are a dictionary that the codes index. A null's code may be any number.
     """
 
     cdef Cells cells
     cdef readonly Py_ssize_t n_rows, longest_text
     cdef readonly bytes text
-    cdef object entries, codes, is_present
+    cdef object given_entries, entries, codes, is_present
 
     def __cinit__(self, entries, is_present=None, bytes text=None, codes=None):
-        if entries.shape[1:] != (() if text is None else (2,)):
+        if entries.ndim != 1:
             raise ValueError("a column has one dimension")
+        self.given_entries, self.text = entries, text or b""
         if text is not None:
-            self.cells.type, entries = STRING, np.ascontiguousarray(entries, np.uint32)
-            self.longest_text = entries[:, 1].max(initial=0)
-            if (entries[:, 0] + entries[:, 1].astype(np.int64)).max(initial=0) > len(text):
-                raise ValueError("a cell lies outside its column's text")
+            self.cells.type, entries = STRING, self.spans(np.ascontiguousarray(entries, np.int64))
         elif entries.dtype.kind == "f":
             self.cells.type, entries = FLOAT, np.ascontiguousarray(entries, np.float64)
         else:
@@ -108,10 +107,24 @@ cdef class Column:
         if is_present is not None:
             is_present = np.ascontiguousarray(is_present, np.bool_).reshape(self.n_rows)
         self.entries, self.codes, self.is_present = entries, codes, is_present
-        self.text = text or b""
         self.cells.entries = <const Content*>address_of(entries)
         self.cells.codes = <const int32_t*>address_of(codes)
         self.cells.is_present = <const uint8_t*>address_of(is_present)
+
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
+    cdef object spans(self, const int64_t[::1] sizes):
+        """A `Text` for each size."""
+        spans = np.empty((len(sizes), 2), np.uint32)
+        cdef Text* texts = <Text*>address_of(spans)
+        cdef int64_t i, start = 0, longest = 0, end = min(len(self.text), MOST_TEXT)
+        for i in range(sizes.shape[0]):
+            if not 0 <= sizes[i] <= end - start:
+                raise ValueError("a cell lies outside its column's text, or there is too much")
+            texts[i] = Text(start, sizes[i])
+            start, longest = start + sizes[i], max(longest, sizes[i])
+        self.longest_text = longest
+        return spans
 
     @staticmethod
     def of_nulls(Py_ssize_t n_rows):
@@ -119,11 +132,11 @@ cdef class Column:
 
     @staticmethod
     def of_texts(list texts not None):
-        """From strings, with None for a null. Raises UnicodeEncodeError."""
+        """From strings, with None for a null. Raises TypeError or UnicodeEncodeError."""
+        cdef str text
         encoded = [b"" if text is None else text.encode() for text in texts]
-        sizes = np.array([len(text) for text in encoded], np.int64)
-        spans = np.stack([sizes.cumsum() - sizes, sizes], axis=1)
-        return Column(spans, [text is not None for text in texts], b"".join(encoded))
+        sizes = np.array(list(map(len, encoded)), np.int64)
+        return Column(sizes, [text is not None for text in texts], b"".join(encoded))
 
     def take(self, codes, is_present=None):
         """The column that has this one as its dictionary."""
@@ -134,8 +147,8 @@ cdef class Column:
         if self.is_present is not None and not self.is_present.all():
             has_entry = self.is_present.take(codes, mode="clip")
             is_present = has_entry if is_present is None else has_entry & is_present
-        entries = self.entries != 0 if self.cells.type == BOOLEAN else self.entries
-        return Column(entries, is_present, self.text if self.cells.type == STRING else None, codes)
+        text = self.text if self.cells.type == STRING else None
+        return Column(self.given_entries, is_present, text, codes)
 
     @cython.boundscheck(False)
     @cython.wraparound(False)

@@ -1,5 +1,6 @@
 """river's mini-batch interface, on arrays and on any data frame that narwhals knows."""
 
+import collections
 import logging
 import weakref
 from collections.abc import Iterable
@@ -61,13 +62,15 @@ def learn(model: Classifier, X: Any, y: Any, w: Any) -> None:
                 block = slice(start, start + BLOCK)
                 matrix, keys = table.matrix[block], list(table.keys)
                 model._run_matrix(matrix, keys, _as_list(labels[block]), weights[block].copy())
+        elif _is_compiled(model, "learn_one"):
+            steps = map(model.learn_one, table.features(), _as_list(labels), weights.data)
+            collections.deque(steps, maxlen=0)  # runs them sooner than a loop in Python would
         else:
-            rows, learn_one = _rows(model, table, "learn_one"), model.learn_one
-            for x, label, weight in zip(rows, _as_list(labels), weights.tolist(), strict=True):
+            for x, label, weight in zip(table, _as_list(labels), weights.tolist(), strict=True):
                 if weight == 1:  # a subclass's learn_one may take no weight
-                    learn_one(x, label)
+                    model.learn_one(x, label)
                 else:
-                    learn_one(x, label, weight)
+                    model.learn_one(x, label, weight)
     except BadEvent as error:
         row = model._facts()["events"] - before
         message = f"row {row}: {error}; the rows before it were learned"

@@ -13,6 +13,7 @@ from stream_perceptron._core.columns import MOST_COLUMNS, MOST_TEXT, Column, Row
 from stream_perceptron._errors import BadEvent
 
 BLOCK = 2**16  # rows whose columns are converted at once
+LEAST_ROWS = 1000  # for converting columns to be quicker than making a dict of each row
 # UInt64 is not among them, since an int64 cannot hold all its values.
 NUMBERS = (
     *(nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64),
@@ -47,10 +48,13 @@ class Frame(Table):
         return (dict(zip(self.keys, row, strict=True)) for row in self.frame.iter_rows())
 
     def features(self) -> Iterator[Any]:
-        if not 0 < len(self.keys) <= MOST_COLUMNS or any(type(key) is not str for key in self.keys):
+        if self.size < LEAST_ROWS or not 0 < len(self.keys) <= MOST_COLUMNS:
             return iter(self)
+        if any(type(key) is not str for key in self.keys):
+            return iter(self)
+        schema = self.frame.schema  # once, since pandas' objects are examined for it
         blocks = (self.frame[start : start + BLOCK] for start in range(0, self.size, BLOCK))
-        return chain.from_iterable(map(_block_features, blocks))
+        return chain.from_iterable(_block_features(block, schema) for block in blocks)
 
     def like_input(self, result: Any) -> Any:
         """The result in the input's own library, and with its index if it has one."""
@@ -99,10 +103,10 @@ def read_table(table: Any, as_floats: bool) -> Table:
     return Array(table, as_floats)
 
 
-def _block_features(block: nw.DataFrame[Any]) -> Iterable[Any]:
+def _block_features(block: nw.DataFrame[Any], schema: nw.Schema) -> Iterable[Any]:
     columns = {}
     for series in block.iter_columns():
-        if (column := _as_column(series)) is None:
+        if (column := _as_column(series, schema[series.name])) is None:
             return Frame(block, as_floats=False)
         columns[series.name] = column
     if sum(len(column.text) for column in columns.values()) > MOST_TEXT:
@@ -110,44 +114,36 @@ def _block_features(block: nw.DataFrame[Any]) -> Iterable[Any]:
     return RowFeatures(columns, len(block))
 
 
-def _as_column(series: nw.Series[Any]) -> Column | None:
+def _as_column(series: nw.Series[Any], dtype: Any) -> Column | None:
     """None unless the series has only numbers, booleans or strings."""
-    dtype = series.dtype
     if dtype in NUMBERS or dtype == nw.Boolean:
-        is_present = None
-        if series.null_count():
-            is_present = ~series.is_null().to_numpy().astype(bool)
+        is_present = _is_present(series)
+        if is_present is not None:
             series = series.fill_null(False if dtype == nw.Boolean else 0)
         values = series.to_numpy()
         return Column(values, is_present) if values.dtype.kind in "fiub" else None
     if dtype not in (nw.String, nw.Categorical, nw.Enum, nw.Object):
         return None
     try:
-        codes, entries = _factorized(series)
-        if all(type(entry) is str for entry in entries):
-            return Column.of_texts(entries).take(codes, codes >= 0)
-    except (TypeError, UnicodeEncodeError):  # lists have no hash, and half an emoji no UTF-8
-        pass
-    return None
+        if series.implementation.is_pandas_like():
+            codes, distinct = series.to_native().factorize()
+            return Column.of_texts(distinct.tolist()).take(codes, codes >= 0)
+        if series.implementation.is_polars() and dtype != nw.Object:
+            return _joined_texts(series.cast(nw.String))
+        return Column.of_texts(series.to_list())
+    except (TypeError, ValueError):  # a value is no string, or has no UTF-8, or they are too long
+        return None
 
 
-def _factorized(series: nw.Series[Any]) -> tuple[NDArray[Any], list[Any]]:
-    """Each cell's index among the distinct values, or -1 for a null; and those values."""
-    if series.implementation.is_pandas_like():
-        codes, distinct = series.to_native().factorize()
-        return codes, distinct.tolist()
-    if series.dtype == nw.Object:
-        raise TypeError("only pandas can compare objects")
-    series = series.cast(nw.String)
-    entries = series.drop_nulls().unique().to_list()
-    if not entries:
-        return np.full(len(series), -1), []
-    if series.implementation.is_polars():  # several times quicker than the general way
-        enum = nw.get_native_namespace(series).Enum(entries)
-        codes = nw.from_native(series.to_native().cast(enum).to_physical(), series_only=True)
-    else:
-        codes = series.replace_strict(entries, range(len(entries)))
-    return codes.cast(nw.Int64).fill_null(-1).to_numpy(), entries
+def _is_present(series: nw.Series[Any]) -> NDArray[np.bool_] | None:
+    return ~series.is_null().to_numpy().astype(bool) if series.null_count() else None
+
+
+def _joined_texts(series: nw.Series[Any]) -> Column:
+    """polars joins its strings sooner than it finds the distinct ones."""
+    texts = series.to_native().fill_null("").str
+    sizes, text = texts.len_bytes().to_numpy(), texts.join("").item().encode()
+    return Column(sizes, _is_present(series), text)
 
 
 def _shape(matrix: Any) -> tuple[int, range]:

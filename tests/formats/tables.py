@@ -4,12 +4,15 @@ import datetime as dt
 import decimal
 import io
 import logging
+import math
 from unittest import mock
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stream_perceptron import AutoPerceptron, ConnectorError, Perceptron, rules
+from stream_perceptron import AutoPerceptron, BadEvent, ConnectorError, Perceptron, rules
+from stream_perceptron._model import tables
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats.decoder import FormatDecoder
 from stream_perceptron.connectors._sources import chunks
@@ -161,3 +164,35 @@ def check_same_as_plain(kind, data, options, rng, folder):
     (quick, n_left), (plain, n_records) = run(plain_init), run(without_scanners)
     assert quick == plain
     return 1 - n_left / n_records if n_records else 0
+
+
+def check_frame_same_as_rows(rng):
+    """A random frame of pandas, polars or pyarrow, learned by its columns and as dicts.
+
+    Returns whether the columns were used.
+    """
+    count, texts = 40, [*WORDS, *NUMBERS]
+    kinds = [
+        lambda: pa.array(rng.choices([*texts, None], k=count), pa.string()),
+        lambda: pa.array(rng.choices(texts[:3], k=count)).dictionary_encode(),
+        lambda: pa.array([rng.choice([rng.gauss(0, 9), math.nan, None]) for _ in range(count)]),
+        lambda: pa.array(rng.choices([7, -(2**40), rng.choice([0, None])], k=count), pa.int64()),
+        lambda: pa.array(rng.choices([True, False, rng.choice([True, None])], k=count), pa.bool_()),
+        lambda: random_array(rng, count),
+    ]
+    table = pa.table({name: rng.choice(kinds)() for name in rng.sample(NAMES[:7], 3)})
+    X = rng.choice([pl.from_arrow, pa.Table.to_pandas, pa.table])(table)[rng.randrange(3) :]
+    y, template = rng.choices("ab", k=len(X)), random_model(rng)
+
+    def run(least_rows):
+        model = template.clone()
+        with mock.patch.multiple(tables, LEAST_ROWS=least_rows, BLOCK=16):
+            try:
+                model.learn_many(X, y)
+            except BadEvent as error:
+                return str(error), state(model)
+            return list(map(str, model.predict_many(X))), state(model)
+
+    with mock.patch.object(tables, "RowFeatures", wraps=tables.RowFeatures) as by_columns:
+        assert run(least_rows=1) == run(least_rows=count + 1)
+    return by_columns.called

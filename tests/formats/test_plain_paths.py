@@ -12,7 +12,7 @@ from stream_perceptron.connectors._formats import delimited
 from stream_perceptron.connectors._formats.text import number_value
 from stream_perceptron.connectors._sources import chunks
 from tests.formats.reading import batches
-from tests.formats.tables import WRITERS, check_same_as_plain, random_csv
+from tests.formats.tables import WRITERS, check_frame_same_as_rows, check_same_as_plain, random_csv
 from tests.formats.test_scanner import hard_numbers
 from tests.fuzz.mutations import mutate_bytes
 
@@ -57,10 +57,14 @@ def test_a_flat_row_becomes_the_dict_that_the_plain_path_gives(kind):
     assert compared > 800
 
 
-def test_lines_that_skip_the_search_for_a_rows_end_are_the_same_records(monkeypatch):
+def test_a_frames_columns_teach_what_its_rows_do():
+    assert sum(check_frame_same_as_rows(random.Random(seed)) for seed in range(40)) > 20
+
+
+def test_lines_that_skip_the_search_for_a_rows_end_are_the_same_records_and_positions(monkeypatch):
     def framed(data, options):
         return [
-            (batch.records.place(i).split()[-1], record)
+            (batch.records.place(i).split()[-1], record, batch.records.position_after(i))
             for batch in batches(data, ".csv", **options)
             for i, record in enumerate(batch.records.values)
         ]

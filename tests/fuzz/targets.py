@@ -7,6 +7,7 @@ import json
 import math
 import random
 
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 from click.testing import CliRunner
@@ -34,6 +35,7 @@ from tests.formats.scanning import (
     scanned_ahead,
     scanned_one_by_one,
 )
+from tests.formats.tables import WRITERS, check_frame_same_as_rows, check_same_as_plain
 from tests.fuzz.mutations import (
     mutate_bytes,
     mutate_in_place,
@@ -79,20 +81,33 @@ DOCUMENTS["arff"] = [
 ]
 
 
-def _parquet():
+def _parquet(last):
+    """With the column m the file is nested, and with b it is flat."""
     columns = {
         "id": [1, 2, None],
         "a": pa.array([1, None, 3], pa.decimal128(5, 2)),
         "t": ["win now", "win now", None],
         "c": pa.array([1, 2, 3], pa.timestamp("ms", "UTC")),
         "m": pa.array([[("k", [1.5])], [], None], pa.map_(pa.string(), pa.list_(pa.float32()))),
+        "b": [True, None, False],
         "y": [0, 1, 1],
     }
-    pq.write_table(pa.table(columns), file := io.BytesIO(), compression="none", store_schema=False)
+    table = pa.table(columns).select(["id", "a", "t", "c", "y", last])
+    pq.write_table(table, file := io.BytesIO(), compression="none", store_schema=False)
     return file.getvalue()
 
 
-DOCUMENTS["parquet"] = [_parquet()]
+def _avro():
+    types = {"id": "long", "a": ["null", "double"], "t": "string", "c": "int", "y": "boolean"}
+    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+    records = [{"id": n, "a": n or None, "t": "win now", "c": n, "y": n > 1} for n in range(4)]
+    schema = {"type": "record", "name": "Event", "fields": fields}
+    fastavro.writer(file := io.BytesIO(), schema, records, sync_marker=bytes(range(16)))
+    return file.getvalue()
+
+
+DOCUMENTS["parquet"] = [_parquet("m"), _parquet("b")]
+DOCUMENTS["avro"] = [_avro()]
 PROBE = {"a": 0.3, "b": -2, "t": "win now", "c": 1, "new": "name"}
 
 
@@ -152,6 +167,18 @@ def scanner(rng, folder):
     records = [mutate_bytes(r, rng) if rng.random() < 0.4 else r for r in random_records(rng, 30)]
     scan = rng.choice([scanned_one_by_one, scanned_ahead])
     return "scanned" if check_same_as_msgspec(map(bytes, records), rng, scan) else "left to msgspec"
+
+
+def quick_paths(rng, folder):
+    kind = rng.choice([*WRITERS])
+    data, options = WRITERS[kind](rng, 60)
+    if kind != "parquet" and rng.random() < 0.5:
+        data = bytes(mutate_bytes(data, rng))
+    return "scanned" if check_same_as_plain(kind, data, options, rng, folder) else "left to decode"
+
+
+def frame(rng, folder):
+    return "by columns" if check_frame_same_as_rows(rng) else "as dicts"
 
 
 def _records(count, classes):
@@ -218,7 +245,8 @@ def state(rng, folder):
 
 
 TARGETS = {kind: functools.partial(reader, kind) for kind in DOCUMENTS}
-TARGETS |= {"scanner": scanner, "encoding": encoding, "state": state}
+TARGETS |= {"scanner": scanner, "quick_paths": quick_paths, "frame": frame}
+TARGETS |= {"encoding": encoding, "state": state}
 
 
 def run_case(name, seed, number, folder):

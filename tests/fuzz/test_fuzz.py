@@ -14,6 +14,7 @@ from tests.fuzz.targets import run_case
         ("json", 300, {"read", "refused"}),
         ("arff", 300, {"read", "refused"}),
         ("parquet", 300, {"read", "refused"}),
+        ("avro", 100, {"read", "refused"}),
         ("encoding", 100, {"learned"}),
         ("state", 200, {"continued", "loaded", "refused"}),
     ],

@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 from stream_perceptron import BadEvent, Perceptron
+from stream_perceptron._model import tables
 from tests.model.streams import MODELS, blobs, state, trained
 
 EVENTS = blobs(60, classes=3)
@@ -60,7 +61,8 @@ every_library = pytest.mark.parametrize("X", LIBRARIES.values(), ids=LIBRARIES)
 @pytest.mark.parametrize(("X", "rows"), TABLES.values(), ids=TABLES)
 @pytest.mark.parametrize("max_features", [1, 1000])
 @pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
-def test_batches_equal_one_by_one(make, max_features, X, rows):
+def test_batches_equal_one_by_one(make, max_features, X, rows, monkeypatch):
+    monkeypatch.setattr(tables, "LEAST_ROWS", 20)  # so only the first part goes as dicts
     weights = [i % 4 for i in range(len(rows))]
     one = trained(make(max_features=max_features), zip(rows, LABELS, weights, strict=True))
     many = make(max_features=max_features)
