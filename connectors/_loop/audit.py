@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from stream_perceptron._core.features import doubts
@@ -30,6 +30,7 @@ MOST_VALUES = 10_000  # that are profiled, so that wide records do not hold up t
 LEAST_OF_ONE_CLASS = 100  # labels; among fewer, a rare class may well be absent
 MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
 FIELD_END = re.compile(r"[=:.\[]")
+DERIVED_PART = re.compile(r"(\.hour|\.weekday|\[\d+\])$")
 DOTS_FOR_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -176,13 +177,14 @@ class Audit:
         if self._judged_size == self.events.size:
             return
         self._judged_size, self.judge.awaits_sample = self.events.size, False
-        has_all_fields = self._check_named_fields()
+        missing = [*self._missing_fields(), *self._missing_late_label()]
+        for doubt in missing:
+            self.judge.raise_doubt(doubt)
         if not self.learns:
             self._check_known_labels()
             return
-        has_label = not self._check_joined_label()
         if self._takes_envelope_for_features():
-            if has_label and has_all_fields:  # or else the doubt about that field has said it
+            if not missing:  # whose messages name the envelope
                 self._name_the_envelope()
             return  # the envelope's own fields would each draw a doubt
         self._check_header()
@@ -206,37 +208,36 @@ class Audit:
         cells = (cell for field in self.profiles.values() for cell in field.cells if "." in cell)
         return all(map(DOTS_FOR_THOUSANDS.fullmatch, cells))
 
-    def _check_named_fields(self) -> bool:
-        """Whether the sample has every field that an option names."""
+    def _missing_fields(self) -> Iterator[Doubt]:
+        """A doubt for each field that an option names, and the sample lacks."""
         optional = ["label"] if self.inputs.label_timeout is not None else []
         if not self.learns:
             optional = ["label", "weight", "time", "ignore", "compare"]
-        missing = {
-            name: role
-            for name, role in self.events.wanted.items()
-            if role not in optional and name not in self.events.fields
-        }
-        for name, role in missing.items():
-            message = f"{option(role)}: {self.events.missing(name)}"
-            self._doubt("no_such_field", name, message, option(role))
-        return not missing
+        for name, role in self.events.wanted.items():
+            if not (role in optional or name in self.events.fields or self._is_derived(name)):
+                message = f"{option(role)}: {self.events.missing(name)}"
+                yield Doubt("no_such_field", name, message, option(role))
 
-    def _check_joined_label(self) -> bool:
-        """Whether it warned. Late labels may not have come yet, but a default would hide a typo."""
-        inputs, events = self.inputs, self.events
-        label = inputs.label
+    def _is_derived(self, name: str) -> bool:
+        """Whether the name is that of a time's part, a list's item or an entity's feature."""
+        if any(is_within(name, entity) and name != entity for entity in self.inputs.entities or ()):
+            return True
+        return name not in self.parts and DERIVED_PART.sub("", name) in self.events.fields
+
+    def _missing_late_label(self) -> Iterator[Doubt]:
+        """Late labels may not have come yet, but a default label would hide a typo."""
+        inputs, events, label = self.inputs, self.events, self.inputs.label
         if inputs.label_timeout is None or label is None or label in events.fields:
-            return False
+            return
         has_source = self.labels.size or inputs.label_field or inputs.label_value is not None
-        if has_source or self._is_inbox:
-            return False
-        message = events.missing(label)
+        if has_source or self._is_inbox or not self.learns:
+            return
+        message = f"{option('label')}: {events.missing(label)}"
         if inputs.default_label is not None:
             message += f" Until labels come, every event is learned as {inputs.default_label!r}."
-        elif not message.endswith("?") and events.envelope is None:
-            return False
-        self._doubt("no_such_field", label, f"{option('label')}: {message}", option("label"))
-        return True
+        has_hint = message.endswith("?") or events.envelope is not None
+        if has_hint or inputs.default_label is not None:
+            yield Doubt("no_such_field", label, message, option("label"))
 
     def _takes_envelope_for_features(self) -> bool:
         if self.events.envelope is None or self.inputs.transform is not None:
@@ -269,7 +270,8 @@ class Audit:
 
     def _check_time(self) -> None:
         name = self.inputs.time
-        if name not in self.profiles or times.patterns_of(self._datetimes()).get(name):
+        patterns = times.patterns_of(self.model.datetime if self.is_ours else ())
+        if name not in self.profiles or patterns.get(name):
             return
         field = self.profiles[name]
         first = next(iter([*field.numbers, *field.texts]), None)
@@ -282,9 +284,6 @@ class Audit:
                 f"{option('datetime', f'{name}={unit}')}; if the date is right, say {fix}"
             )
             self._doubt("compact_date", name, message, fix)
-
-    def _datetimes(self) -> times.Datetimes:
-        return getattr(self.model, "datetime", None) if self.is_ours else None
 
     def _check_spellings(self, items: Items) -> None:
         """Of two names that differ only in spelling, each gets weights of its own."""

@@ -279,6 +279,11 @@ def test_check_names_a_field_that_is_not_there(doubts):
     assert "Did you mean 'v'?" in doubt["message"]
 
 
+def test_a_part_of_a_time_can_be_named(doubts):
+    write("e.csv", times("%Y-%m-%d %H:%M:%S"))
+    assert doubts("e.csv", "--datetime", "v", "--ignore", "v.weekday") == []
+
+
 def test_compact_dates_order_the_events_and_both_readings_are_named(learn):
     write("e.csv", [20240310, 20240311, 20240412])
     line = "e.csv --time v --skip 2024-03-11..2024-04-01"
