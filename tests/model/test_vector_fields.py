@@ -84,3 +84,16 @@ def test_models_of_different_lengths_are_not_merged(make):
     models = [trained(make(vector="v"), [({"v": [1] * size}, 1)]) for size in (2, 3)]
     with pytest.raises(ValueError, match="vectors of 2 and of 3"):
         merge(models)
+
+
+@every_model
+def test_a_long_list_of_fractions_draws_the_suggestion_once_it_is_learned(make, caplog):
+    fractions = [i / 100 for i in range(40)]
+    event = {"v": fractions, "short": fractions[:20], "pixels": list(range(40))}
+    model = make()
+    model.predict_one(event)
+    assert caplog.messages == []
+    trained(model, [(event, 0), (event, 1)])
+    (message,) = caplog.messages
+    assert message.startswith("'v' holds 40 numbers")
+    assert message.endswith("vector='v'")

@@ -32,7 +32,7 @@ class Doubt:
 class Judge:
     """Weighs profiles against the table, and logs each doubt once.
 
-    A run shows it a sample of whole records. A model tells it of new categories, at any time.
+    A run shows it a sample of whole records. A model tells it of new categories and lists.
     """
 
     def __init__(self) -> None:
@@ -81,6 +81,12 @@ class Judge:
             field.texts[text] = None
             weighs_all = field.different in WEIGHED_AT
             self.weigh(field, among=FIELD_DOUBTS if weighs_all else ["spelling"])
+
+    def hear_of_list(self, path: str, numbers: list[float]) -> None:
+        if "[" not in path:  # a row of a matrix cannot be named as a vector
+            field = self.new_profile(path)
+            field.lists = [numbers]
+            self.weigh(field, among=["vector"])
 
     def hear_of_text_among_numbers(self, path: str, text: str) -> None:
         if (path, "field") not in self.doubts and len(self.doubts) <= MOST_DOUBTS:

@@ -25,12 +25,15 @@ cdef class KnownFields:
 
 @cython.final
 cdef class Witness:
-    # Tells the judge of new categories.
+    # Tells the judge of new categories and long lists.
     cdef Features features
     cdef dict by_field, suspects
+    cdef bint scales  # whether a number's entry has the value as `given`
+    cdef Py_ssize_t n_lists
 
     cdef int examine(self, object judge, Py_ssize_t entries) except -1
     cdef int add_category(self, object judge, Entry entry) except -1
+    cdef int add_number(self, object judge, Entry entry, Py_ssize_t entries) except -1
     cdef int add_repeat(self, Entry entry) except -1
 
 

@@ -28,7 +28,8 @@ cdef class Vectorizer:
         self.features = Features(settings.max_features)
         self.vector, self.rows = &self.features.vector, self.features.kept
         self.scaler = Scaler(self.features, with_bands) if settings.scale else None
-        self.known_fields, self.witness = KnownFields(self.features), Witness(self.features)
+        self.known_fields = KnownFields(self.features)
+        self.witness = Witness(self.features, settings.scale)
         self.marks_by_field, self.stale_marks = {}, []
         self.has_bias, self.infers = settings.fit_bias, settings.infers
         self.column_table, self.cache = Table(sizeof(int32_t)), EventCache()

@@ -1,16 +1,20 @@
-# Tells the judge of the categories that a model learns, at next to no cost for the other features.
+# Tells the judge of the categories and long lists that a model learns, at next to no other cost.
 
 cimport cython
 
-from .vector cimport CATEGORY
+from .vector cimport CATEGORY, NUMBER
 from .vocabulary cimport field_size
 
 import logging
 
+from .doubts import LONG_LIST
+
 log = logging.getLogger("stream_perceptron")
 
 cdef Py_ssize_t MOST_FIELDS = 4096
+cdef Py_ssize_t MOST_LISTS = 8  # each costs a walk over the event, and a matrix has many
 cdef Py_ssize_t MANY_CATEGORIES = 2000
+cdef bytes LONG_LIST_POSITION = b"[%d]" % (LONG_LIST - 1)  # which a shorter list lacks
 
 
 @cython.final
@@ -20,8 +24,8 @@ cdef class Witness:
     Nothing here is saved, or changes what is learned.
     """
 
-    def __cinit__(self, Features features not None):
-        self.features = features
+    def __cinit__(self, Features features not None, bint scales):
+        self.features, self.scales = features, scales
         self.by_field = {}  # the field's Profile, or False once enough is known
         self.suspects = {}  # the profiles that are halfway there, and have hardly any repeat
 
@@ -38,6 +42,8 @@ cdef class Witness:
                     self.add_category(judge, entry)
                 elif entry.kind == CATEGORY and self.suspects:
                     self.add_repeat(entry)
+                elif entry.kind == NUMBER and entry.row >= features.kept:
+                    self.add_number(judge, entry, entries)
             # The model has a warning of its own for hashing that the budget brings about.
             if features.provisional_hashed and not (features.slots or features.is_short):
                 named = features.named + features.provisional_named
@@ -65,6 +71,23 @@ cdef class Witness:
             if self.suspects.pop(entry.field, None):
                 profile.repeats_are_known = True
                 judge.weigh(profile)
+        return 0
+
+    cdef int add_number(self, object judge, Entry entry, Py_ssize_t entries) except -1:
+        """If the new number makes a list a long one, passes on that list."""
+        cdef Py_ssize_t i, size
+        cdef const char* name = self.features.vocabulary.name(entry.row, &size)
+        if size == 0 or name[size - 1] != b"]" or not name[:size].endswith(LONG_LIST_POSITION):
+            return 0
+        if self.n_lists == MOST_LISTS:
+            return 0
+        self.n_lists += 1
+        path, numbers = name[:size - len(LONG_LIST_POSITION)].decode(), []
+        for i in range(entries):
+            entry = self.features.vector.entries[i]
+            if self.features.name(entry.row) == f"{path}[{len(numbers)}]":
+                numbers.append(entry.given if self.scales else entry.value)
+        judge.hear_of_list(path, numbers)
         return 0
 
     cdef int add_repeat(self, Entry entry) except -1:
