@@ -38,9 +38,11 @@ def _take_defaults_from(context: click.Context, _: click.Parameter, path: Path |
             _log.choose_format(os.environ.get(f"{PREFIX}LOG_FORMAT", table.get("log-format")))
         defaults = {}
         for key, value in table.items():
-            if key not in parameters:
+            if key in parameters:
+                parameter = parameters[key]
+                defaults[str(parameter.name)] = _as_typed(key, value, parameter, context)
+            elif key not in _keys_passed_over(context):
                 raise ValueError(_why_unknown(key, context, list(parameters)))
-            defaults[str(parameters[key].name)] = _as_typed(key, value, parameters[key], context)
     except (OSError, ValueError) as error:
         raise click.UsageError(printable(f"{path}: {error}")) from None
     context.default_map = defaults
@@ -59,6 +61,14 @@ config_option = option(
 
 def _key(parameter: click.Parameter) -> str:
     return parameter.opts[0].removeprefix("--")
+
+
+def _keys_passed_over(context: click.Context) -> set[str]:
+    """`check` takes the file that is meant for `learn`, and has no use for some of its keys."""
+    main = context.find_root().command
+    if context.command.name != "check" or not isinstance(main, click.Group):
+        return set()
+    return set(map(_key, main.commands["learn"].params))
 
 
 def _why_unknown(key: str, context: click.Context, keys: list[str]) -> str:
