@@ -67,7 +67,7 @@ class Predictor:
         return self._answer(documents, self._explanation)
 
     def least_sure(self, waiting: list[tuple[Any, Document]], most: int) -> list[Answer]:
-        """Of these ids and features, newest first, those whose two likeliest classes are closest.
+        """The events whose two likeliest classes are closest. `waiting` has the newest first.
 
         The model answers as it is now, so each label that it learns changes what it asks next.
         """
@@ -128,16 +128,18 @@ class Predictor:
     def _was_sent(self, field: str) -> bool:
         """Whether the field is the event's own, and no feature from an entity's past."""
         entities = self._trainer.entities
-        return entities is None or in_words(field, 0.0, entities.fields) is None
+        return entities is None or in_words(str(field), 0.0, entities.fields) is None
 
     def _explanation(self, x: Any, id_: Any) -> Answer:
         answer, labels = self._prediction(x, id_), self.model._labels()
         if len(labels) == 2:
             index = 1
-        elif answer["prediction"] is None:  # the model abstains
-            index = self._index_of(_likeliest(answer)[0])
-        else:
+        elif answer["prediction"] is not None:
             index = labels.index(answer["prediction"])
+        elif answer["probabilities"]:  # the model abstains
+            index = self._index_of(_likeliest(answer)[0])
+        else:  # the classes are declared, and no label has come
+            index = 0
         effects = internals.effects_by_field(self.model, x, towards=index)
         return answer | {
             "towards": labels[index],

@@ -61,6 +61,12 @@ def test_with_more_classes_the_effects_are_towards_the_prediction(monitor):
     assert answer["contributions"][0]["effect"] > 0
 
 
+def test_a_model_that_has_only_been_told_its_classes_explains_nothing(monitor):
+    feed(AutoPerceptron(classes=("a", "b", "c")), [], monitor=monitor)
+    status, answer = ask(monitor.serve(0), "/explain", '{"x": 1}')
+    assert (status, answer["prediction"], answer["score"]) == (200, None, 0)
+
+
 def test_another_classifier_has_a_status_and_no_explanation(monitor):
     feed(naive_bayes.BernoulliNB(), THREE_CLASSES, monitor=monitor)
     port = monitor.serve(0)

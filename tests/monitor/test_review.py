@@ -79,14 +79,18 @@ def test_on_a_phone_a_slip_is_put_right_and_an_event_is_skipped(visit, trainer):
     expect(page.locator("#review")).to_contain_text("You skipped 1")
 
 
-def test_a_label_that_was_not_saved_is_not_shown_as_saved(visit, trainer):
-    post(trainer, "/events", {"body": "hello"})
+def test_a_label_that_replaces_a_colleagues_or_is_not_saved_says_so(visit, trainer):
+    post(trainer, "/events", [{"id": 1, "body": "hi"}, {"body": "hello"}])
     page = visit(trainer.port)
+    assert on_show(page) == "hi"
+    post(trainer, "/labels", {"id": 1, "label": "spam"})
+    page.keyboard.type("ngreeting\n")
+    expect(page.locator("#review .notice")).to_contain_text("which yours has replaced")
     page.get_by_label("Another class").fill("greeting")
     trainer.kill()
     page.keyboard.press("Enter")
     expect(page.locator("#review .notice")).to_have_text("The server does not answer.")
-    assert (on_show(page), page.locator("#labelled li").count()) == ("hello", 0)
+    assert (on_show(page), page.locator("#labelled li").count()) == ("hello", 1)
 
 
 @pytest.fixture

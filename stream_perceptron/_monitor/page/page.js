@@ -45,6 +45,8 @@ function showState(status) {
   if (status.events) totals.push(`${count(status.events)} events`, `last one ${duration(status.last_event_age_seconds)} ago`);
   if (status.rejected) totals.push(`${count(status.rejected)} rejected`);
   $("#totals").textContent = totals.join(" · ");
+  // Redrawing would drop the selection of a reader who is copying an option.
+  if ($("#notices").textContent === notices.map((one) => one.message).join("")) return;
   $("#notices").replaceChildren(...notices.map((one) => element("p", "notice", ...withOptionsAsCode(one.message))));
 }
 
@@ -52,7 +54,7 @@ function showState(status) {
 
 function qualityTiles({ all, recent, classes, labelled, window: size, confidences, min_confidence: minimum }) {
   if (!labelled) return [];
-  const tile = (title, key, format, baseline = () => "", about = "") => {
+  const tile = (title, key, format, baseline, about = "") => {
     if (recent[key] === null) return [title, format(all[key]), `${about}over all time`, baseline(all)];
     return [title, format(recent[key]), `${about}in the last ${count(size)}`, baseline(recent), `all time ${format(all[key])}`];
   };
@@ -60,8 +62,8 @@ function qualityTiles({ all, recent, classes, labelled, window: size, confidence
   if (all.auc !== null) {
     const positive = classes[1];
     tiles.push(tile("AUC", "auc", decimals(3), () => "by chance 0.500"));
-    const averagePrecision = tile("Average precision", "average_precision", decimals(3), undefined, `of ${positive.name}, `);
-    tiles.push([...averagePrecision, `all time by chance ${decimals(3)(positive.share)}`]);
+    const byChance = (of) => (of === all ? `by chance ${decimals(3)(positive.share)}` : ""); // the window's share is not known
+    tiles.push(tile("Average precision", "average_precision", decimals(3), byChance, `of ${positive.name}, `));
   }
   if (all.log_loss !== null) tiles.push(tile("Log loss", "log_loss", decimals(3), (of) => `class shares ${decimals(3)(of.baseline_log_loss)}`));
   tiles.push(tile("Error", "error_rate", percent(2), (of) => `majority ${percent(2)(of.majority)}`));

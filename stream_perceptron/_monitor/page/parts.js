@@ -13,6 +13,7 @@ export const percent = (places) => orDash((value) => `${(100 * value).toFixed(pl
 export const signed = (value) => value.toLocaleString("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3, signDisplay: "exceptZero" });
 
 export function duration(seconds) {
+  if (seconds < 1) return `${seconds.toFixed(1)} s`;
   if (seconds < 90) return `${Math.round(seconds)} s`;
   if (seconds < 5400) return `${Math.round(seconds / 60)} min`;
   return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;

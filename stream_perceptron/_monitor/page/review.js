@@ -61,6 +61,8 @@ function label(text) {
     if (outcome !== "waiting") labelled = [{ ...event, given: text }, ...labelled.filter((one) => one.id !== event.id)].slice(0, PROGRESS_SPAN);
     await showNext();
     if (outcome === "waiting") throw new Error(`The event ${event.id} no longer waits for a label, so nothing was learned.`);
+    const wasLabelledElsewhere = outcome === "corrected" && !event.given && !("assumed" in status.late_labels);
+    if (wasLabelledElsewhere) throw new Error(`The event ${event.id} had just been given another label, which yours has replaced.`);
   });
 }
 
@@ -81,7 +83,7 @@ function button(style, action, ...children) {
   return Object.assign(element("button", style, ...children), { type: "button", onclick: action });
 }
 
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+const asText = (value) => (typeof value === "string" ? value : shortened(JSON.stringify(value), 500));
 
 function choice(text, index) {
   // The second click of a double click would land on the next event.
