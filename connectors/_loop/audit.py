@@ -220,7 +220,7 @@ class Audit:
 
     def _is_derived(self, name: str) -> bool:
         """Whether the name is that of a time's part, a list's item or an entity's feature."""
-        if any(is_within(name, entity) and name != entity for entity in self.inputs.entities or ()):
+        if any(f"{entity}'s " in name for entity in self.inputs.entities or ()):
             return True
         return name not in self.parts and DERIVED_PART.sub("", name) in self.events.fields
 

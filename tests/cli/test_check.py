@@ -279,7 +279,9 @@ def test_check_names_a_field_that_is_not_there(doubts):
     assert "Did you mean 'v'?" in doubt["message"]
 
 
-def test_a_part_of_a_time_can_be_named(doubts):
+def test_a_part_of_a_time_and_a_feature_of_an_entity_can_be_named(doubts):
+    Path("c.csv").write_text("card,t,y\na,1,0\na,2,1\n")
+    assert doubts("c.csv --entity card --time t", "--ignore", "card's events in 1d") == []
     write("e.csv", times("%Y-%m-%d %H:%M:%S"))
     assert doubts("e.csv", "--datetime", "v", "--ignore", "v.weekday") == []
 
