@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from stream_perceptron._state.positions import Positions
@@ -17,7 +18,29 @@ LABELS = "labels:"  # starts the streams of the label source
 BUFFERED = 8  # batches of one stream, past which it is held
 FOLLOWING = BUFFERED - 1  # records by which the time of the one before them is judged
 
-Queue = deque[tuple[EventBatch, list[float]]]  # batches, with what orders each of their records
+# A record is a stray if it is ahead of all those by both so many seconds and so many times their
+# span. Either pair will do.
+STRAY_LEADS = ((60, 20), (900, 1))
+AT_ONCE = -math.inf  # the key of a record that waits for no other stream
+
+
+class Buffered:
+    def __init__(self, batch: EventBatch) -> None:
+        self.batch = batch
+
+    @cached_property
+    def keys(self) -> list[float]:
+        """What orders each record; with no times at all, its number. One more ends the list."""
+        records, times = self.batch.records, self.batch.times
+        if times is None:
+            numbers = map(records.id, range(len(records.values)))
+            return [number if isinstance(number, int) else 0 for number in numbers] + [AT_ONCE]
+        # A record from the far future would hold up its stream until all others had ended.
+        latest = time.time() + FUTURE
+        return [AT_ONCE if t is None or t > latest else t for t in times] + [AT_ONCE]
+
+
+Queue = deque[Buffered]
 
 
 class Ordered(Source):
@@ -58,17 +81,8 @@ class Ordered(Source):
             if not (self.queues and self.complete):
                 self.ended = not self.queues and all(s.ended for s in self.sources.values())
                 return None
-        # At equal times events go first.
-        heads = sorted(
-            (_key_of_first(queue), queue[0][0].holds_labels, stream)
-            for stream, queue in self.queues.items()
-        )
-        stream = heads[0][2]
-        limit = heads[1][0] + self.slack if len(heads) > 1 else math.inf
-        batch, keys = self.queues[stream][0]
-        stop = batch.stop if len(heads) == 1 else min(batch.start + 1, batch.stop)
-        while stop < batch.stop and keys[stop] < limit:
-            stop += 1
+        stream, stop = self._next_slice()
+        batch = self.queues[stream][0].batch
         taken = replace(batch, stop=stop)
         batch.start = stop
         if stop == batch.stop:
@@ -78,6 +92,21 @@ class Ordered(Source):
         if batch.stop - stop <= FOLLOWING:
             self.complete = False
         return taken
+
+    def _next_slice(self) -> tuple[str, int]:
+        """The stream that is furthest behind, and where in its first batch another overtakes it."""
+        if len(self.queues) == 1:
+            [(stream, queue)] = self.queues.items()
+            return stream, queue[0].batch.stop
+        (_, _, stream), (next_key, _, _), *_ = sorted(  # at equal times, events go first
+            (_key_of_first(queue), queue[0].batch.holds_labels, stream)
+            for stream, queue in self.queues.items()
+        )
+        batch, keys = self.queues[stream][0].batch, self.queues[stream][0].keys
+        stop, limit = min(batch.start + 1, batch.stop), next_key + self.slack
+        while stop < batch.stop and keys[stop] < limit:
+            stop += 1
+        return stream, stop
 
     def _fetch(self, timeout: float) -> None:
         for prefix, source in self.sources.items():
@@ -96,17 +125,8 @@ class Ordered(Source):
                 stream = prefix + batch.records.stream
                 batch.records = replace(batch.records, stream=stream)
                 batch.holds_labels |= bool(prefix)
-                self.queues.setdefault(stream, deque()).append((batch, self._keys(batch)))
+                self.queues.setdefault(stream, deque()).append(Buffered(batch))
                 timeout = 0
-
-    def _keys(self, batch: EventBatch) -> list[float]:
-        """What orders each record; with no times at all, its number. One more ends the list."""
-        if batch.times is not None:
-            # A record from the far future would hold up its stream until all others had ended.
-            latest = time.time() + FUTURE
-            return [-math.inf if t is None or t > latest else t for t in batch.times] + [-math.inf]
-        numbers = map(batch.records.id, range(len(batch.records.values)))
-        return [n if isinstance(n, int) else 0 for n in numbers] + [-math.inf]
 
     def behind(self) -> Collection[str]:
         return [prefix + stream for prefix, s in self.sources.items() for stream in s.behind()]
@@ -130,19 +150,19 @@ class Ordered(Source):
 
 def _has(queue: Queue | None, records: int) -> bool:
     """A batch with no records counts as one, since it too has to be handed on."""
-    return sum(max(batch.stop - batch.start, 1) for batch, _ in queue or ()) >= records
+    return sum(max(one.batch.stop - one.batch.start, 1) for one in queue or ()) >= records
 
 
 def _key_of_first(queue: Queue) -> float:
     """A record that is dated far ahead of those after it goes at once, lest it hold them up."""
-    batch, keys = queue[0]
+    batch, keys = queue[0].batch, queue[0].keys
     key = keys[batch.start]
     if batch.start + 1 < batch.stop and keys[batch.start + 1] >= key:
         return key
-    upcoming = (k for b, keys in queue for k in keys[b.start : min(b.stop, b.start + BUFFERED)])
-    following = [k for k in islice(upcoming, 1, 1 + FOLLOWING) if k > -math.inf]
+    upcoming = (one.keys[i] for one in queue for i in range(one.batch.start, one.batch.stop))
+    following = [later for later in islice(upcoming, 1, 1 + FOLLOWING) if later != AT_ONCE]
     if not following:
         return key
-    ahead, span = key - max(following), max(following) - min(following)
-    is_stray = ahead > max(60, 20 * span) or ahead > max(900, span)
-    return -math.inf if is_stray else key
+    lead, span = key - max(following), max(following) - min(following)
+    is_stray = any(lead > max(seconds, spans * span) for seconds, spans in STRAY_LEADS)
+    return AT_ONCE if is_stray else key

@@ -17,8 +17,9 @@ cdef class Outcomes:
     def __cinit__(self, tally):
         self.tally, self.warned, self.dead_letters = tally, set(), []
 
-    cdef int count(self, str name) except -1:
-        self.tally.others[name] += 1
+    cdef int count(self, str name, Py_ssize_t records=1) except -1:
+        if records:
+            self.tally.others[name] += records
         return 0
 
     cdef int lose(self, str outcome, id_, str cause, dict content) except -1:

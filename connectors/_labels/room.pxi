@@ -240,7 +240,10 @@ cdef class WaitingRoom:
         self.is_behind = self.trainer.halted
         if self.is_behind:
             return 0
-        cdef double cutoff = INFINITY if now == INFINITY else now - self.timeout
+        cdef double cutoff = now - self.timeout
+        if now == INFINITY:
+            cutoff = INFINITY  # the timeout may be infinite too
+            self.drop_unread()
         while has_entry_before(self.assumed, cutoff):
             if not pop_oldest(self.assumed).is_blocked:
                 self.outcomes.count("late/expired")
@@ -250,6 +253,14 @@ cdef class WaitingRoom:
             self.forget_oldest(self.labels)
         while has_entry_before(self.joined, cutoff):
             self.forget_oldest(self.joined)
+        return 0
+
+    cdef int drop_unread(self) except -1:
+        """At the end, what only has to be counted is not read back from the disk."""
+        self.joined.clear()
+        if self.settings.blocks is None:
+            self.outcomes.count("late/expired", len(self.assumed))
+            self.assumed.clear()
         return 0
 
     cdef bint is_delayed_label_due(self, double now) except -1:
@@ -335,6 +346,8 @@ cdef class WaitingRoom:
 
     cdef bint is_full(self, Table table, Table other=None) except -1:
         """Whether the table, or the two together, are past a limit."""
+        if self.most_entries == PY_SSIZE_T_MAX and not self.limits_bytes():
+            return False
         if other is None:
             return len(table) > self.most_entries or table.nbytes > self.most_bytes
         if len(table) + len(other) > self.most_entries:
