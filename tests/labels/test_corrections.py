@@ -132,9 +132,10 @@ def test_the_budget_is_charged_for_final_labels_and_counters_never_fall(join, pe
 
 
 def test_missed_frauds_spend_the_budget_when_their_chargebacks_come(join):
+    model = Perceptron()
+    model.learn_one({"a": 1}, "ok")  # or its first answers would be the mistakes
     records = [event(n, n) for n in range(50)] + [label(n, "fraud", 50) for n in range(20, 30)]
-    budget = Budget(max_mistakes=4, per=10)
-    report = join(records, model=Perceptron(), budget=budget, **ASSUME)
+    report = join(records, model=model, budget=Budget(max_mistakes=4, per=10), **ASSUME)
     assert (report.stopped, join.outcomes["corrected"]) == ("budget", 4)
 
 
@@ -143,7 +144,7 @@ def test_the_recent_figures_show_frauds_that_are_older_than_the_window(join):
     late = [record | {"t": record["t"] + 500} for record in chargebacks(whole[:2500], 2)]
     model = AutoPerceptron(linear=True, classes=LABELS)
     join(unlabelled(whole), late, model, monitor=monitor, **ASSUME | {"timeout": 1000})
-    assert value(monitor, "recent_auc") > 0.8
+    assert value(monitor, "auc", window="recent") > 0.8
 
 
 def test_restarts_change_no_correction(join, tmp_path):
@@ -169,6 +170,20 @@ def test_chargebacks_days_late_teach_nearly_as_well_as_labels_at_once(join, tmp_
     assert late.auc > at_once.auc - 0.015
     expected = sum(line["probabilities"].get("fraud", 0) for line in lines(out))
     assert expected == pytest.approx(late.per_class["fraud"]["labelled"], rel=0.2)
+
+
+def test_a_model_that_would_trail_by_weeks_is_warned_of(join, caplog):
+    join([event(1)], default="ok", timeout=60 * DAY, assume_after=HOUR)
+    assert not caplog.text.count("trails")
+    join([event(1)], default="ok", timeout=60 * DAY)
+    assert "trails the events by the whole timeout, 60 days: see assume_after=" in caplog.text
+
+
+def test_a_timeout_that_loses_chargebacks_is_named(join):
+    whole = list(payments(600, 1))
+    report = join(unlabelled(whole), chargebacks(whole, 90), default="ok", timeout=45)
+    assert f"{join.outcomes['unmatched']} labels found no waiting event" in report.suggestion
+    assert "raise label_timeout=" in report.suggestion
 
 
 def change(op, record):

@@ -1,12 +1,17 @@
 """Labels that predictions prevent, or ask for."""
 
+import json
+
 import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron
-from tests.labels.joining import LABELS, event, label, merged, payments
-from tests.service.events import lines, only
+from stream_perceptron.connectors import LateLabels, feed, open_source
+from tests.labels.joining import LABELS, event, label, payments
+from tests.service.events import append, lines, only, write
+from tests.support.cli import jsonl
 
 BLOCKS = {"default": "ok", "blocks": "fraud"}
+ROUND = 1000  # payments
 KNOWS_FRAUD = [event(-1, y="ok"), event(1, y="fraud")]
 
 
@@ -37,21 +42,40 @@ def test_the_same_ids_are_let_through_however_they_are_spelt(join, tmp_path):
     assert 70 < marks.count(True) == 1000 - join.outcomes["blocked"] < 130
 
 
-def test_a_closed_loop_keeps_its_recall_and_reports_it(join, tmp_path):
-    """Blocked payments never get a chargeback. The second run is told only of those that passed."""
-    whole, out = list(payments(30_000, 1)), tmp_path / "out"
-    options = {"predictions": out, "timeout": 60, "label_delay": 20}
-    join(whole, model=model(), default="ok", **options)
-    open_loop = recall(lines(out), whole)
-    join(whole, model=model(), let_through=0.2, **BLOCKS, **options)
-    passed = [s["prediction"] != "fraud" or "let_through" in s for s in lines(out)]
-    frauds = [p for p, went in zip(whole, passed, strict=True) if went and p["y"] == "fraud"]
-    chargebacks = [p | {"t": p["t"] + 20.5} for p in only(frauds, "id", "t", "y")]
-    records = merged(only(whole, "id", "t", "a", "b"), chargebacks)
-    report = join(records, model=model(), let_through=0.2, predictions=out, timeout=60, **BLOCKS)
-    true = recall(lines(out), whole)
-    assert true == pytest.approx(open_loop, abs=0.05)
-    assert report.per_class["fraud"]["recall"] == pytest.approx(true, abs=0.05)
+def run_a_shop(folder, whole, acts, **told):
+    """Each round's frauds are charged back before the next, unless the shop has blocked them."""
+    folder.mkdir()
+    path, out = write(folder / "records", []), folder / "predictions"
+    late = LateLabels(default="ok", timeout=ROUND, **told)
+    for start in range(0, len(whole), ROUND):
+        batch = whole[start : start + ROUND]
+        append(path, jsonl(only(batch, "id", "t", "a", "b")))
+        source = open_source(path, label="y", id="id", time="t", format="jsonl")
+        report = feed(model(), source, late_labels=late, state=folder / "state", predictions=out)
+        for payment, line in zip(batch, out.read_bytes().splitlines()[start:], strict=True):
+            if payment["y"] == "fraud":
+                served = json.loads(line)
+                if not acts or served["prediction"] != "fraud" or "let_through" in served:
+                    append(path, jsonl([{"id": payment["id"], "y": "fraud"}]))
+    return report, recall(lines(out), whole)
+
+
+def test_a_closed_loop_keeps_its_recall_and_reports_it(tmp_path):
+    whole = list(payments(16 * ROUND, 1, offset=-3))
+    _, open_loop = run_a_shop(tmp_path / "open", whole, acts=False)
+    _, untold = run_a_shop(tmp_path / "untold", whole, acts=True)
+    report, told = run_a_shop(tmp_path / "told", whole, acts=True, blocks="fraud", let_through=0.2)
+    assert untold < open_loop - 0.15
+    assert told == pytest.approx(open_loop, abs=0.05)
+    assert report.per_class["fraud"]["recall"] == pytest.approx(told, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "warning"), [("frad", "none of the classes"), ("fraud", "nearly every event")]
+)
+def test_blocking_nothing_or_everything_is_warned_of(join, caplog, blocks, warning):
+    join([*KNOWS_FRAUD, *map(event, range(2, 200))], default="ok", blocks=blocks)
+    assert warning in caplog.text
 
 
 def test_asking_for_a_twentieth_of_the_labels_reports_the_error_on_all(join, tmp_path):
