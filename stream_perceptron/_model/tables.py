@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stream_perceptron._core.columns import MOST_COLUMNS, MOST_TEXT, Column, RowFeatures
 from stream_perceptron._errors import BadEvent
 
-BLOCK = 2**16  # rows whose columns are converted at once
+BLOCK = 2**15  # rows whose columns are converted at once
 LEAST_ROWS = 1000  # for converting columns to be quicker than making a dict of each row
 # UInt64 is not among them, since an int64 cannot hold all its values.
 NUMBERS = (
