@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, Protocol
 
+from crc32c import crc32c
+
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.event import Event
 from stream_perceptron._state.positions import Position
@@ -39,6 +41,14 @@ class Records:
     partition: int = 0
     file: str = ""  # where a stream is several files: each has a position of its own
     is_provisional: bool = False  # they end a file without a line feed, and so may be half written
+    row_checksums: Sequence[int] | None = None  # a table's rows have no bytes of their own
+
+    def checksum(self, index: int) -> int:
+        """32 bits, which are the same whenever the record is read again."""
+        if self.row_checksums is not None:
+            return self.row_checksums[index] & 0xFFFFFFFF
+        value = self.values[index]
+        return crc32c(value if isinstance(value, bytes) else repr(value).encode())
 
 
 class Skipped(enum.Enum):

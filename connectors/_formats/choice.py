@@ -113,7 +113,7 @@ def _open_parquet(path: str, expected: Expected) -> Chunks:
         raise ConnectorError(missing_extra("Parquet", "parquet", "pyarrow")) from None
     # An old model's position is a checksum of JSON that has the partition's fields in it.
     partition = expected.partition if expected.is_legacy else {}
-    return ParquetChunks(path, partition, expected.takes_rows)
+    return ParquetChunks(path, partition, expected.takes_rows and not partition)
 
 
 def _open_avro(path: str, expected: Expected) -> Chunks:

@@ -41,13 +41,11 @@ class Framed(NamedTuple):
 class Rows(Sequence[bytes]):
     """Rows of a table that is stored by columns. A row becomes JSON only when it is asked for."""
 
+    checksums: memoryview  # 64 bits for each row, from its values
+
     @abstractmethod
     def events(self, extractor: Extractor, partition: Mapping[str, Any]) -> EventSequence | None:
         """Straight from the columns. None if a value has to be judged as JSON."""
-
-    @abstractmethod
-    def checksums(self) -> Any:
-        """A buffer with the checksum of each row's values."""
 
 
 class Chunks(ABC):

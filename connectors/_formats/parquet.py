@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from crc32c import crc32c
-from numpy.typing import NDArray
 
 from stream_perceptron._core.columns import MOST_COLUMNS, Column, RowEvents
 from stream_perceptron._errors import ConnectorError
@@ -58,9 +57,12 @@ class ParquetRows(Rows):
         self._lines: dict[int, bytes] = {}  # of the rows rendered last
         self._columns: dict[str, Column] = {}
         self._is_plain = True
+        checksums = np.full(len(batch), crc32c(msgspec.json.encode(batch.schema.names)), np.uint64)
         for name, array in zip(batch.schema.names, batch.columns, strict=True):
             self._columns[name], is_plain = as_column(array)
+            self._columns[name].add_to_checksums(checksums)
             self._is_plain &= is_plain
+        self.checksums = checksums.data
 
     def events(self, extractor: Extractor, partition: Mapping[str, Any]) -> RowEvents | None:
         constants = {
@@ -75,12 +77,6 @@ class ParquetRows(Rows):
         if not columns.keys().isdisjoint(CHANGE_MARKS):
             return None
         return RowEvents(columns, len(self), extractor.part_names)
-
-    def checksums(self) -> NDArray[np.uint64]:
-        checksums = np.full(len(self), crc32c(msgspec.json.encode([*self._columns])), np.uint64)
-        for column in self._columns.values():
-            column.add_to_checksums(checksums)
-        return checksums.astype("<u8", copy=False)
 
     def __len__(self) -> int:
         return len(self._batch)

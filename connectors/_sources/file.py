@@ -121,7 +121,7 @@ class FileReader:
 
 def extend(checksum: int, records: Sequence[bytes]) -> int:
     if isinstance(records, Rows):
-        return crc32c(records.checksums(), checksum)
+        return crc32c(records.checksums, checksum)
     for piece in records.pieces() if type(records) is Lines else [b"".join(records)]:
         checksum = crc32c(piece, checksum)
     return checksum

@@ -17,7 +17,7 @@ from stream_perceptron._events.fields import Fields
 from stream_perceptron._state.positions import FILE, Position, Positions
 from stream_perceptron.connectors._batch import EventBatch, Records
 from stream_perceptron.connectors._formats.choice import Reading
-from stream_perceptron.connectors._formats.format import Framed
+from stream_perceptron.connectors._formats.format import Framed, Rows
 
 from .file import File, FileReader, extend
 from .listing import is_one_file, list_files, why_left_out
@@ -255,6 +255,7 @@ class FileSource(Source):
             id=lambda index: first_id + index,
             place=lambda index: f"{file.name} {unit} {lines[index]}",
             position_after=position_after if self.can_rewind else None,
+            row_checksums=values.checksums if isinstance(values, Rows) else None,
             is_provisional=may_be_torn and not self._plan.replays,
         )
 
