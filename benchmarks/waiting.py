@@ -15,7 +15,8 @@ from .bench import Bench
 from .processes import cpu_seconds, megabytes, serving, timed
 from .race import figure
 
-SIZES = (2_000_000, 18_000_000, 20_000_000)  # each row is one run, from the size before it
+# Events so far, after each of three runs. One in 200 gets its chargeback, and waits no more.
+SIZES = (2_020_000, 18_100_000, 20_120_000)
 APART = 0.3  # seconds between events, so that all of them fit within the timeout
 CHARGEBACK_EVERY, LATEST_CHARGEBACK = 200, int(3 * 86400 / APART)  # in events
 OPTIONS = ["--label", "y", "--id", "id", "--time", "t", "--scale", "--ignore", "memo"]
@@ -62,12 +63,12 @@ def grow(state: Path, start: int, stop: int) -> list[str]:
         try:
             service.process.stdin.writelines(payments(start, stop))
             service.process.stdin.flush()
-            service.wait_for("waiting_events", stop)
+            service.wait_for("lifetime_events", stop)
         finally:
             done.set()
             asking.join()
         seconds, cpu = time.perf_counter() - began, cpu_seconds(service) - cpu
-        memory = megabytes(service, peak=True)
+        memory, waiting = megabytes(service, peak=True), service.metric("waiting_events")
         assert service.stop() == 0
     restart = ["-m", "stream_perceptron", "learn", "/dev/null", "--state", state, "--quiet"]
     restart_seconds = min(timed(*restart)[0].seconds for _ in range(3))
@@ -76,11 +77,11 @@ def grow(state: Path, start: int, stop: int) -> list[str]:
     waits.sort()
     pauses = [waits[int(0.99 * len(waits))] * 1000, waits[-1] * 1000]
     sizes = [path.stat().st_size / 1e6 for path in (state, store)]
-    return [f"{stop:,}", *rates, *map(figure, (memory, *pauses, restart_seconds, *sizes))]
+    return [f"{waiting:,.0f}", *rates, *map(figure, (memory, *pauses, restart_seconds, *sizes))]
 
 
 def run(bench: Bench) -> None:
-    state, sizes = bench.new_path(".state"), [0, *map(bench.size, SIZES)]
+    state, sizes = bench.new_path(".state"), [0, *(round(bench.size(n), -3) for n in SIZES)]
     print_table(
         "Events of 500 bytes that wait on disk",
         [

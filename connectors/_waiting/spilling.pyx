@@ -102,7 +102,7 @@ cdef class SpillingTable(Table):
         return len(self.entries) + self.on_disk
 
     cpdef get(self, str key):
-        entry = self.entries.get(key)
+        entry = Table.get(self, key)
         if entry is not None or not self.on_disk:
             return entry
         if not self.filters.epochs_with(checksum_of(key)):
