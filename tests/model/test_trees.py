@@ -4,6 +4,7 @@ import math
 import pickle
 import random
 from array import array
+from itertools import islice
 
 import pytest
 
@@ -13,7 +14,7 @@ from stream_perceptron._model.merge import mix
 
 from .streams import mistakes, state, trained
 
-SMALL_BUDGET = 2**20  # under which the window is full after about 1,500 events
+SMALL_BUDGET = 2**20  # under which the window is full after about 1,000 events
 
 
 def thresholds(size, seed=0, fields="abcdefgh"):
@@ -196,3 +197,24 @@ def test_models_whose_fields_have_all_gone_merge():
     events = thresholds(200) + [({}, "no")] * 200
     model = trained(AutoPerceptron(forget_after=50), events)
     assert merge([model, model]).predict_one({}) == "no"
+
+
+def test_a_copy_made_while_a_tree_is_under_way_goes_on_alike():
+    """With many classes, the window soon grows so large that a tree takes three events."""
+    events = ((x, int(abs(x["a"]) * 100) % 120) for x, _ in thresholds(2000))
+    model = trained(AutoPerceptron(), islice(events, 1500))
+    copies = {}
+    for event in islice(events, 120):
+        for one in (model, *copies.values()):
+            one.learn_one(*event)
+        if (stage := saved_trees(model._dump())["forest"]["stage"]) not in copies:
+            copies[stage] = copy(model)
+    assert len(copies) == 3
+    assert all(state(one) == state(model) for one in copies.values())
+
+
+def test_the_weights_are_the_same_before_and_after_a_prediction(grown):
+    model = copy(grown)
+    before = model.weights
+    model.predict_one({"a": 1})
+    assert before == model.weights == grown.weights

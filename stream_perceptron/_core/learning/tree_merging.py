@@ -13,7 +13,7 @@ Indexes = list[int | None]  # for each of a model's classes, its index in the ot
 NODE = np.dtype(
     [("low", "f"), ("high", "f"), ("slope", "f"), ("field", "B"), ("other", "B"), ("step", "h")]
 )
-NODES = 127
+NODES = 255
 LATER_CLASS = -12
 
 GOLDEN_RATIO = 0.618034
@@ -69,6 +69,8 @@ def merge_forests(forests: list[Saved], places: list[list[int]], merging: Any) -
         "nodes": memoryview(b"".join(nodes.tobytes() for nodes, _ in in_order)),
         "scores": memoryview(b"".join(scores.tobytes() for _, scores in in_order)),
         "oldest": forests[order[-1]]["oldest"],
+        "newest": 0,
+        "stage": 0,  # no tree is under way
     }
 
 

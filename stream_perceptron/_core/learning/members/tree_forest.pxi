@@ -8,13 +8,19 @@ from libc.string cimport memcpy, memset
 
 from stream_perceptron._core.table cimport Table
 
-from .declared import Record
+from .declared import Record, Whole
 from .layout import Count
 
 cdef enum:
     MOST_TREES = 256
-    MOST_LEAVES = 64
+    MOST_LEAVES = 128
     NODES = 2 * MOST_LEAVES - 1  # in a tree, of which the last may be unused
+
+
+cdef enum Stage:  # of the newest tree, which scores 0 until it is whole
+    WHOLE
+    CLEARED
+    SPLIT
 
 
 cdef struct Node:
@@ -24,7 +30,9 @@ cdef struct Node:
     int16_t step  # to the child of the events that fail, which the other child follows; 0 in a leaf
 
 
-SavedForest = Record("Forest", nodes=memoryview, scores=memoryview, oldest=Count)
+SavedForest = Record(
+    "Forest", nodes=memoryview, scores=memoryview, oldest=Count, newest=Count, stage=Whole(0, SPLIT)
+)
 
 
 cdef inline bint passes(const Node* node, float field, float other) noexcept:
@@ -46,6 +54,8 @@ cdef class Forest:
     cdef Table score_table  # by tree, node and column; the scores of inner nodes serve to explain
     cdef int size, columns
     cdef int oldest  # the tree to be replaced next, modulo `size`
+    cdef int newest
+    cdef Stage stage
 
     def __cinit__(self):
         self.node_table, self.score_table = Table(sizeof(Node)), Table(sizeof(float))
@@ -63,12 +73,26 @@ cdef class Forest:
             self.columns = columns
         return 0
 
+    cdef inline Py_ssize_t tree_bytes(self) noexcept:
+        return NODES * (sizeof(Node) + self.columns * sizeof(float))
+
     cdef int append(self) except -1:
-        """Adds a tree that says nothing, and returns its index."""
-        self.size += 1
+        """Adds a tree that says nothing, as the newest."""
+        self.newest, self.size = self.size, self.size + 1
         self.node_table.reserve(self.size * NODES)
         self.score_table.reserve(self.size * NODES)
-        return self.size - 1
+        return 0
+
+    cdef int clear_oldest(self, Window window) except -1:
+        """Takes the oldest tree out of the window's scores, and leaves it blank as the newest."""
+        cdef Routes routes = Routes(window)
+        self.newest = self.oldest % self.size
+        self.oldest = self.newest + 1
+        routes.follow(self.nodes(self.newest))
+        routes.add_scores(self.scores(self.newest), -1)
+        memset(self.nodes(self.newest), 0, NODES * sizeof(Node))
+        memset(self.scores(self.newest), 0, NODES * self.columns * sizeof(float))
+        return 0
 
     cdef void score(self, const float* values, float* out) noexcept:
         """All the trees take a step in turn, with no branch, so that their reads overlap."""
@@ -132,6 +156,8 @@ cdef class Forest:
             "nodes": self.node_table.dump(self.size * NODES),
             "scores": self.score_table.dump(self.size * NODES),
             "oldest": self.oldest,
+            "newest": self.newest,
+            "stage": <int>self.stage,
         }
 
     def restore(self, dict saved, int classes):
@@ -141,12 +167,15 @@ cdef class Forest:
             raise ValueError("the forest's scores do not match its trees")
         if n_nodes > MOST_TREES * NODES or saved["oldest"] > MOST_TREES:
             raise ValueError("the forest has too many trees")
+        if saved["newest"] >= max(n_nodes // NODES, 1) or saved["stage"] != WHOLE and not n_nodes:
+            raise ValueError("the forest lacks its newest tree")
         check_floats(self.score_table, n_nodes)
         for i in range(n_nodes):
             step = self.nodes(0)[i].step
             if step < 0 or step and i % NODES + step + 1 >= NODES:
                 raise ValueError("a node's children are outside its tree")
         self.size, self.oldest = n_nodes // NODES, saved["oldest"]
+        self.newest, self.stage = saved["newest"], saved["stage"]
 
 
 @cython.final

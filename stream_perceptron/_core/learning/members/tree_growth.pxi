@@ -22,7 +22,8 @@ cdef enum:
     SPREAD_DRAWS = 32
     MOST_SAMPLED = 32768  # events
     MOST_BINNED = 400000  # sampled events × axes, which bounds the time that a tree takes
-    SAMPLED_FOR_A_LEAF = 256  # events, for each leaf past half of MOST_LEAVES
+    USUAL_LEAVES = 32
+    SAMPLED_FOR_A_LEAF = 256  # events, for each leaf past USUAL_LEAVES
     EDGE_DRAWS = 256
 
 cdef double SINGLES_SHARE = 0.7  # of the fields, which one tree may test alone
@@ -126,7 +127,7 @@ cdef class Growth:
     cdef int32_t* by_leaf  # the sampled events, with each leaf's side by side
 
     def __cinit__(self, Window window not None, Forest forest not None, FieldValues fields not None,
-                  uint64_t seed):
+                  double base_share, uint64_t seed):
         self.window, self.forest, self.fields, self.seed = window, forest, fields, mix(seed)
         self.buffers = []
         self.errors = <float*>allocate(self.buffers, window.size * window.columns * sizeof(float))
@@ -134,6 +135,7 @@ cdef class Growth:
         self.scratch = <float*>allocate(self.buffers, window.size * sizeof(float))
         self.sampled_rows = <int32_t*>allocate(self.buffers, window.size * sizeof(int32_t))
         self.sampled_weights = <float*>allocate(self.buffers, window.size * sizeof(float))
+        self.find_errors(base_share)
 
     cdef inline double random(self) noexcept:
         self.seed += 0x9E3779B97F4A7C15ULL  # as in SplitMix64
@@ -148,23 +150,22 @@ cdef class Growth:
             other = i + self.random_below(size - i)
             items[i], items[other] = items[other], items[i]
 
-    cdef int replace(self, int tree, double base_share, double rate) except -1:
-        """Takes the tree out of the forest and the window's scores, and puts a new one in."""
-        cdef Node* nodes = self.forest.nodes(tree)
-        cdef Routes routes = Routes(self.window)
-        routes.follow(nodes)
-        routes.add_scores(self.forest.scores(tree), -1)
-        self.find_errors(base_share)
+    cdef int split(self, Node* nodes) except -1:
+        """Steps 1 to 4, on a blank tree."""
         self.draw_axes()
         self.sample_events()
-        memset(nodes, 0, NODES * sizeof(Node))
         if self.n_sampled and self.n_axes:
             self.sum_classes()
             self.cut_axes()
             self.split_leaves(nodes)
+        return 0
+
+    cdef int score(self, const Node* nodes, double rate, float* scores_out) except -1:
+        """Step 5. The tree's scores are also added to the window's."""
+        cdef Routes routes = Routes(self.window)
         routes.follow(nodes)
-        self.score_nodes(routes, rate, self.forest.scores(tree))
-        routes.add_scores(self.forest.scores(tree), 1)
+        self.score_nodes(routes, rate, scores_out)
+        routes.add_scores(scores_out, 1)
         return 0
 
     cdef void find_errors(self, float base_share) noexcept:
@@ -354,7 +355,7 @@ cdef class Growth:
         cdef Leaf parent, small, large
         cdef int i, chosen, middle, child, n_leaves, n_cells = self.n_axes * BINS
         cdef int affordable = self.n_sampled // SAMPLED_FOR_A_LEAF
-        cdef int most = <int>clip(affordable, MOST_LEAVES // 2, MOST_LEAVES)
+        cdef int most = <int>clip(affordable, USUAL_LEAVES, MOST_LEAVES)
         cdef Sums* histograms = <Sums*>allocate(self.buffers, most * n_cells * sizeof(Sums))
         cdef Sums* of_small
         cdef Sums* of_large

@@ -45,10 +45,12 @@ cdef class Window:
         self.base_scores, self.forest_scores = Table(sizeof(float)), Table(sizeof(float))
         self.labels, self.weights = Table(sizeof(uint8_t)), Table(sizeof(float))
 
-    cdef inline Py_ssize_t capacity(self) noexcept:
+    cdef inline Py_ssize_t event_bytes(self) noexcept:
         # A column takes three floats: its two scores, and its error while a tree grows.
-        cdef Py_ssize_t event_bytes = sizeof(float) * (self.n_fields + 3 * self.columns + 2)
-        return max(min(self.most_events, self.most_bytes // event_bytes), 1)
+        return sizeof(float) * (self.n_fields + 3 * self.columns + 2)
+
+    cdef inline Py_ssize_t capacity(self) noexcept:
+        return max(min(self.most_events, self.most_bytes // self.event_bytes()), 1)
 
     cdef list tables(self):
         return [*self.value_tables, self.base_scores, self.forest_scores, self.labels, self.weights]

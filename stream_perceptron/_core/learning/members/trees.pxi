@@ -25,8 +25,10 @@ cdef enum:
     FEWEST_TREES = 48
     EVENTS_FOR_A_TREE = 1024  # the forest holds one tree for so many, past FEWEST_TREES
     HINDSIGHT_MEMORY = 8192  # events
+    SLOW_WINDOW_BYTES = 1 << 21  # a tree takes about a millisecond for each MB
 
 cdef double USUAL_MIX_WEIGHT = 0.8
+cdef double LEAST_MERIT = 0.25, MOST_MERIT = 2  # the mix's weight over its usual one
 cdef double EASY_MISS = 0.1  # an event is easy if its label had all but this of the probability
 cdef double LEAST_KEPT = 1.0 / 8  # the chance that the easiest event is kept
 # The base's squared miss when a label comes, over that when its event was answered. At the first
@@ -40,16 +42,16 @@ cdef class Trees(Member):
 
     The score is  base_share × the base + the forest,  where the base is the first stage's log odds.
     A new tree is grown on what that sum still gets wrong in a window of recent events. So no event
-    waits for more than one tree, and a checkpoint never finds one half grown.
+    waits for more than one tree.
     """
 
     kind = "trees"
     settings = {
-        "examples": Setting(60000, Whole(1, 2**20)),  # events in the window, at most
-        "bytes": Setting(2**23, Whole(1, 2**30)),  # that the window takes, at most
+        "examples": Setting(2**17, Whole(1, 2**20)),  # events in the window, at most
+        "bytes": Setting(6 * 2**20, Whole(1, 2**30)),  # at most, in the window and in the forest
         "trees": Setting(128, Whole(1, MOST_TREES)),  # at most
-        "rate": Setting(0.15, Share),  # of a Newton step, that a tree takes
-        "base_share": Setting(0.55, Share),  # at most
+        "rate": Setting(0.22, Share),  # of a Newton step, that a tree takes
+        "base_share": Setting(0.4, Share),  # at most
     }
     state = {
         "fields": Store(SavedFields),
@@ -74,10 +76,7 @@ cdef class Trees(Member):
 
     @classmethod
     def sized(cls, halvings):
-        return {
-            "bytes": cls.settings["bytes"].value >> halvings,
-            "trees": cls.settings["trees"].value >> max(halvings - 3, 0),
-        }
+        return {"bytes": cls.settings["bytes"].value >> halvings}
 
     cdef int set_up(self, dict spec, Memory memory, model_settings) except -1:
         self.is_second_stage = self.keeps_events = True
@@ -89,7 +88,7 @@ cdef class Trees(Member):
 
     cdef int clear(self) except -1:
         self.forest, self.window = Forest(), Window(self.most_events, self.most_bytes)
-        self.events, self.wait = 0, EVENTS_BEFORE_TREES
+        self.events, self.wait, self.base_share = 0, EVENTS_BEFORE_TREES, 1
         return 0
 
     cdef int reset(self) except -1:
@@ -104,6 +103,7 @@ cdef class Trees(Member):
         cdef int tree
         if self.has_too_many_classes():
             return self.clear()
+        self.base_share = self.share_to_build_on()
         if self.window.n_fields > self.fields.size:
             raise ValueError("the trees' window has a field that does not exist")
         self.forest.check_fields(self.fields.size)
@@ -122,6 +122,8 @@ cdef class Trees(Member):
         In a stream that drifts, the base then looks better than any answer that was served. Trees
         that were grown on those scores would leave too much to it, so they build on less of it.
         """
+        if not self.forest.size:
+            return 1
         if self.miss_now >= self.miss_then:
             return self.most_base_share
         cdef double ratio = self.miss_now / self.miss_then
@@ -132,7 +134,6 @@ cdef class Trees(Member):
     cdef int score(self) except -1:
         cdef int column
         self.read()
-        self.base_share = self.share_to_build_on() if self.forest.size else 1
         for column in range(self.columns):
             self.scores[column] = self.base_share * self.base[column]
         self.forest.score(self.values, self.forest_scores)
@@ -169,10 +170,11 @@ cdef class Trees(Member):
         for place in self.fields.note_event() or ():
             self.window.blank(place)
             self.forest.blank(place)
-        if self.wait or not self.window.size:
-            return False
-        self.grow()
-        return True
+        cdef bint is_tree_due = self.wait == 0 and self.window.size > 0
+        if is_tree_due:
+            self.grow()
+        self.base_share = self.share_to_build_on()
+        return is_tree_due
 
     cdef int correct(self, int old, int label, double importance) except -1:
         """An event that was skipped or has left the window is added, to keep the classes' rates."""
@@ -214,27 +216,41 @@ cdef class Trees(Member):
         return 0
 
     cdef int grow(self) except -1:
-        """The mix's weight for this member shows how the forest does on events that it has not met.
+        """Takes the newest tree through its stages: in a large window, through one for each event.
 
+        The mix's weight for this member shows how the forest does on events that it has not met.
         Where that is low, trees take shorter steps and come more seldom, so they fit less noise.
         """
-        cdef double merit = clip(self.mix_weight / USUAL_MIX_WEIGHT, 0.25, 2)
-        cdef int tree
-        cdef int64_t affordable = max(self.events // EVENTS_FOR_A_TREE, FEWEST_TREES)
-        if self.forest.size < min(affordable, self.most_trees):
-            tree = self.forest.append()
-        else:
-            tree = self.forest.oldest % self.forest.size
-            self.forest.oldest = tree + 1
-        cdef Growth growth = Growth(self.window, self.forest, self.fields, self.events)
-        growth.replace(tree, self.share_to_build_on(), self.rate * merit)
+        cdef Forest forest = self.forest
+        cdef bint is_slow = self.window.size * self.window.event_bytes() > SLOW_WINDOW_BYTES
+        if forest.stage == WHOLE:
+            if forest.size < min(max(self.events // EVENTS_FOR_A_TREE, FEWEST_TREES), self.room()):
+                forest.append()
+            else:
+                forest.clear_oldest(self.window)
+            forest.stage = CLEARED
+            if is_slow:
+                return 0
+        cdef double base_share = self.share_to_build_on()
+        cdef Growth growth = Growth(self.window, forest, self.fields, base_share, self.events)
+        if forest.stage == CLEARED:
+            growth.split(forest.nodes(forest.newest))
+            forest.stage = SPLIT
+            if is_slow:
+                return 0
+        cdef double merit = clip(self.mix_weight / USUAL_MIX_WEIGHT, LEAST_MERIT, MOST_MERIT)
+        growth.score(forest.nodes(forest.newest), self.rate * merit, forest.scores(forest.newest))
+        forest.stage = WHOLE
         cdef double wait = clip(self.events // WAIT_DIVISOR, SHORTEST_WAIT, LONGEST_WAIT)
         self.wait = <int64_t>(wait / min(merit, 1))
         return 0
 
+    cdef inline Py_ssize_t room(self) noexcept:
+        """How many trees the forest may grow to, which is fewer with many classes."""
+        return max(min(self.most_trees, self.most_bytes // self.forest.tree_bytes()), 1)
+
     cdef Py_ssize_t fixed_bytes(self) noexcept:
-        cdef Py_ssize_t tree_bytes = NODES * (sizeof(Node) + self.forest.columns * sizeof(float))
-        return self.most_bytes + self.most_trees * tree_bytes
+        return self.most_bytes + max(self.room(), self.forest.size) * self.forest.tree_bytes()
 
     cdef int explain(self, int column, double* effects) except -1:
         """What a missing field does is left to the bias, since the event has no entry for it."""
