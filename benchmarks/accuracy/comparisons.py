@@ -1,10 +1,14 @@
 """`AutoPerceptron` on real sets, beside the best peer and beside an earlier release."""
 
 from collections.abc import Sequence
-from statistics import geometric_mean
+from statistics import geometric_mean, median
+
+from stream_perceptron import AutoPerceptron
 
 from ..datasets import CLASSIC, STREAMS, UNTUNED, Dataset
 from .peers import LINEAR, peers_for
+from .rivals import settings_for
+from .scores import record
 from .study import Study
 from .tables import print_table
 
@@ -64,12 +68,17 @@ def on_untuned_sets(study: Study) -> None:
 
 
 def with_release(study: Study) -> None:
-    """For developers: shows whether a change has made any set worse."""
+    """For developers: shows whether a change has made any set worse, or much slower."""
     if not study.rivals.released_python:
         print("Skipped the comparison with a release, for want of --released.\n")
         return
-    rows = []
+    rows, costs = [], []
     for dataset in study.datasets(*STREAMS, *CLASSIC, *UNTUNED):
-        released, ours = study.rivals.released(dataset).error(), study.ours(dataset).error
-        rows.append([dataset.name, *(f"{v:.2f}" for v in (released, ours, ours / released))])
-    print_table("Beside the release: error, in percent", ["set", "released", "ours", "ratio"], rows)
+        released = study.rivals.released(dataset)
+        ours = record(AutoPerceptron(**settings_for(dataset)), dataset.samples)
+        costs.append(ours.cpu / released.cpu)
+        figures = released.error(), ours.error(), ours.error() / released.error(), costs[-1]
+        rows.append([dataset.name, *(f"{figure:.2f}" for figure in figures)])
+    rows.append(["median", "", "", "", f"{median(costs):.2f}"])
+    header = ["set", "released error", "ours", "ratio", "CPU over the release's"]
+    print_table("Beside the release, with errors in percent", header, rows)

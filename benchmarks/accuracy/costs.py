@@ -23,6 +23,7 @@ from .study import Study
 from .tables import print_table
 
 DENSE_EVENTS = 100_000
+FULL_WINDOW_EVENTS = 200_000  # more than the trees hold, since they skip easy events
 TURN = 1000  # events
 
 
@@ -92,10 +93,32 @@ def megabytes(model: AutoPerceptron) -> float:
         return path.stat().st_size / 1e6
 
 
-def size(study: Study) -> None:
-    model = AutoPerceptron()
-    for x, y in workloads.dense(DENSE_EVENTS):
+def longest_event(model: AutoPerceptron, samples: Samples) -> float:
+    """Predicts and learns the samples. Returns the most CPU time that one took, in ms."""
+    longest = 0.0
+    for x, y in samples:
+        started = time.thread_time()
+        model.predict_one(x)
         model.learn_one(x, y)
-    models = {"20 numbers": model, "a million features": workloads.model_with(1_000_000)}
-    rows = [[name, f"{megabytes(model):.1f}"] for name, model in models.items()]
+        longest = max(longest, time.thread_time() - started)
+    return 1000 * longest
+
+
+def with_classes(samples: Samples, classes: int) -> Samples:
+    """Each label becomes one of several, by the event's first number."""
+    return [(x, (y + int(4 * abs(next(iter(x.values()))))) % classes) for x, y in samples]
+
+
+def at_a_full_window(study: Study) -> None:
+    dense, rows = list(workloads.dense(FULL_WINDOW_EVENTS)), []
+    streams = {"2 classes": dense, "10 classes": with_classes(dense[:DENSE_EVENTS], 10)}
+    for name, samples in streams.items():
+        model = AutoPerceptron()
+        milliseconds = longest_event(model, samples)
+        rows.append([f"20 numbers, {name}", f"{milliseconds:.1f}", f"{megabytes(model):.1f}"])
+    print_table("At a full window", ["stream", "longest event, ms", "saved state, MB"], rows)
+
+
+def size(study: Study) -> None:
+    rows = [["a million features", f"{megabytes(workloads.model_with(1_000_000)):.1f}"]]
     print_table("Saved state", ["model", "MB"], rows)

@@ -21,6 +21,7 @@ PARTS: dict[str, Callable[[Study], None]] = {
     "rare": hard_cases.rare_class,
     "flip": hard_cases.flipped_labels,
     "speed": costs.speed,
+    "window": costs.at_a_full_window,
     "size": costs.size,
     "published": published.mistake_rates,
 }
