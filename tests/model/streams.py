@@ -88,3 +88,9 @@ def features(x, **options):
     model = Perceptron(rules.Rosenblatt(0.5), classes=(0, 1), init_bias=-1, **options)
     model.learn_one(x, 1)
     return model.weights
+
+
+def saved_member(saved, name):
+    """What one member holds, in what an `AutoPerceptron` dumped."""
+    names = [spec["name"] for spec in saved["design"]["members"]]
+    return saved["ensemble"]["members"][names.index(name)]

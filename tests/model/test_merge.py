@@ -182,6 +182,14 @@ def test_what_cannot_be_merged_is_named(models, weights, message):
         merge(models, weights)
 
 
+def test_models_merge_after_a_small_budget_was_raised():
+    small = taught(AutoPerceptron(max_memory=2**21), stream(1500, 0))
+    small.max_memory = AutoPerceptron().max_memory
+    large, held_out = taught(AutoPerceptron(), stream(1500, 1)), stream(1000, 2)
+    for models in ([small, large], [large, small]):
+        assert error(merge(models), held_out) < error(large, held_out) + 0.01
+
+
 def test_other_spellings_of_the_same_settings_merge():
     one = Perceptron(classes=(0, 1), text="body")
     other = Perceptron(rules.Rosenblatt(), classes=[0, 1], text=["body"])
