@@ -77,9 +77,9 @@ class LinearModel(Model, SharedArguments, base.MiniBatchClassifier, metaclass=_N
         check_change(self._running, settings, self._labels(), self._vectorizer.has_field)
         super().mutate({name: new_attrs[name] for name in new_attrs if name not in ours})
         if self._changes_sides(settings):
-            from .merge import turned  # numpy's import would add to every start
+            from .merging import turned  # numpy's import would add to every start
 
-            self._restore(turned(self))
+            self._restore(turned(self, blank=self.clone()))
         if self._running.differences(settings):
             self._apply(settings)
         vars(self).update(ours, _running=settings)

@@ -27,7 +27,8 @@ def corrected(model, events, first_labels, delay):
 
 def with_wrong_labels(model, events, share=0.3):
     rng = random.Random(0)
-    first_labels = [(y + (rng.random() < share)) % 2 for _, y in events]
+    # The first events are stored before their fields have places, so no correction can find them.
+    first_labels = [y ^ (i >= 20 and rng.random() < share) for i, (_, y) in enumerate(events)]
     return corrected(model, events, first_labels, delay=20)
 
 

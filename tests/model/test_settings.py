@@ -10,7 +10,7 @@ import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron, load, rules, save
 from stream_perceptron._model import internals
-from tests.model.streams import MODELS, blobs, state, trained
+from tests.model.streams import MODELS, blobs, mistakes, state, trained
 from tests.model.subclasses import Preset, Squared
 
 # By name: a pickle that the first release made, the events that it went on to predict and learn,
@@ -120,7 +120,6 @@ def test_fields_may_be_given_as_any_collection():
         {"scale": True},
         {"text": "id"},
         {"seed": 4},
-        {"classes": (1, 0)},
         {"classes": (0, 2, 3)},
         {"threshold": 7},
         {"max_memory": 10},
@@ -135,6 +134,18 @@ def test_what_cannot_change_is_refused_by_name_and_nothing_changes(change):
     with pytest.raises(ValueError, match=name):
         model.mutate({"ignore": "a"} | change)
     assert state(model) == before
+
+
+@every_model
+def test_two_classes_may_change_sides_and_keep_what_was_learned(make):
+    events = [(x | {"v": [x["b"], 1.0]}, y) for x, y in blobs(700, distance=1)]
+    model = trained(make(classes=(0, 1), vector="v"), events[:500])
+    twin = copy.deepcopy(model)
+    twin.classes = (1, 0)
+    assert twin.labels == [1, 0]
+    for x, _ in events[500:]:
+        assert twin.score_one(x) == pytest.approx(-model.score_one(x), abs=1e-3)
+    assert mistakes(twin, events[500:]) == pytest.approx(mistakes(model, events[500:]), abs=3)
 
 
 def test_assigning_a_rule_is_refused_unless_it_is_the_same():

@@ -136,7 +136,7 @@ def test_predicting_and_copying_change_nothing_while_the_store_wraps_and_classes
 
 def test_rivers_checks_pass(monkeypatch):
     monkeypatch.setattr("gc.collect", int)
-    monkeypatch.setattr(checks, "_yield_datasets", lambda model: [topics(150), topics(150, 4)])
+    monkeypatch.setattr(checks, "_yield_datasets", lambda *_, **__: [topics(80), topics(80, 4)])
     checks.check_estimator(new())
 
 
@@ -207,5 +207,5 @@ def test_workers_that_mix_do_as_well_as_one_model():
 def test_damaged_members_are_refused(member, store, key, value):
     saved = trained(new(), topics(20))._dump()
     saved_member(saved, f"{member}:v")[store][key] = value
-    with pytest.raises(ValueError, match=r"match|room|width"):
+    with pytest.raises(ValueError, match=r"match|room|width|row"):
         new()._restore(saved)

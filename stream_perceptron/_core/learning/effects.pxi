@@ -27,7 +27,7 @@ cdef list mix_terms(Mix mix, int column):
         elif member.vector_field is not None:
             embedding = mix.features.embedding(member.vector_index)
             if embedding.size:
-                by_vector[member.vector_field, embedding.field] += effects[size]
+                by_vector[member.vector_field, embedding.field] += whole_effect(mix, i, column)
     if mix.class_weights.is_tilted:
         others.append(Term("(class weight)", None, 1.0, mix.tilt(column)))
     terms = []
@@ -43,6 +43,17 @@ cdef list mix_terms(Mix mix, int column):
     terms += others
     rest = mix.scores[column] - sum([term.value * term.weight for term in terms])
     return [*terms, Term(mix.features.key(BIAS_ROW), None, 1.0, rest)]
+
+
+cdef double whole_effect(Mix mix, int index, int column) noexcept:
+    """What a member of the first stage adds to the column's score, beyond the mean class's."""
+    cdef const float* inputs = mix.input(index)
+    cdef double mean = 0
+    cdef int k
+    if mix.columns > 1:
+        for k in range(mix.columns):
+            mean += inputs[k] / mix.columns
+    return mix.member_weight(index) * (inputs[column] - mean)
 
 
 cdef list member_effects(Mix mix, int index, int column):

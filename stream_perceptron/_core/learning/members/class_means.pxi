@@ -96,19 +96,18 @@ cdef class ClassMeans(Member):
         cdef double x_p_x = dot(x, self.p_x, self.means.size)
         cdef double* by_class = self.scratch
         cdef double sharpness = self.first_sharpness * exp(self.log_gain)
-        cdef double lowest = INFINITY, total = 0
+        cdef double lowest = INFINITY
         cdef int k, known = 0
         for k in range(self.means.rows):
             if self.counts.values[k]:
                 by_class[k] = -sharpness * log(self.distance(k, x_p_x))
-                lowest, total, known = min(lowest, by_class[k]), total + by_class[k], known + 1
+                lowest, known = min(lowest, by_class[k]), known + 1
         if known > 1 and self.columns == 1:
             self.scores[0] = by_class[1] - by_class[0]
         elif known > 1:
             for k in range(self.columns):
-                if k >= self.means.rows or not self.counts.values[k]:
-                    by_class[k] = lowest - UNSEEN_CLASS_GAP
-                self.scores[k] = by_class[k] - total / known  # so that 0 is no evidence
+                has_mean = k < self.means.rows and self.counts.values[k] > 0
+                self.scores[k] = by_class[k] if has_mean else lowest - UNSEEN_CLASS_GAP
         return best(self.scores, self.columns, NO_COLUMN)
 
     cdef inline double distance(self, int k, double x_p_x) noexcept:

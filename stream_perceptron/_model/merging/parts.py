@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_perceptron._core.learning.declared import ADD, MOST, Merge
-from stream_perceptron._model.linear import LinearModel
+from stream_perceptron._core.learning.model import Model
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int32]
@@ -39,7 +39,7 @@ class Placement:
 class Part:
     """One model, and where its features and classes go."""
 
-    model: LinearModel
+    model: Model
     saved: dict[str, Any]
     share: float
     placement: Placement = field(init=False)
