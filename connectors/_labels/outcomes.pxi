@@ -18,8 +18,9 @@ cdef class Outcomes:
         self.tally, self.warned, self.dead_letters = tally, set(), []
 
     cdef int count(self, str name, Py_ssize_t records=1) except -1:
+        cdef dict counts = <dict>self.tally.others  # a Counter's own methods are much slower
         if records:
-            self.tally.others[name] += records
+            counts[name] = counts.get(name, 0) + records
         return 0
 
     cdef int lose(self, str outcome, id_, str cause, dict content) except -1:

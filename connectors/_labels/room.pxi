@@ -12,11 +12,12 @@ from stream_perceptron._state.waiting import TABLES, Waiting
 from stream_perceptron._text import option
 
 cdef double UNDATED = 1e300  # the time of a label that has none, and so never goes stale
-cdef str OWN_LABEL = " "  # starts the key of an event whose own label is delayed; no id's key does
+# Starts the key of an event whose own label is delayed. No id's key does.
+cdef Py_UCS4 OWN_LABEL = " "
 
 
 cdef inline bint is_key_of_an_id(str key) except -1:
-    return key is not None and not key.startswith(OWN_LABEL)
+    return key is not None and (not key or key[0] != OWN_LABEL)
 
 
 cdef inline bint has_entry_before(Table table, double cutoff) except -1:
@@ -217,7 +218,8 @@ cdef class WaitingRoom:
             return 0
         try:
             if waiting.scored is None:
-                waiting.scored = trainer.settle(waiting, features_of(waiting), y)
+                may_be_corrected = self.assumes or self.relabels
+                waiting.scored = trainer.settle(waiting, features_of(waiting), y, may_be_corrected)
             elif not trainer.is_same_class(waiting.scored.label, y):
                 waiting.scored = trainer.correct(waiting, features_of(waiting), y)
         except BadEvent as error:  # mostly, the classes filled up while the event waited

@@ -4,10 +4,15 @@ from collections import OrderedDict
 
 from stream_perceptron._state.waiting import TABLES
 
+cdef Py_ssize_t BYTES_A_PROBABILITY = 50
+
 
 cdef inline Py_ssize_t size_of(entry) except -1:
     """Roughly, in bytes."""
-    return len(entry.event) + len(entry.served or b"") + 50 * len(entry.probabilities)
+    cdef Py_ssize_t features = len(entry.event)
+    if not features:
+        return 0
+    return features + len(entry.served or b"") + BYTES_A_PROBABILITY * len(entry.probabilities)
 
 
 cdef class Table:
@@ -20,7 +25,7 @@ cdef class Table:
         return len(self.entries)
 
     cpdef get(self, str key):
-        return self.entries.get(key)
+        return (<dict>self.entries).get(key)  # spares the look-up of the method
 
     cpdef append(self, str key, entry):
         """The key is not in the table yet."""

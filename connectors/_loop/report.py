@@ -149,7 +149,7 @@ def saved_report(checkpoint: Checkpoint, model: LinearModel) -> Report:
     run, frozen = checkpoint.run, False
     tally = saved_tally(checkpoint, model)
     if run is not None:
-        counts, frozen = tally.counts(), tally.spent and run.budget.on_budget == "freeze"
+        counts, frozen = tally.counts(), tally.budget.spent and run.budget.on_budget == "freeze"
     elif checkpoint.group is not None:
         counts = checkpoint.group.totals
     else:
@@ -190,7 +190,7 @@ def saved_tally(checkpoint: Checkpoint, model: LinearModel) -> Tally:
     if (run := checkpoint.run) is not None:
         with refusing_damage(checkpoint.name):
             tally.restore(run.tally)
-        tally.set_budget(run.budget.max_mistakes, run.budget.per)
+        tally.budget.set(run.budget.max_mistakes, run.budget.per)
     return tally
 
 

@@ -111,12 +111,12 @@ class Run:
 
     @property
     def is_frozen(self) -> bool:
-        return self._tally.spent and not self._trainer.stops_when_spent
+        return self._tally.budget.spent and not self._trainer.stops_when_spent
 
     def _set_budget(self, budget: Budget) -> None:
         self._budget = budget
         self._trainer.stops_when_spent = budget.on_budget == "stop"
-        self._tally.set_budget(budget.max_mistakes, budget.per)
+        self._tally.budget.set(budget.max_mistakes, budget.per)
 
     def _set_entities(self, inputs: InputSettings) -> None:
         """Starts with no entity remembered."""
@@ -436,4 +436,4 @@ class Run:
         return lifetime_ranking(self._tally, None, prefix)
 
     def _budget_left(self, limit: int) -> int:
-        return self._tally.budget_left() or 0
+        return self._tally.budget.left() or 0

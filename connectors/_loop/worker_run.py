@@ -58,8 +58,8 @@ class WorkerRun(Run):
 
     def _halt_after(self, mistakes: int) -> None:
         """The worker then commits, and looks at how much of the budget the others have spent."""
-        self._tally.set_budget(self._tally.charged + mistakes, None)
-        self._tally.spent = mistakes == 0
+        self._tally.budget.set(self._tally.budget.charged + mistakes, None)
+        self._tally.budget.spent = mistakes == 0
         self._trainer.stops_when_spent = mistakes > 0 or self._budget.on_budget == "stop"
 
     def _checkpoint(self, stopped: str | None, before_last_line: bytes | None) -> Checkpoint:

@@ -1,4 +1,4 @@
-"""Scores predictions, beside two baselines, and charges mistakes to the budget."""
+"""Scores predictions, beside two baselines."""
 
 cimport cython
 from libc.math cimport floor, log
@@ -8,7 +8,7 @@ from stream_perceptron._core.learning.model cimport NO_CLASS, Classes, Learner
 from stream_perceptron._core.table cimport Table
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from functools import partial
 
 from .quality import (
@@ -104,6 +104,7 @@ cdef class Tally:
     cdef Learner learner
     cdef readonly object others  # rare things, by keys such as "rejected/label"
     cdef readonly FieldWatch fields
+    cdef readonly BudgetAccount budget
 
     # The two baselines: the class that each would answer now, and its mistakes.
     cdef int majority, last
@@ -115,12 +116,6 @@ cdef class Tally:
     cdef readonly list curve, moments
     cdef int64_t next_point, next_moment, moment_gap
 
-    # The budget allows `limit` mistakes in all, or within the last `per` events learned.
-    cdef int64_t limit, per, learned
-    cdef public int64_t charged
-    cdef object charges  # with `per`, the value of `learned` at each recent mistake
-    cdef public bint spent
-
     def __cinit__(self, Learner learner not None, Py_ssize_t window):
         if not 1 <= window <= 1000000:
             raise ValueError(f"the window is from 1 to 1,000,000 events, not {window}")
@@ -131,8 +126,7 @@ cdef class Tally:
         self.next_moment = self.moment_gap = FIRST_MOMENT
         self.majority = self.last = NO_CLASS
         self.curve, self.next_point = [], 1
-        self.others = Counter()
-        self.charges = deque()
+        self.others, self.budget = Counter(), BudgetAccount()
 
     cdef inline Verdict verdict(self, int predicted, int label, Probabilities served,
                                 int64_t stands_for) noexcept:
@@ -274,45 +268,6 @@ cdef class Tally:
         self.next_moment = self.labelled + self.moment_gap
         return 0
 
-    cdef int charge(self, bint mistake) except -1:
-        """Only learned events count towards `per`, so a frozen model's budget stays spent."""
-        self.learned += 1
-        if mistake:
-            self.add_charge()
-        return 0
-
-    cdef int add_charge(self) except -1:
-        self.charged += 1
-        if self.per:
-            self.charges.append(self.learned)
-        self.spent = self.limit and self.budget_left() == 0
-        return 0
-
-    cdef int refund(self, int64_t charged_at) except -1:
-        """For a mistake that was none after all. `charged_at` is what `learned` was then."""
-        self.charged = max(self.charged - 1, 0)  # in a group, another worker may have been charged
-        self.others[RETRACTED + "charged"] += 1
-        if charged_at in self.charges:
-            self.charges.remove(charged_at)
-        return 0
-
-    def set_budget(self, max_mistakes, per):
-        self.limit, self.per = max_mistakes or 0, per or 0
-        self.spent = self.budget_left() == 0
-
-    def budget_left(self):
-        if not self.limit:
-            return None
-        if not self.per:
-            return max(self.limit - self.charged, 0)
-        self.drop_old_charges()
-        return max(self.limit - len(self.charges), 0)
-
-    cdef int drop_old_charges(self) except -1:
-        while self.per and self.charges and self.charges[0] <= self.learned - self.per:
-            self.charges.popleft()
-        return 0
-
     def counts(self):
         """Everything that adds up, over restarts and over workers. See `final_counts`."""
         counts = self.own_counts()
@@ -336,7 +291,7 @@ cdef class Tally:
             "labelled": self.labelled,
             "mistakes": self.mistakes,
             "updates": self.updates,
-            "charged": self.charged,
+            "charged": self.budget.charged,
             "baseline/majority": self.majority_mistakes,
             "baseline/last_label": self.repeat_mistakes,
             "loss": self.loss,
@@ -442,7 +397,6 @@ cdef class Tally:
 
     def dump(self):
         self.by_class.reserve(self.classes.size())
-        self.drop_old_charges()
         return {
             "counts": dict(self.others) | self.own_counts(),
             "classes": [(<ClassCounts*>self.by_class.data)[i] for i in range(self.classes.size())],
@@ -456,8 +410,7 @@ cdef class Tally:
             "last": self.last,
             "curve": self.curve,
             "next_point": self.next_point,
-            "clock": self.learned,
-            "charges": list(self.charges),
+            **self.budget.dump(),
         }
 
     def restore(self, dict saved not None):
@@ -475,7 +428,8 @@ cdef class Tally:
         self.majority_mistakes = counts.pop("baseline/majority")
         self.repeat_mistakes = counts.pop("baseline/last_label")
         self.loss, self.with_loss = counts.pop("loss"), counts.pop("with_loss")
-        self.charged = counts.pop("charged")
+        del counts["charged"]
+        self.budget.restore(saved)
         self.others = counts
         self.by_class.reserve(size)
         for i, of_class in enumerate(saved["classes"]):
@@ -492,7 +446,6 @@ cdef class Tally:
         self.majority, self.last = saved["majority"], saved["last"]
         self.curve = [[int(n), int(a), int(b), int(c)] for n, a, b, c in saved["curve"]]
         self.next_point = saved["next_point"]
-        self.learned, self.charges = saved["clock"], deque(map(int, saved["charges"]))
 
     def dump_moments(self):
         """Apart from `dump`, since they hold the wall clock's times, which no replay repeats."""

@@ -24,6 +24,7 @@ from stream_perceptron._errors import BadEvent
 from stream_perceptron._events.times import is_within
 from stream_perceptron._text import option
 
+from .quality import RETRACTED
 from .scored import Scored
 from .selection import AS_USUAL, Selection, marks_of
 
@@ -31,6 +32,7 @@ include "ranking.pxi"
 include "window.pxi"
 include "blocks.pxi"
 include "fields.pxi"
+include "budget.pxi"
 include "tally.pxi"
 include "compared.pxi"
 
@@ -140,11 +142,11 @@ cdef class Trainer:
         """The labelled events learned. A foreign classifier has only those that we taught it."""
         if self.is_compiled or isinstance(self.model, Model):
             return (<Model>self.model).events
-        return self.tally.learned
+        return self.tally.budget.learned
 
     @property
     def halted(self):
-        return self.stops_when_spent and self.tally.spent
+        return self.stops_when_spent and self.tally.budget.spent
 
     def take(self, batch, Py_ssize_t start, Py_ssize_t stop):
         """Takes the batch's events from `start` to `stop`, or until the budget halts it.
@@ -156,7 +158,7 @@ cdef class Trainer:
         events, record_id = batch.events, batch.records.id
         times = batch.times if self.skip or self._entities is not None else None
         try:
-            while i < stop and not (self.stops_when_spent and self.tally.spent):
+            while i < stop and not (self.stops_when_spent and self.tally.budget.spent):
                 decoded = event_at(events, i)
                 if type(decoded) is not Event:
                     return i, decoded
@@ -214,7 +216,7 @@ cdef class Trainer:
                 served.of_positive = max(1 - self.probabilities[0], 0)
             if predicted != NO_CLASS:
                 served.of_predicted = self.probabilities[predicted]
-        if self.learns and not self.tally.spent:
+        if self.learns and not self.tally.budget.spent:
             index = self.learn(predicted, index, y, weight)
         self.tally.score(self.tally.verdict(predicted, index, served, 1))
         if compared is not None:
@@ -274,21 +276,23 @@ cdef class Trainer:
         cdef int predicted = self.predict(id_, x, y, needs_probabilities=True)
         return self.label_at(predicted), self.by_name(), self.learner.served()
 
-    def settle(self, waiting, x, y):
-        """Scores the answer that was served, and learns. Returns what `correct` needs."""
+    def settle(self, waiting, x, y, bint may_be_corrected=True):
+        """Scores the answer that was served, and learns. Returns what `correct` would need."""
         cdef Tally tally = self.tally
         cdef double weight = self.recall(waiting, x)
         cdef Verdict verdict = self.verdict_on(waiting, y)
         cdef int64_t learned_at = 0
-        if self.learns and not tally.spent:
+        if self.learns and not tally.budget.spent:
             verdict.label = self.learn(verdict.predicted, verdict.label, y, weight)
-            learned_at = tally.learned
+            learned_at = tally.budget.learned
         tally.score(verdict)
         in_compared_window = None
         if waiting.compared is not None:
             in_compared_window = score_compared(
                 tally.compared_tally(), waiting.compared, verdict.label, verdict.stands_for
             )
+        if not may_be_corrected:
+            return None
         majority, last = self.label_at(verdict.majority), self.label_at(verdict.last)
         return Scored(y, majority, last, learned_at, tally.recent_window.added, in_compared_window)
 
@@ -301,18 +305,19 @@ cdef class Trainer:
         cdef Verdict new = self.verdict_on(waiting, y)
         old.majority = new.majority = self.find(scored.majority)
         old.last = new.last = self.find(scored.last_label)
-        cdef bint may_learn = self.learns and not tally.spent
+        cdef bint may_learn = self.learns and not tally.budget.spent
         if may_learn and not scored.learned_at:  # the model was frozen then
             new.label = self.learn(new.predicted, new.label, y, weight)
-            scored.learned_at = tally.learned
+            scored.learned_at = tally.budget.learned
         elif may_learn:
             tally.updates += self.learner.correct(old.label, new.label, y, weight)
             new.label = self.classes.find(y)
             if old.predicted == old.label:
-                tally.add_charge()
-                scored.learned_at = tally.learned
+                tally.budget.charge()
+                scored.learned_at = tally.budget.learned
             elif new.predicted == new.label:
-                tally.refund(scored.learned_at)
+                tally.budget.refund(scored.learned_at)
+                tally.others[RETRACTED + "charged"] += 1
         scored.in_window = tally.correct(old, new, scored.in_window)
         if scored.in_compared_window is not None:
             compared = tally.compared_tally()
@@ -422,7 +427,9 @@ cdef class Trainer:
         self.tally.updates += self.learner.teach(index, y, weight)
         if index == NO_CLASS:
             index = self.classes.find(y)
-        self.tally.charge(predicted != index)
+        self.tally.budget.learned += 1
+        if predicted != index:
+            self.tally.budget.charge()
         return index
 
 
