@@ -17,7 +17,7 @@ from .race import figure
 
 # Events so far, after each of three runs. One in 200 gets its chargeback, and waits no more.
 SIZES = (2_020_000, 18_100_000, 20_120_000)
-APART = 0.3  # seconds between events, so that all of them fit within the timeout
+APART = 0.38  # seconds between events, so that all of them just fit within the timeout
 CHARGEBACK_EVERY, LATEST_CHARGEBACK = 200, int(3 * 86400 / APART)  # in events
 OPTIONS = ["--label", "y", "--id", "id", "--time", "t", "--scale", "--ignore", "memo"]
 OPTIONS += ["--label-timeout", "90d", "--assume-after", "1h", "--default-label", "ok"]
