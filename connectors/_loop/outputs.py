@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from crc32c import crc32c
 
 from stream_perceptron._errors import BadEvent, ConnectorError
 from stream_perceptron._state.envelope import refusing_damage
@@ -110,10 +109,9 @@ def _add_keys(items: list[dict[str, Any]], batch: EventBatch, passes: int) -> No
     if not items or not isinstance(items[0]["id"], int):  # a topic's offsets never start again
         return
     records = batch.records
-    by_id = {records.id(i): records.values[i] for i in range(batch.start, batch.stop)}
+    index_of = {records.id(i): i for i in range(batch.start, batch.stop)}
     for item in items:
-        value = by_id[item["id"]]
-        checksum = crc32c(value if isinstance(value, bytes) else repr(value).encode())
+        checksum = records.checksum(index_of[item["id"]])
         item["key"] = f"{passes}-{item['id']}-{checksum:08x}"
         if "label" in item:  # the label stays the last key of the line
             item["label"] = item.pop("label")
