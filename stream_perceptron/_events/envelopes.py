@@ -54,7 +54,7 @@ class Envelope:
 
     `unwrap` is the event's path. With a `?` at its end, a record that lacks the path is itself the
     event. With `old_reading`, for a model from before format 3, Connect's times stay numbers and
-    Debezium's marks stay features.
+    Debezium's marks and placeholders stay features.
     """
 
     def __init__(self, unwrap: str | None, old_reading: bool = False) -> None:
@@ -90,7 +90,8 @@ class Envelope:
                 return None, False
         elif op != "u":
             return event, False
-        event.update({name: None for name, value in event.items() if value in PLACEHOLDERS})
+        if not self._old_reading:
+            event.update({name: None for name, value in event.items() if value in PLACEHOLDERS})
         return event, op == "u"
 
     def warn_of_updates(self) -> None:

@@ -247,6 +247,7 @@ def test_an_update_is_marked_and_its_unavailable_values_are_missing(placeholder)
     row = {"body": placeholder, "n": 1}
     assert opened({"op": "u", "after": dict(row)}, "after") == ({"body": None, "n": 1}, True)
     assert opened(row | {"__op": "u", "__deleted": "false"}) == ({"body": None, "n": 1}, True)
+    assert opened({"op": "u", "after": dict(row)}, "after", old_reading=True) == (row, True)
     assert opened({"op": "r", "after": {"op": "u"}}, "after") == ({"op": "u"}, False)
 
 
