@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_perceptron.connectors._kafka.positions import Log, LogPosition, check
+from stream_perceptron.connectors._kafka.positions import Log, LogPosition, Start, check
 
 # The last record read was 97. Offsets 98 and 99 held transaction markers.
 OURS = LogPosition(offset=100, topic_id="a", epoch=3, last=97)
@@ -38,3 +38,7 @@ def test_a_topic_that_gains_an_id_is_the_same_topic(unknown):
 
 def test_a_broker_that_is_not_yet_upgraded_does_not_erase_the_id():
     assert check(("t", 0), OURS, Log("None", 0, 150, None)).position == OURS
+
+
+def test_a_start_of_eight_digits_is_a_date():
+    assert Start("20270301").time == Start("2027-03-01T00:00:00Z").time
