@@ -85,7 +85,7 @@ cdef class LabelCounts:
 
     cdef Py_ssize_t index_of(self, label) except -1:
         """A new label gets the next index."""
-        key = class_key(label)
+        key = label if label in self.indexes else class_key(label)  # most are their own keys
         if key not in self.indexes:
             self.indexes[key] = len(self.labels)
             self.labels.append(label.item() if hasattr(label, "item") else label)

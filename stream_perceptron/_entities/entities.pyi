@@ -5,8 +5,9 @@ from .saved import SavedEntities
 
 @final
 class Entities:
-    model: Any
     partition: int
+    @property
+    def model(self) -> Any: ...
     @property
     def fields(self) -> list[str]: ...
     @property

@@ -31,7 +31,8 @@ include "reading.pxi"
 
 log = logging.getLogger("stream_perceptron")
 
-DEFAULT_SPANS = (600.0, 86400.0, 7 * 86400.0, 30 * 86400.0)
+cdef double DAY = 86400  # the features' unit of time, since seconds would dwarf the others
+DEFAULT_SPANS = (60.0, 600.0, DAY, 7 * DAY, 30 * DAY)
 DEFAULT_MEMORY = 2**30  # for a model that has no limit of its own
 
 cdef enum:
@@ -56,13 +57,15 @@ cdef class Entities:
     """`describe` changes nothing. Call `add_event` after it, so that no event sees itself."""
 
     cdef readonly list fields, spans
-    cdef public object model  # whose roles and memory limit apply
+    cdef readonly object model  # whose roles and memory limit apply
     cdef public int partition  # of the events that are being added
     cdef readonly int64_t evicted
     cdef EventReader reader
     cdef EntityTable table
     cdef Columns columns
     cdef LabelCounts classes
+    cdef object last_described  # the event, which `add_event` then need not read again
+    cdef EventParts last_parts
     cdef double time  # of the last event
     cdef int span_count
     cdef int longest, recent  # the indexes of the two spans over which numbers are averaged
@@ -108,6 +111,7 @@ cdef class Entities:
         cdef double[MAX_SPANS] decay
         cdef double* row
         cdef int entity
+        self.last_described, self.last_parts = x, event
         for entity in range(len(self.fields)):
             if event.keys[entity] == NO_ENTITY:
                 continue
@@ -133,7 +137,7 @@ cdef class Entities:
         for span in range(self.span_count):
             count = row[COUNTS + span] * decay[span]
             features[names[span]] = count if count >= LEAST_COUNT else 0.0
-        features[names[self.span_count]] = pause
+        features[names[self.span_count]] = pause / DAY
         return 0
 
     cdef int describe_numbers(self, EventParts event, int entity, double* row) except -1:
@@ -175,7 +179,7 @@ cdef class Entities:
         cdef const double* labelled = self.label_sums(row)
         cdef ClassPast* past
         cdef list names
-        cdef double share
+        cdef double share, age
         cdef int column, span
         for column in range(self.columns.class_count):
             past = self.columns.class_past(row, column)
@@ -188,19 +192,19 @@ cdef class Entities:
                 if share >= LEAST_SHARE:
                     features[names[span]] = share
             if names[self.longest] in features:
-                features[names[self.span_count]] = max(
-                    (<Header*>row).time + pause - past.run_start, 0
-                )
+                age = max((<Header*>row).time + pause - past.run_start, 0)
+                features[names[self.span_count]] = age / DAY
         return 0
 
     # Events
 
     def add_event(self, x, time):
         """Adds an event that `describe` has accepted. Returns its trace, for `add_label`."""
-        cdef EventParts event = self.reader.read(x)
+        cdef EventParts event = self.last_parts if x is self.last_described else self.reader.read(x)
         cdef Trace trace
         cdef double* row
         cdef int entity
+        self.last_described = self.last_parts = None
         if time is not None:
             self.time = time
         self.add_columns("number", event.numbers, self.columns.numbers)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 def activity_names(entity: str, spans: Sequence[float]) -> list[str]:
     """One for each span, and then one more."""
     counts = [f"{entity}'s events in {span_name(span)}" for span in spans]
-    return [*counts, f"seconds since {entity}'s last event"]
+    return [*counts, f"days since {entity}'s last event"]
 
 
 def class_names(entity: str, label: str, spans: Sequence[float]) -> list[str]:
     """One for each span, and then one more."""
     shares = [f"{entity}'s share of {label} in {span_name(span)}" for span in spans]
-    return [*shares, f"seconds since {entity}'s run of {label} began"]
+    return [*shares, f"days since {entity}'s run of {label} began"]
 
 
 def number_names(entity: str, field: str, recent_span: float) -> tuple[str, str, str, str]:

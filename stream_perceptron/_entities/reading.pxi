@@ -93,9 +93,9 @@ cdef class EventReader:
 
 cdef str text_of(value):
     """7, 7.0, "7" and " 7" are one value, as they are one id. None for a mark such as "null"."""
-    if type(value) is int:
-        return str(value)
-    cdef str text = value.strip() if type(value) is str else str(value).removesuffix(".0")
+    if type(value) is int or type(value) is float and value.is_integer():
+        return str(int(value))
+    cdef str text = value.strip() if type(value) is str else str(value)
     return None if value is None or text.lower() in MISSING_MARKS else text
 
 

@@ -40,9 +40,9 @@ def _about(entity: str, feature: str, value: float) -> str | None:
     if found := named(r"ENTITY's share of (.+) in (\S+)"):
         share = f"{_rounded(100 * value)}%"
         return f"{share} of this {entity}'s labels in the last {found[2]} were {found[1]}"
-    if named("seconds since ENTITY's last event"):
+    if named("days since ENTITY's last event"):
         return f"this {entity}'s last event was {_duration(value)} earlier"
-    if found := named("seconds since ENTITY's run of (.+) began"):
+    if found := named("days since ENTITY's run of (.+) began"):
         return f"this {entity}'s latest run of {found[1]} began {_duration(value)} earlier"
     if found := named("(.+) is new to ENTITY"):
         return f"this {found[1]} is {'new' if value else 'known'} to this {entity}"
@@ -53,7 +53,8 @@ def _rounded(value: float, digits: int = 2) -> str:
     return f"{float(f'{value:.{digits}g}'):,.12g}"
 
 
-def _duration(seconds: float) -> str:
+def _duration(days: float) -> str:
+    seconds = days * 86400
     for unit, length in UNITS:
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"

@@ -37,7 +37,7 @@ def test_features_equal_the_sums_over_the_past_in_any_order_and_after_correction
         entities.add_label(entities.add_label(trace, rng.choice("abc")), label)
         past.append((at, amount, label))
     now = DAY + 60
-    wanted = {"amount": 60, "seconds since card's last event": now - max(past)[0]}
+    wanted = {"amount": 60, "days since card's last event": (now - max(past)[0]) / DAY}
     means = {}
     for name, span in SPANS.items():
         weighed = [(math.exp((at - now) / span), amount, y) for at, amount, y in past]
@@ -68,8 +68,8 @@ def test_a_run_of_a_class_begins_with_its_earliest_event_and_ends_with_a_pause()
     def began(hour, label):
         traces[hour] = entities.add_label(traces[hour], label)
         features = entities.describe({"card": 1}, 31 * HOUR)
-        seconds = features.get("seconds since card's run of fraud began")
-        return seconds and 31 - seconds / HOUR
+        days = features.get("days since card's run of fraud began")
+        return days and round(31 - 24 * days, 9)
 
     assert [began(1, "fraud"), began(1, "ok")] == [1, None]
     assert [began(hour, "fraud") for hour in (3, 2, 30, 1)] == [3, 2, 30, 30]
@@ -144,7 +144,7 @@ def test_an_entity_recovers_from_a_time_far_ahead(caplog):
     entities = cards()
     for at in (0, 1000 * DAY, 10, 20, 30):
         entities.add_event({"card": 1}, at)
-    assert entities.describe({"card": 1}, 45)["seconds since card's last event"] == 15
+    assert entities.describe({"card": 1}, 45)["days since card's last event"] == 15 / DAY
     assert caplog.text.count("sort a history by time") == 1
 
 

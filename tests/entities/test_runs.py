@@ -44,7 +44,7 @@ def test_bursts_of_a_minute_are_found_with_the_default_spans(learn):
     assert learn("e.jsonl --time at --rule auto --entity address --label-delay 10m")["auc"] > 0.9
 
 
-@pytest.mark.parametrize("rule", ["auto", "arow --scale", "rosenblatt --scale --averaged"])
+@pytest.mark.parametrize("rule", ["auto", "arow --scale", "rosenblatt", "pa"])
 def test_an_unusual_amount_is_found_under_any_rule(learn, rule):
     write(LABELLED)
     assert learn(f"e.jsonl --time at --ignore id --entity card --rule {rule}")["auc"] > 0.9
