@@ -44,6 +44,11 @@ def test_passes_over_a_topic_equal_passes_over_stdin(client, from_java):
         assert summary["events"] == 1500 * options[1]
 
 
+def test_check_reads_the_first_records_of_a_topic(client, from_java):
+    findings = json.loads(run("check", from_java[0], "--label", "y", "--json").stdout)
+    assert (findings["records"], findings["doubts"]) == (1000, [])
+
+
 def test_scrape_agrees_with_the_summary(client, from_java):
     with Service("learn", from_java[0], "--label", "y", "--summary", "-") as service:
         service.wait_for("events_total", 1500)
