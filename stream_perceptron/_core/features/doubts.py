@@ -93,9 +93,6 @@ def _mostly(test: Callable[[Any], object], seen: Collection[Any], least: int = 2
     return first if len(seen) - misses >= least else None
 
 
-# Each of these is one row of the table.
-
-
 def _is_list(text: str) -> bool:
     """Without brackets, it takes several fractions to tell a list from an amount, as 1,234.5."""
     is_marked = text.startswith(("[", "{", "(")) or text.count(".") > 2

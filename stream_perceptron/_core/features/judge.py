@@ -1,6 +1,7 @@
 """The one judge of how fields are read, which feeds the warnings, the summary and `check`."""
 
 import logging
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -60,7 +61,8 @@ class Judge:
         if type(value) is list:
             field.lists = [*field.lists[:9], value]
         elif type(value) is not str:
-            field.numbers.append(value)
+            # JSON can write a whole number that is too large for the doubts' arithmetic.
+            field.numbers.append(value if abs(value) <= 1e100 else math.inf)
         elif (text := value.strip()).lower() in values.SURE_MARKS:
             return
         elif field.role is None and self.reads_times and is_read_as_time(text, self.is_legacy):
