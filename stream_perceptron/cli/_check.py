@@ -26,6 +26,7 @@ from stream_perceptron.connectors._loop.sample import SAMPLE
 from stream_perceptron.connectors._sources.source import Source
 
 from . import _running
+from ._options.config import config_option
 from ._options.declaring import Command, flag, given
 from ._options.input import (
     field_options,
@@ -45,6 +46,7 @@ EXAMPLES_WIDTH = 44  # characters
 
 @click.command(cls=Command)
 @source_argument
+@config_option
 @flag("--json", "Write one JSON object instead of text.")
 @field_options
 @model_options

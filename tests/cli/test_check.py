@@ -266,6 +266,41 @@ def test_check_finds_what_only_learning_would_reject(doubts, options, cause):
     assert cause in doubt["message"].partition("e.jsonl line")[2]
 
 
+def test_check_takes_the_config_of_learn_and_touches_no_state(cli):
+    write("e.csv", MONEY)
+    Path("c.toml").write_text('sources = ["e.csv"]\nlabel = "y"\nnumeric = ["v"]\nstate = "s"\n')
+    findings = cli("check --config c.toml --json").lines[0]
+    assert [field["read_as"] for field in findings["fields"]] == ["number", "label"]
+    assert not Path("s").exists()
+
+
+PIECES = [*"0129.,:/-+ %$[]{}(;'\\TZe", "2024", "03", "May", "PM", "\u0663", "²", "0" * 5000, "inf"]
+ODD_VALUES = [
+    10**400,
+    -(10**30),
+    1e308,
+    5e-324,
+    True,
+    [],
+    [10**400] * 40,
+    {"values": [1]},
+    "\ud83d",
+]
+
+
+@pytest.mark.parametrize("file", ["e.csv", "e.jsonl"])
+def test_no_value_makes_the_judge_fail(cli, file):
+    rng = random.Random(0)
+    for name in ["v", "date", "shop_id"] * 10:
+        shape = "".join(rng.choices(PIECES, k=rng.randint(1, 9)))
+        values = ["7", *(shape.replace("1", str(i)) for i in range(25))]
+        if file == "e.jsonl":
+            values += [*rng.sample(ODD_VALUES, 2), *range(rng.choice([0, 30]))]
+        write(file, values, labels=values if name == "v" else None)
+        Path(file).write_text(Path(file).read_text("utf-8").replace("v", name), "utf-8")
+        assert cli(f"check {file} --label y --json").lines[0]["records"]
+
+
 def test_check_reads_only_the_first_records_and_needs_no_label(cli):
     write("e.jsonl", range(3000))
     assert cli("check e.jsonl --json").lines[0]["records"] == 1000
