@@ -95,15 +95,17 @@ cdef class Ranking:
         cdef double below = 0, right_pairs = 0
         cdef Bin here
         for here in self.bins[:BINS]:
-            right_pairs += here.positives * (below + here.negatives / 2.0)
-            below += here.negatives
+            if here.positives | here.negatives:  # most bins are empty
+                right_pairs += here.positives * (below + here.negatives / 2.0)
+                below += here.negatives
         return right_pairs / self.negatives / self.positives
 
     def average_precision(self):
         """The mean, over the positives, of the precision of flagging all down to that one."""
         if not (self.negatives and self.positives):
             return None
-        cdef double caught = 0, flagged = 0, total = 0
+        cdef int64_t caught = 0, flagged = 0
+        cdef double total = 0
         cdef Bin here
         cdef int index
         for index in range(BINS - 1, -1, -1):
@@ -111,7 +113,7 @@ cdef class Ranking:
             caught += here.positives
             flagged += here.positives + here.negatives
             if here.positives:
-                total += here.positives * caught / flagged
+                total += here.positives * <double>caught / flagged
         return total / self.positives
 
     def at_or_above(self, double threshold):
