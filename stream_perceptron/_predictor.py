@@ -15,6 +15,7 @@ from ._model import LinearModel, internals
 from ._model.settings import Settings
 
 MAX_UNSEEN = 100  # fields named in one answer
+LONGEST_VALUE = 40  # characters, in a reason
 MAX_WORDS = 20  # of one text, in an explanation
 CLASSES_WITH_REASONS, MAX_REASONS = 3, 4  # for an event under review
 
@@ -132,7 +133,7 @@ class Predictor:
 
     def _explanation(self, x: Any, id_: Any) -> Answer:
         answer, labels = self._prediction(x, id_), self.model._labels()
-        if len(labels) == 2:
+        if len(labels) == 2:  # there is one score, towards the positive class
             index = 1
         elif answer["prediction"] is not None:
             index = labels.index(answer["prediction"])
@@ -158,7 +159,7 @@ class Predictor:
             if one.words:
                 effects |= {word: sign * effect for word, effect in one.words if _is_word(word)}
             elif one.field is not None:
-                reason = self._in_words(one) or f"{one.field}: {one.value!s:.40}"
+                reason = self._in_words(one) or f"{one.field}: {str(one.value)[:LONGEST_VALUE]}"
                 effects[reason] = sign * one.effect
         strongest = heapq.nlargest(MAX_REASONS, effects, key=effects.__getitem__)
         return [reason for reason in strongest if effects[reason] > 0]
@@ -212,10 +213,11 @@ def meaning_of(model: LinearModel, feature: str) -> str:
 
 def _shown(end: Any, width: float = math.inf) -> str:
     """To three digits, or to as many as tell the ends of a band of that width apart."""
-    scale = min(abs(end) / 100, width / 10)
-    if not 0 < scale < math.inf:
+    precision = min(abs(end) / 100, width / 10)
+    if not 0 < precision < math.inf:
         return f"{end:g}"
-    return f"{round(end, max(-math.floor(math.log10(scale)), 0)):,.12g}"
+    decimals = max(-math.floor(math.log10(precision)), 0)
+    return f"{round(end, decimals):,.12g}"
 
 
 def strongest_weights(

@@ -20,23 +20,27 @@ LABELS_OF_EACH_CLASS = 30  # for an AUC to mean something
 LOG_LOSS_OF_BASELINE = 0.9  # a model must stay under this share of the baseline's log loss
 USUALLY_PRESENT = 0.2  # a rarer field cannot be said to vanish
 VANISHED = 0.1  # of its usual presence
-SHIFTED = 0.5
+SHIFTED = 0.5  # of `field_shift`
 LOST_LABELS = 0.1  # of those that are joined
 FEWEST_LOST_LABELS = 20
-MEMORY_FULL = 0.9
-LOW_BUDGET = 0.1
+MEMORY_FULL = 0.9  # of --max-memory
+LOW_BUDGET = 0.1  # the share that is left
 STALLED_AFTER = 600  # seconds
-HIGH_LAG = 10_000
+HIGH_LAG = 10_000  # records
 LAG_KEPT = 0.9  # a lag that shrinks below this share in five minutes is catching up
-REJECTED = 0.01
-FAILED_REQUESTS = 0.01
-STALE_INTERVALS, STALE_GRACE = 3, 60
+REJECTED = 0.01  # of the records
+FAILED_REQUESTS = 0.01  # of the requests
+STALE_INTERVALS, STALE_GRACE = 3, 60  # a checkpoint is stale after so many intervals and seconds
 
+# The alerts look back over minutes. Half a minute shows a new trouble before it fills those.
+HALF_A_MINUTE, FIVE_MINUTES, TEN_MINUTES = 30, 300, 600
+FEWEST_REJECTIONS = 10  # in half a minute, where fewer could be chance
 WARM_UP = 500  # labels that a new model gets before it is judged
 ANSWERED = 0.9  # the share of the recent labels that need a real prediction to judge
-STRAY_LABELS = 0.02
-COMMON_CLASS = 0.8
-MAX_NAMES = 5
+LABELS_TO_JUDGE_CLASSES = 100
+STRAY_LABELS = 0.02  # the most that all but two classes have, of the labels
+COMMON_CLASS = 0.8  # of the labels
+MAX_NAMES, LONGEST_NAME = 5, 200  # in one message
 
 
 class Notice(NamedTuple):
@@ -94,6 +98,7 @@ def _about_running(health: Health, now: Counter[str]) -> Iterator[Notice]:
             "Checkpoints are not being saved, so a restart would repeat the work since the last "
             "one. Read the log, and check the state's disk, or for a group Kafka.",
         )
+    # A replica neither saves checkpoints nor takes events.
     expects_events = "checkpoint_interval_seconds" in now or now["events"] > 0
     is_spare_worker = "assigned_partitions" in now and not now["assigned_partitions"]
     if expects_events and not is_spare_worker and now["last_event_age_seconds"] > STALLED_AFTER:
@@ -111,12 +116,12 @@ def _about_running(health: Health, now: Counter[str]) -> Iterator[Notice]:
 
 
 def _about_records(watched: Watched, now: Counter[str]) -> Iterator[Notice]:
-    # The alerts look back over minutes. Half a minute shows a new trouble before it fills those.
-    lately, in_5_minutes, in_10_minutes = (now - watched.counts_before(s) for s in (30, 300, 600))
+    lately = now - watched.counts_before(HALF_A_MINUTE)
+    in_5_minutes = now - watched.counts_before(FIVE_MINUTES)
+    in_10_minutes = now - watched.counts_before(TEN_MINUTES)
 
-    # Over so short a time, a few bad records could be chance.
-    spans = [lately, in_5_minutes] if _rejections(lately).total() >= 10 else [in_5_minutes]
-    for change in spans:
+    is_a_burst = _rejections(lately).total() >= FEWEST_REJECTIONS
+    for change in (lately, in_5_minutes) if is_a_burst else (in_5_minutes,):
         rejections = _rejections(change)
         rejected, records = rejections.total(), rejections.total() + change["events"]
         if rejected > REJECTED * records:
@@ -150,9 +155,10 @@ def _about_records(watched: Watched, now: Counter[str]) -> Iterator[Notice]:
 
 
 def _about_load(watched: Watched, now: Counter[str]) -> Iterator[Notice]:
-    earlier = watched.counts_before(300)
+    earlier = watched.counts_before(FIVE_MINUTES)
     is_full = now["memory_bytes"] > MEMORY_FULL * now["memory_limit_bytes"]
-    if now["memory_short_events"] and is_full and "following" not in now:
+    is_replica = "following" in now  # which only repeats its trainer's figures
+    if now["memory_short_events"] and is_full and not is_replica:
         yield Notice(
             "MemoryFull",
             f"The model is at --max-memory, and learned {now['memory_short_events']:,} events only "
@@ -211,7 +217,7 @@ def _with_medians(field: FieldHealth) -> str:
 
 
 def _quoted(name: str) -> str:
-    return f"“{name:.200}”"
+    return f"“{name[:LONGEST_NAME]}”"
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -269,7 +275,7 @@ def _recent_auc(status: Status) -> float | None:
 def _about_classes(by_class: Counter[str]) -> Iterator[Notice]:
     """`by_class` is in the model's order, in which the positive class is the second."""
     labelled = by_class.total()
-    if len(by_class) < 2 or labelled < 100:
+    if len(by_class) < 2 or labelled < LABELS_TO_JUDGE_CLASSES:
         return
     (common, _), (rare, _), *others = by_class.most_common()
     if others and sum(count for _, count in others) < STRAY_LABELS * labelled:
@@ -280,8 +286,9 @@ def _about_classes(by_class: Counter[str]) -> Iterator[Notice]:
             "it has no AUC and no threshold. If that was a slip, roll the model back and name the "
             "two classes in --classes. Otherwise name them all there.",
         )
-    if not others and common == list(by_class)[1] and by_class[common] > COMMON_CLASS * labelled:
-        swapped = shlex.quote(f"{common:.200},{rare:.200}")
+    _, positive, *_ = by_class
+    if not others and common == positive and by_class[common] > COMMON_CLASS * labelled:
+        swapped = shlex.quote(f"{common[:LONGEST_NAME]},{rare[:LONGEST_NAME]}")
         yield Notice(
             "PositiveClassIsCommon",
             f"The positive class is {_quoted(common)}, with {by_class[common] / labelled:.0%} of "

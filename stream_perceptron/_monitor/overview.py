@@ -20,9 +20,12 @@ from .status import Status, Watchable
 from .throttle import throttled
 from .watched import Watched
 
+# How many the page shows.
 WEIGHTS = 12
 WEIGHTS_OF_A_CLASS = 4
 CONFUSIONS_OF_A_CLASS = 3
+
+EVEN_ODDS = 0.5  # where two classes are split without a threshold
 
 
 def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
@@ -30,6 +33,7 @@ def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
     lifetime, traffic = status.lifetime, watched.traffic.totals()
     settings = predictor.settings if predictor else None
     threshold = settings.threshold if settings else None
+    in_force = EVEN_ODDS if threshold is None else threshold
     weights = _weights(predictor)
     compared = compared_quality(lifetime, status.compared_ranking)
     found = notices(
@@ -53,7 +57,7 @@ def overview(watched: Watched, loop: Watchable) -> dict[str, Any]:
         "window": status.recent["labelled"],
         "history": _history(status),
         "threshold": threshold,
-        "thresholds": [row._asdict() for row in threshold_table(status.ranking, threshold or 0.5)],
+        "thresholds": [row._asdict() for row in threshold_table(status.ranking, also=in_force)],
         "min_confidence": status.min_confidence,
         "confidences": [row._asdict() for row in status.confidences],
         "compared": compared and compared._asdict(),

@@ -88,9 +88,9 @@ class Routes:
     ) -> None:
         self.watched, self.token, self.is_local = watched, token, is_local
         self.metrics_app = make_wsgi_app(registry)
-        watched.traffic.expect("/predict", 200, 400, 500)
+        watched.traffic.start_at_zero("/predict", statuses=(200, 400, 500))
         for route in ("/events", "/labels"):
-            watched.traffic.expect(route, 429, 503)
+            watched.traffic.start_at_zero(route, statuses=(429, 503))
 
     def __call__(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path = request["PATH_INFO"]
@@ -205,7 +205,7 @@ class Routes:
     def review(self, request: WSGIEnvironment) -> Answer:
         loop = self.loop_with_inbox()
         limit = parse_qs(request["QUERY_STRING"]).get("limit", [str(MAX_REVIEW)])[0]
-        if not (limit.isdecimal() and len(limit) < 10 and 1 <= int(limit) <= MAX_REVIEW):
+        if limit not in map(str, range(1, MAX_REVIEW + 1)):
             raise _Refusal(400, f"limit is a whole number from 1 to {MAX_REVIEW}")
         return _json(self.predictor().least_sure(loop.review(MAX_REVIEW), int(limit)))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .status import Latencies, Status, Watchable
 
 SAMPLE_EVERY = 5.0  # seconds
-LONGEST_SPAN = 600.0
+LONGEST_SPAN = 600.0  # seconds that a notice may look back
 
 
 class Traffic:
@@ -20,8 +20,8 @@ class Traffic:
         self._latencies: dict[str, Latencies] = {}
         self._lock = threading.Lock()
 
-    def expect(self, route: str, *statuses: int) -> None:
-        """Starts these counts at zero, or rate() would miss their first requests."""
+    def start_at_zero(self, route: str, statuses: tuple[int, ...]) -> None:
+        """Otherwise Prometheus's rate() would miss the first such requests."""
         with self._lock:
             self._requests.update({(route, status): 0 for status in statuses})
 
@@ -63,7 +63,8 @@ class Watched:
 
     @property
     def loop(self) -> Watchable | None:
-        return self._loop_and_counts[0]
+        loop, _ = self._loop_and_counts
+        return loop
 
     def loop_and_earlier_counts(self) -> tuple[Watchable | None, Counter[str]]:
         """The loop, and the summed counts of the loops that were watched before."""

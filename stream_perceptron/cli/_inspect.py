@@ -14,6 +14,7 @@ from stream_perceptron._entities import Entities
 from stream_perceptron._errors import BadEvent
 from stream_perceptron._json import decode_json
 from stream_perceptron._model import AutoPerceptron, LinearModel
+from stream_perceptron._monitor.notices import COMMON_CLASS
 from stream_perceptron._predictor import Predictor, meaning_of, strongest_weights
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.model import restore_model
@@ -135,7 +136,7 @@ def _by_threshold(checkpoint: Checkpoint, model: LinearModel) -> Shown:
         "Flagging from each probability up:",
         *_table(rows),
     ]
-    if ranking.positives > 4 * ranking.negatives:
+    if ranking.positives > COMMON_CLASS * events:
         lines.append(f"To flag {negative} instead, restart with --classes {positive},{negative}.")
     facts = {"positive": model.labels[1], "thresholds": [row._asdict() for row in table]}
     return facts, "\n".join(map(printable, lines))
