@@ -59,6 +59,7 @@ def auto(settings: Settings) -> Design:
             "drift": 1e-6,
             "scale_variance": 1.0,
             "noise_speed": 10.0,
+            "late_noise_speed": 0.5,
             "late_importance": 0.3,
             "reset_with": ["logistic", "associations"],
         }

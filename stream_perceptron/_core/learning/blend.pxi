@@ -57,16 +57,17 @@ cdef class Blend:
     cdef double[MAX_INPUTS][MAX_INPUTS] covariance
     cdef bint[MAX_INPUTS] stays_positive
     cdef History history
-    cdef double variance, drift, noise_speed
+    cdef double variance, drift
+    cdef double noise_speed  # lengthens EM's slow steps
 
     def __cinit__(self, list weights not None, double variance, double drift,
-                  double scale_variance=0, double noise_speed=1):
+                  double scale_variance=0):
         """Under much noise, the share of random labels and all the weights must grow together.
 
-        `scale_variance` lets the weights do so, and `noise_speed` lengthens EM's slow steps.
+        `scale_variance` lets the weights do so.
         """
         self.size, self.variance, self.drift = len(weights), variance, drift
-        self.history.noise, self.noise_speed = FIRST_NOISE, noise_speed
+        self.history.noise, self.noise_speed = FIRST_NOISE, 1
         for i in range(self.size):
             self.weights[i], self.covariance[i][i] = weights[i], variance
             for k in range(self.size):

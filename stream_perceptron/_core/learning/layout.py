@@ -92,6 +92,7 @@ class SecondStageSpec(TypedDict):
     drift: Annotated[float, Meta(ge=0, le=1)]
     scale_variance: Annotated[float, Meta(ge=0, le=100)]  # see `Blend`
     noise_speed: Annotated[float, Meta(gt=0, le=100)]
+    late_noise_speed: Annotated[float, Meta(gt=0, le=100)]
     late_importance: Annotated[float, Meta(gt=0, le=1)]  # of a late label, in both blends
     reset_with: list[str]  # the members whose reset shows that the stored past is of no more use
 

@@ -53,6 +53,7 @@ cdef class Mix(Ensemble):
     cdef bint is_turned  # flips when the two classes change sides, which `Served` must know
     cdef double reach, log_usual_weight
     cdef double late_importance  # what a late label counts for in the blends
+    cdef double noise_speed, late_noise_speed  # the second blend's
 
     def __init__(self, dict spec, list members, features):
         spec = layout.checked(spec, layout.MixSpec)
@@ -82,9 +83,9 @@ cdef class Mix(Ensemble):
         if spec is None:
             raise ValueError("the mix has no second stage for its last members")
         self.second = Blend(
-            [spec["base_weight"], *weights], spec["variance"], spec["drift"],
-            spec["scale_variance"], spec["noise_speed"],
+            [spec["base_weight"], *weights], spec["variance"], spec["drift"], spec["scale_variance"]
         )
+        self.noise_speed, self.late_noise_speed = spec["noise_speed"], spec["late_noise_speed"]
         for i in range(self.second.size):
             self.second.stays_positive[i] = True
         self.n_inputs, self.late_importance = self.size + 2, spec["late_importance"]
@@ -308,7 +309,12 @@ cdef class Mix(Ensemble):
         self.teach_blend(self.blend, &inputs, self.base, label, importance)
         if self.second is not None:
             inputs = self.second_span(&inputs)
+            self.second.noise_speed = self.present_noise_speed()
             self.teach_blend(self.second, &inputs, self.blended, label, importance)
+
+    cdef inline double present_noise_speed(self) noexcept:
+        """With late labels the noise is a hedge against drift, and must outlast a calm spell."""
+        return self.late_noise_speed if self.has_recalled else self.noise_speed
 
     cdef bint do_labels_come_in_runs(self) noexcept:
         """Whether the labels before say clearly more than the commonest class does."""
@@ -350,6 +356,7 @@ cdef class Mix(Ensemble):
         self.blend.correct(&self.inputs, self.scratch, old, label, importance)
         if self.second is not None:
             second_inputs = self.second_span(&self.inputs)
+            self.second.noise_speed = self.present_noise_speed()
             self.second.correct(&second_inputs, self.estimates(), old, label, importance)
 
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1:
