@@ -48,13 +48,41 @@ cdef class Bayes(Member):
 
     cdef int score(self) except -1:
         self.features.add_bands()
+        self.present = self.sum_for_two() if self.columns == 1 else self.sum_by_class()
+        cdef double per_root = 1 / sqrt(max(self.present, 1))
+        cdef int column
+        for column in range(self.columns):
+            self.scores[column] -= self.present * self.log_total(column)
+            self.scores[column] *= per_root
+        return best(self.scores, self.columns, NO_COLUMN)
+
+    cdef inline Py_ssize_t sum_for_two(self) noexcept:
+        """As `sum_by_class`, for the positive class less the negative."""
+        cdef const Entry* entries = self.features.vector.entries
+        cdef const double* counts = self.cells.shared_cell(0)
+        cdef double negative = 1, positive = 1, total = 0
+        cdef size_t present = 0
+        cdef Py_ssize_t i
+        for i in range(self.features.vector.size):
+            if is_counted(entries + i) and entries[i].row < self.features.rows:
+                negative *= 1 + counts[2 * <Py_ssize_t>entries[i].row] * self.per_alpha
+                positive *= 1 + counts[2 * <Py_ssize_t>entries[i].row + 1] * self.per_alpha
+                present += 1
+                if present % FACTORS == 0:
+                    total += log(positive / negative)
+                    negative = positive = 1
+        self.scores[0] = total + log(positive / negative) if present % FACTORS else total
+        return present
+
+    cdef Py_ssize_t sum_by_class(self) noexcept:
+        """Sets each score to Σᵢ log(Nₖᵢ / α + 1), and returns n."""
         cdef const Entry* entries = self.features.vector.entries
         cdef double* products = self.products.values
         cdef Py_ssize_t i, present = 0
         cdef int column
         for column in range(self.columns):
             self.scores[column] = 0
-        for column in range(padded(self.cells.columns)):
+        for column in range(padded(self.columns)):
             products[column] = 1
         for i in range(self.features.vector.size):
             if is_counted(entries + i) and entries[i].row < self.features.rows:
@@ -64,12 +92,7 @@ cdef class Bayes(Member):
                     self.add_logarithms(products)
         if present % FACTORS:
             self.add_logarithms(products)
-        cdef double per_root = 1 / sqrt(max(present, 1))
-        for column in range(self.columns):
-            self.scores[column] -= present * self.log_total(column)
-            self.scores[column] *= per_root
-        self.present = present
-        return best(self.scores, self.columns, NO_COLUMN)
+        return present
 
     cdef inline void multiply(self, Py_ssize_t row, double* products) noexcept:
         cdef double* own = self.cells.own_row(row)
@@ -86,8 +109,6 @@ cdef class Bayes(Member):
 
     cdef inline void add_logarithms(self, double* products) noexcept:
         cdef int column
-        if self.columns == 1:
-            products[0], products[1] = products[1] / products[0], 1
         for column in range(self.columns):
             if products[column] != 1:
                 self.scores[column] += log(products[column])
@@ -121,12 +142,14 @@ cdef class Bayes(Member):
     cdef int learn(self, int label, double importance) except -1:
         cdef const Entry* entries = self.features.vector.entries
         cdef Py_ssize_t i, counted = 0, size = self.features.vector.size
+        cdef double* counts = self.cells.shared_cell(0)
         cdef double* cell
+        cdef bint has_two_classes = self.columns == 1
         for i in range(size):
             if not is_counted(entries + i):
                 continue
-            if label <= 1 and self.cells.own_row(entries[i].row) == NULL:
-                cell = self.cells.shared_cell(entries[i].row) + label
+            if has_two_classes or (label <= 1 and self.cells.own_row(entries[i].row) == NULL):
+                cell = counts + 2 * <Py_ssize_t>entries[i].row + label
             else:
                 cell = self.cells.own_cell(entries[i].row, label)
             if cell != NULL:

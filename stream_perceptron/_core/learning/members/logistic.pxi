@@ -98,7 +98,12 @@ cdef class Logistic(Member):
         if errors.size == 0:
             return False
         self.places.reserve(self.features.vector.size)
-        cdef bint is_pair = self.columns > 1 and concerns_first_two(&errors, self.cells.memory)
+        self.cells.note_touched(self.features.vector.entries, self.features.vector.size)
+        if self.columns == 1:
+            g, h = errors.gradients[0] * importance, errors.curvatures[0] * fabs(importance)
+            self.move_for_two(g, h)
+            return True
+        cdef bint is_pair = concerns_first_two(&errors, self.cells.memory)
         if is_pair:
             # The first two classes move by opposite amounts, so that they can go on sharing a
             # cell although a few stray classes have come.
@@ -109,8 +114,28 @@ cdef class Logistic(Member):
             if not (is_pair and errors.columns[k] <= 1):
                 g, h = errors.gradients[k] * importance, errors.curvatures[k] * fabs(importance)
                 self.move(errors.columns[k], False, g, h)
-        self.cells.note_touched(self.features.vector.entries, self.features.vector.size)
         return True
+
+    cdef void move_for_two(self, double g, double h) noexcept:
+        """As `move`, where every row is one cell of a weight and its variance."""
+        cdef const Entry* x = self.features.vector.entries
+        cdef Py_ssize_t i, size = self.features.vector.size
+        cdef double* cells = self.cells.shared_cell(0)
+        cdef double* sigma_x = <double*>self.places.data
+        cdef double* cell
+        cdef double x_sigma_x = 0
+        for i in range(size):
+            cell = cells + 2 * <Py_ssize_t>x[i].row
+            sigma_x[i] = self.priors[<int>x[i].kind] * cell[1] * x[i].value
+            x_sigma_x += sigma_x[i] * x[i].value
+        g /= 1 + h * fabs(x_sigma_x)
+        for i in range(size):
+            cell = cells + 2 * <Py_ssize_t>x[i].row
+            cell[1] = self.shrunk(cell[1], h * sigma_x[i], x + i)
+            cell[0] += g * sigma_x[i]
+
+    cdef inline double shrunk(self, double variance, double h_sigma_x, const Entry* x) noexcept:
+        return max(variance / (1 + h_sigma_x * x.value), self.least_variances[<int>x.kind])
 
     cdef int move(self, int column, bint is_mirrored, double g, double h) except -1:
         cdef const Entry* x = self.features.vector.entries
@@ -120,9 +145,9 @@ cdef class Logistic(Member):
         cdef double x_sigma_x = 0, variance
         cdef double* cell
         for i in range(size):
-            if cells.columns == 1 or (is_mirrored and cells.own_row(x[i].row) == NULL):
+            if is_mirrored and cells.own_row(x[i].row) == NULL:
                 cell = cells.shared_cell(x[i].row)
-                places[i].weight = NULL if is_mirrored and column == 0 else cell
+                places[i].weight = NULL if column == 0 else cell
                 places[i].variance = cell + 1
             else:
                 cell = cells.own_cell(x[i].row, column) if x[i].value else NULL
@@ -136,8 +161,8 @@ cdef class Logistic(Member):
         for i in range(size):
             if places[i].weight != NULL:
                 places[i].weight[0] += g * places[i].sigma_x
-                variance = places[i].variance[0] / (1 + h * places[i].sigma_x * x[i].value)
-                places[i].variance[0] = max(variance, self.least_variances[<int>x[i].kind])
+                variance = self.shrunk(places[i].variance[0], h * places[i].sigma_x, x + i)
+                places[i].variance[0] = variance
         return 0
 
     cdef double weight(self, Py_ssize_t row, int column) noexcept:
