@@ -179,7 +179,7 @@ _NAMED_AS_CODE = re.compile(
 def _code(field: Profile) -> Finding:
     fix = option("categorical", field.path)
     if cell := next(filter(re.compile(r"0[0-9]{2,}").fullmatch, field.cells), None):
-        return f"holds {cell!r:.40}, which is read as {int(cell)}: for a code, say", fix
+        return f"holds {cell!r:.40}, which is read as {float(cell):.0f}: for a code, say", fix
     if cell := _mostly(re.compile(r"[0-9]{16,}|\+[0-9]{8,}").fullmatch, field.cells, 1):
         return f"holds {cell!r:.40}, which is read as an amount: for a code, say", fix
     codes = set(field.numbers) if _NAMED_AS_CODE.fullmatch(field.path) else set()
