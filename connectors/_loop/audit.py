@@ -28,6 +28,7 @@ PATIENCE = 10  # seconds after which a slow stream is judged by what has come
 LOOK_EVERY = 1.0  # seconds between looks at one later record, for fields with a new spelling
 MOST_VALUES = 10_000  # that are profiled, so that wide records do not hold up the start
 LEAST_OF_ONE_CLASS = 100  # labels; among fewer, a rare class may well be absent
+MOST_NAMED = 10  # values that `--where` left out, in a message
 MOST_LISTED = 100_000  # features; listing more would hold up the first prediction
 FIELD_END = re.compile(r"[=:.\[]")
 DERIVED_PART = re.compile(r"(\.hour|\.weekday|\[\d+\])$")
@@ -62,7 +63,7 @@ class Audit:
         self._awaits_third_class = self.is_ours and len(model.labels) <= 2
         self._names_met: set[str] = set()
         self._spellings: dict[str, str] = {}  # each field's name, by its `spelling_key`
-        self._looked_at: tuple[str, float] = ("", 0.0)  # the file, and when
+        self._last_file, self._next_look_at = "", 0.0
         self._delimiter: str | None = None  # of a CSV file
 
     @property
@@ -98,7 +99,7 @@ class Audit:
     def _note(self, batch: EventBatch, index: int, document: dict[Any, Any], items: Items) -> None:
         if self.conditions and not self.where.admits(document):
             for name, seen in self.left_out.items():
-                if len(seen) < 10:
+                if len(seen) < MOST_NAMED:
                     seen[repr(Path(name).find(document, None))[:40]] = None
             return
         self.admitted += 1
@@ -141,8 +142,8 @@ class Audit:
         file, now = batch.records.file, time.monotonic()
         if batch.start == batch.stop or not self.sees_features:
             return
-        if file != self._looked_at[0] or now > self._looked_at[1] + LOOK_EVERY:
-            self._looked_at = file, now
+        if file != self._last_file or now > self._next_look_at:
+            self._last_file, self._next_look_at = file, now + LOOK_EVERY
             document = batch.decoder.document(batch.records, batch.start)
             self._check_spellings(walk(document or {}))
 

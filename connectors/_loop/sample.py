@@ -16,6 +16,7 @@ from stream_perceptron.connectors._batch import EventBatch
 
 SAMPLE = 1000  # records
 MOST_FIELDS = 2000
+MOST_SHOWN = 40  # fields, in a message
 MOST_DEPTH = 32
 FIRST_ITEMS = 10  # that are looked at in a list of objects or of texts
 PLAIN, NESTED = {str, int, bool, float}, {list, dict}
@@ -62,8 +63,8 @@ class Sample:
 
     def missing(self, name: str) -> str:
         seen = [*self.fields, *self.headers]
-        listed = ", ".join(f"{other!r:.60}" for other in seen[:40])
-        if len(seen) > 40:
+        listed = ", ".join(f"{other!r:.60}" for other in seen[:MOST_SHOWN])
+        if len(seen) > MOST_SHOWN:
             listed += ", …"
         hint = self.hint(name, seen, "unwrap")
         return f"no field {name!r} in the first {self.size:,} events, only {listed}.{hint}"

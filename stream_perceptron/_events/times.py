@@ -21,6 +21,8 @@ MONTHS = (
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _EPOCH_IN_EXCEL = 25_569
+_MOST_SECONDS = 1e11  # since 1970: the year 5138, so that a larger count is of a smaller unit
+_MOST_NANOSECONDS = _MOST_SECONDS * 1e9
 _MONTH_NUMBERS = {
     name[:size]: number for number, name in enumerate(MONTHS, 1) for size in (3, 4, 9)
 }
@@ -86,7 +88,7 @@ def _read(value: Any, pattern: str | None, needs_zone: bool) -> Moment | float:
         if pattern is not None:
             raise
         return _from_text(value, needs_zone)
-    if not abs(number) < 1e20:
+    if not abs(number) < _MOST_NANOSECONDS:
         raise ValueError(value)
     if pattern == EXCEL:  # rounded, or 19:00 may come out as 18:59:59.99
         return round((number - _EPOCH_IN_EXCEL) * 86400, 0)
@@ -97,9 +99,9 @@ def _read(value: Any, pattern: str | None, needs_zone: bool) -> Moment | float:
 
 def since_1970(number: float) -> float:
     """Seconds, from seconds, milliseconds, microseconds or nanoseconds, told by their size."""
-    if not abs(number) < 1e20:
+    if not abs(number) < _MOST_NANOSECONDS:
         raise ValueError(number)
-    while number > 1e11:
+    while number > _MOST_SECONDS:
         number /= 1000
     return float(number)
 
@@ -128,7 +130,8 @@ def _by_pattern(text: str, pattern: str) -> Moment:
 
 def _from_text(text: str, needs_zone: bool) -> Moment:
     try:
-        return dt.datetime.fromisoformat(text) if len(text) > 10 else dt.date.fromisoformat(text)
+        has_clock = len(text) > len("2024-03-06")
+        return dt.datetime.fromisoformat(text) if has_clock else dt.date.fromisoformat(text)
     except ValueError:
         if (moment := written_time(text.strip(), needs_zone)) is None:
             raise
@@ -157,7 +160,8 @@ def written_time(text: str, needs_zone: bool = False) -> Moment | None:
 def unmistakable_time(text: str) -> Moment | None:
     """As `written_time`, but not for what may be a version, such as 2024.10.1 or 1.2.2024."""
     is_dotted = text.replace(".", "").isdigit()
-    return None if is_dotted and text[2::3][:2] != ".." else written_time(text)
+    may_be_version = is_dotted and not re.match(r"\d\d\.\d\d\.", text)
+    return None if may_be_version else written_time(text)
 
 
 def _clock(found: re.Match[str]) -> dt.time:

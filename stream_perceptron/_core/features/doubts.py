@@ -4,13 +4,11 @@ A doubt never changes the reading. The user says what a field is, and we do not 
 """
 
 import contextlib
-import functools
 import itertools
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_perceptron._events import times
 from stream_perceptron._events.time_patterns import fitting_patterns
@@ -21,11 +19,10 @@ from .encode import is_read_as_time
 
 MOST_EXAMINED = 100  # different values of a field
 MOST_REPEATS = 0.005  # as a share of an id's values
-LEAST_IDS = 200
+LEAST_IDS = 200  # different values, before a field can be called an id
 LEAST_PROSE = 50  # different values, unless they are long
 LEAST_VARIED = 20  # different values; fewer, such as sizes or time slots, make fair categories
-LONG_LIST = 32  # numbers
-MANY_CLASSES = 200
+LONG_LIST = 32  # numbers, from which a list may be an embedding
 
 # What was seen, in words that lead up to the option that settles it; and that option.
 Finding = tuple[str, str] | None
@@ -42,6 +39,7 @@ class Profile:
         self.numbers: list[float] = []
         self.cells: list[str] = []  # the numbers as a CSV file wrote them
         self.lists: list[list[float]] = []  # of numbers; only a few
+        self.spelling_keys: set[str] = set()  # of the categories that a model has learned
         self.different = self.repeats = 0  # texts
         self.repeats_are_known = False  # whether enough were seen to tell an id
         self.is_csv = self.may_have_dots_for_thousands = False
@@ -101,7 +99,7 @@ def _is_list(text: str) -> bool:
 
 def _vector(field: Profile) -> Finding:
     fix = option("vector", field.path)
-    if text := _mostly(_is_list, field.words(), 1):
+    if text := _mostly(_is_list, field.words(), least=1):
         return f"holds lists written as text, such as {text!r:.40}, each a category: say", fix
     sizes = {len(numbers) for numbers in field.lists}
     fractions = {number for numbers in field.lists[:1] for number in numbers if number % 1}
@@ -135,7 +133,7 @@ def _time(field: Profile) -> Finding:
         return f"{seen.format(text)}: say", option("datetime", field.path)
     patterns = fitting_patterns(words) if len(words) > 1 else []
     if not patterns and _mostly(_DATE_AND_CLOCK.fullmatch, words):
-        patterns = ["PATTERN"]
+        patterns = ["PATTERN"]  # a placeholder, where no one pattern fits
     if not patterns or (patterns[0] == "%H:%M" and len(words) <= LEAST_VARIED):
         return None
     first, *others = (option("datetime", f"{field.path}={pattern}") for pattern in patterns)
@@ -157,12 +155,12 @@ def _time_as_number(field: Profile) -> Finding:
         fix = option("datetime", f"{field.path}={times.COMPACT[len(str(int(number)))]}")
         return f"looks like dates, such as {number:.0f}, but {taken}: say", fix
     is_named_so = _NAMED_AS_TIME.fullmatch(field.path)
-    if is_named_so and (number := _mostly(lambda n: _FIRST_DAY <= n < _LAST_DAY, numbers, 3)):
+    if is_named_so and (number := _mostly(lambda n: _FIRST_DAY <= n < _LAST_DAY, numbers)):
         seen = f"looks like a spreadsheet's dates, such as {number:g}, but {taken}"
         return f"{seen}: say", option("datetime", f"{field.path}={times.EXCEL}")
     for unit, size in times.UNITS.items():
         # From 2001 to 2033. A wider span would take in ids and telephone numbers.
-        if number := _mostly(lambda n: 10**9 <= n / size < 2 * 10**9, numbers, 3):  # noqa: B023
+        if number := _mostly(lambda n: 10**9 <= n / size < 2 * 10**9, numbers, least=3):  # noqa: B023
             return (
                 f"looks like times in {unit} since 1970, such as {number:.0f}, but {taken}: say "
                 f"{option('time', field.path)} to leave it out, or for its hour and weekday say",
@@ -171,6 +169,8 @@ def _time_as_number(field: Profile) -> Finding:
     return None
 
 
+_LEADING_ZERO = re.compile(r"0[0-9]{2,}")  # not 01 to 09, which are months or hours
+_CARD_OR_PHONE = re.compile(r"[0-9]{16,}|\+[0-9]{8,}")
 _NAMED_AS_CODE = re.compile(
     r"(?i:(.*[_. -])?(id|code|zip|(zip|post|postal)code))|.*[a-z](I[dD]|Code)"
 )
@@ -178,9 +178,9 @@ _NAMED_AS_CODE = re.compile(
 
 def _code(field: Profile) -> Finding:
     fix = option("categorical", field.path)
-    if cell := next(filter(re.compile(r"0[0-9]{2,}").fullmatch, field.cells), None):
+    if cell := next(filter(_LEADING_ZERO.fullmatch, field.cells), None):
         return f"holds {cell!r:.40}, which is read as {float(cell):.0f}: for a code, say", fix
-    if cell := _mostly(re.compile(r"[0-9]{16,}|\+[0-9]{8,}").fullmatch, field.cells, 1):
+    if cell := _mostly(_CARD_OR_PHONE.fullmatch, field.cells, least=1):
         return f"holds {cell!r:.40}, which is read as an amount: for a code, say", fix
     codes = set(field.numbers) if _NAMED_AS_CODE.fullmatch(field.path) else set()
     if LEAST_VARIED <= len(codes) < len(field.numbers) and not any(code % 1 for code in codes):
@@ -255,24 +255,30 @@ def _amount(field: Profile) -> Finding:
     if text := _mostly(lambda w: _has_decimal_comma(w) or values.looks_like_number(w), words):
         seen = f"holds amounts with a decimal comma, such as {text!r:.40}, each a category"
         return f"{seen}: use", _for_commas(field)
-    text = _mostly(_unit, words, LEAST_VARIED)
+    text = _mostly(_unit, words, least=LEAST_VARIED)
     if text and len(set(filter(None, map(_unit, words)))) <= MOST_UNITS:
         seen = f"holds amounts with a unit, such as {text!r:.40}, each a category"
         return f"{seen}: take the unit off in a", option("transform")
     return None
 
 
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
+CHARACTERS_PER_WORD = 3  # in the scripts without spaces: Thai, Lao, Burmese, Khmer, kana and Han
+GAPS_IN_A_NAME = 3  # between words; a category's name has no more on average
+GAPS_IN_A_PARAGRAPH = 60  # so many in a few values that never repeat are prose already
+
+
 def _prose(field: Profile) -> Finding:
-    words = field.words()
-    # Scripts without spaces take about three characters for a word.
-    size = sum(word.count(" ") + len(_UNSPACED.findall(word)) / 3 for word in words)
-    is_varied = len(words) >= LEAST_PROSE or (field.present == len(words) > 2 and size > 60)
-    if is_varied and size > 3 * len(words):
+    texts = field.words()
+    unspaced = sum(len(_UNSPACED.findall(text)) for text in texts)
+    gaps = sum(text.count(" ") for text in texts) + unspaced / CHARACTERS_PER_WORD
+    never_repeats = field.present == len(texts) > 2
+    is_varied = len(texts) >= LEAST_PROSE or (never_repeats and gaps > GAPS_IN_A_PARAGRAPH)
+    if is_varied and gaps > GAPS_IN_A_NAME * len(texts):
         return "looks like prose, but each value is one category: try", option("text", field.path)
     return None
 
 
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _NAMED_AS_ID = re.compile(r"(?i:(.*[_. -])?id|index|row_?num(ber)?|unnamed: 0)|.*[a-z]I[dD]")
 
 
@@ -309,7 +315,6 @@ _ACCENT_OR_INVISIBLE = re.compile("[\u00ad\u0300-\u036f\u200b\u200e\u200f\u2060\
 _JOINER = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
 
 
-@functools.lru_cache(MOST_EXAMINED)
 def spelling_key(text: str) -> str:
     """The same for texts that differ only in case, accents, spaces, or what joins their words."""
     with contextlib.suppress(UnicodeError):  # UTF-8 that was once read as Windows text, as Ã¶ is
@@ -324,20 +329,24 @@ def shown(one: str, other: str) -> str:
     return f"{one!a:.60} and {other!a:.60}" if look_alike else f"{one!r:.60} and {other!r:.60}"
 
 
-# A field draws the first of these that applies. After each test come the roles that do not settle
-# it; None is for a field without a role.
-FIELD_DOUBTS: dict[str, tuple[Callable[[Profile], Finding], tuple[str | None, ...]]] = {
-    "vector": (_vector, (None,)),
-    "json": (_json, (None,)),
-    "time": (_time, (None,)),
-    "time_as_number": (_time_as_number, (None,)),
-    "code": (_code, (None,)),
-    "dots_for_thousands": (_dots_for_thousands, (None,)),
-    "text_among_numbers": (_text_among_numbers, (None, "numeric")),
-    "amount": (_amount, (None,)),
-    "prose": (_prose, (None,)),
-    "id": (_id, (None, "categorical")),
-    "spelling": (_spelling, (None,)),
+class FieldDoubt(NamedTuple):
+    test: Callable[[Profile], Finding]
+    outlasts_role: str | None = None  # the one role, if any, that does not settle the doubt
+
+
+# A field draws the first of these that applies.
+FIELD_DOUBTS = {
+    "vector": FieldDoubt(_vector),
+    "json": FieldDoubt(_json),
+    "time": FieldDoubt(_time),
+    "time_as_number": FieldDoubt(_time_as_number),
+    "code": FieldDoubt(_code),
+    "dots_for_thousands": FieldDoubt(_dots_for_thousands),
+    "text_among_numbers": FieldDoubt(_text_among_numbers, outlasts_role="numeric"),
+    "amount": FieldDoubt(_amount),
+    "prose": FieldDoubt(_prose),
+    "id": FieldDoubt(_id, outlasts_role="categorical"),
+    "spelling": FieldDoubt(_spelling),
 }
 
 
@@ -348,55 +357,3 @@ def are_named_by_a_record(columns: list[Profile]) -> bool:
     numbers_given = [number for number in numbers if number is not None]
     is_rising = all(a < b for a, b in itertools.pairwise(numbers_given))
     return 2 * (len(alike) + (0 if is_rising else len(numbers_given))) > len(columns)
-
-
-def _one_class(labels: Counter[Any], unlabelled: int) -> Finding:
-    if len(labels) != 1 or labels.total() < 2 or unlabelled < max(10, labels.total() // 10):
-        return None
-    return (
-        f"is only ever {next(iter(labels))!r:.40}, and {unlabelled:,} records lack it and teach "
-        f"nothing: if they are the other class, write it in them, or give {option('id')} and",
-        option("default_label"),
-    )
-
-
-def _is_quantity(labels: Counter[Any]) -> bool:
-    """Classes are seldom fractions, and whole numbers for them start from 0 or 1, with few gaps."""
-    numbers = [label for label in labels if type(label) in (int, float)]
-    if len(numbers) < LEAST_VARIED:
-        return False
-    if 2 * sum(number % 1 > 0 for number in numbers) > len(numbers):
-        return True
-    is_numbering = min(numbers) <= 1 and max(numbers) < 4 * len(numbers)
-    return not is_numbering and (len(numbers) >= 50 or 2 * len(numbers) > labels.total())
-
-
-def _many_classes(labels: Counter[Any], unlabelled: int) -> Finding:
-    is_unique = len(labels) >= 100 and 2 * len(labels) > labels.total()
-    if not (_is_quantity(labels) or is_unique or len(labels) >= MANY_CLASSES):
-        return None
-    return (
-        f"has {len(labels):,} different values in {labels.total():,} records, and each is a class "
-        "of its own. This is a classifier: put a quantity into a few ranges first, or name "
-        "another field in",
-        option("label"),
-    )
-
-
-def _class_spelling(labels: Counter[Any], unlabelled: int) -> Finding:
-    words = [label.strip() for label in labels if type(label) is str]
-    if twins := two_spellings(word for word in words if len(word) > 1 or len(words) <= 4):
-        seen = f"has both {shown(*twins)}, which count as two classes"
-    elif marks := [word for word in words if word.lower() in values.SURE_MARKS]:
-        seen = f"has {marks[0]!r}, which counts as a class and not as a missing label"
-    else:
-        return None
-    return f"{seen}: to reject all but the true classes, name them in", option("classes")
-
-
-# `unlabelled` is 0 where labels may yet come.
-LABEL_DOUBTS: dict[str, Callable[[Counter[Any], int], Finding]] = {
-    "one_class": _one_class,
-    "many_classes": _many_classes,
-    "class_spelling": _class_spelling,
-}

@@ -11,12 +11,14 @@ from typing import Any
 from stream_perceptron._events import times
 
 from . import values
-from .doubts import FIELD_DOUBTS, LABEL_DOUBTS, LEAST_IDS, LEAST_PROSE, Profile
+from .doubts import FIELD_DOUBTS, LEAST_IDS, LEAST_PROSE, Profile, spelling_key
 from .encode import is_read_as_time
+from .label_doubts import LABEL_DOUBTS
 
 log = logging.getLogger("stream_perceptron")
 
 MOST_DOUBTS = 20  # that are logged; `check` shows all
+MOST_LISTS = 10  # that a profile keeps
 WEIGHED_AT = (2, 3, 4, 10, LEAST_PROSE)  # numbers of a field's different categories
 # The arguments of a model that name fields.
 ROLES = ("text", "categorical", "numeric", "datetime", "vector", "ignore")
@@ -33,7 +35,7 @@ class Doubt:
 class Judge:
     """Weighs profiles against the table, and logs each doubt once.
 
-    A run shows it a sample of whole records. A model tells it of new categories and lists.
+    A run shows the judge a sample of records, and a model tells of new categories and lists.
     """
 
     def __init__(self) -> None:
@@ -59,7 +61,7 @@ class Judge:
     def note(self, field: Profile, value: Any) -> None:
         """Takes one value of the sample: a number, a text, or a list of numbers."""
         if type(value) is list:
-            field.lists = [*field.lists[:9], value]
+            field.lists = [*field.lists[: MOST_LISTS - 1], value]
         elif type(value) is not str:
             # JSON can write a whole number that is too large for the doubts' arithmetic.
             field.numbers.append(value if abs(value) <= 1e100 else math.inf)
@@ -79,10 +81,14 @@ class Judge:
         """The model has learned a new category."""
         field.different += 1
         is_part_of_a_time = field.path.endswith((".hour", ".weekday"))
-        if field.different <= max(WEIGHED_AT) and not is_part_of_a_time:
-            field.texts[text] = None
-            weighs_all = field.different in WEIGHED_AT
-            self.weigh(field, among=FIELD_DOUBTS if weighs_all else ["spelling"])
+        if field.different > max(WEIGHED_AT) or is_part_of_a_time:
+            return
+        field.texts[text], key = None, spelling_key(text)
+        if field.different in WEIGHED_AT:
+            self.weigh(field)
+        elif key in field.spelling_keys:
+            self.weigh(field, among=["spelling"])
+        field.spelling_keys.add(key)
 
     def hear_of_list(self, path: str, numbers: list[float]) -> None:
         if "[" not in path:  # a row of a matrix cannot be named as a vector
@@ -93,7 +99,7 @@ class Judge:
     def hear_of_text_among_numbers(self, path: str, text: str) -> None:
         if (path, "field") not in self.doubts and len(self.doubts) <= MOST_DOUBTS:
             field = self.new_profile(path)
-            field.numbers, field.texts = [0], {text: None}
+            field.numbers, field.texts = [0], {text: None}  # any number will do
             self.weigh(field, among=["text_among_numbers"])
 
     def weigh(self, field: Profile, among: Iterable[str] = FIELD_DOUBTS) -> None:
@@ -101,8 +107,8 @@ class Judge:
         if is_settled or self.awaits_sample:
             return
         for name in among:
-            test, roles = FIELD_DOUBTS[name]
-            if field.role in roles and (finding := test(field)):
+            test, outlasts_role = FIELD_DOUBTS[name]
+            if field.role in (None, outlasts_role) and (finding := test(field)):
                 # Two spellings may show long before a worse doubt does, and must not hide it.
                 subject = name if name == "spelling" else "field"
                 return self._raise_finding(name, field.path, finding, subject)

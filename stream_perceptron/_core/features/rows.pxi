@@ -11,7 +11,8 @@ from stream_perceptron._errors import BadEvent
 
 # A row's share of the index, which is at least a quarter full, and of the tables by row.
 cdef Py_ssize_t OWN_ROW_BYTES = 64
-cdef Py_ssize_t LARGE = 2**15  # rows
+cdef Py_ssize_t LARGE = 2**15  # rows, from which the vocabulary outgrows the processor's cache
+cdef Py_ssize_t NAMES_PER_SLOT = 4, LEAST_SLOTS = 64
 cdef Py_ssize_t SLOT_NAME_BYTES = 12
 cdef bytes VACANT = b"\xff", VACANT_BAND = b"\xff@"
 
@@ -160,12 +161,13 @@ cdef class Features:
         return self.vocabulary.append(name, size, hash)
 
     cdef int32_t slot_row(self, const char* name, Py_ssize_t size, Kind kind) except -2:
-        cdef Py_ssize_t room = self.byte_budget - self.used_bytes() - self.provisional_bytes
+        cdef Py_ssize_t wanted, room = self.byte_budget - self.used_bytes() - self.provisional_bytes
         cdef Py_ssize_t slot_bytes = SLOT_NAME_BYTES + OWN_ROW_BYTES
         slot_bytes += self.row_bytes + self.number_bytes
         if not self.slots and not self.provisional_slots:
             # The number of slots never changes, since that would change the meaning of each.
-            self.provisional_slots = max(min(self.limit // 4, power_of_two(room // slot_bytes)), 64)
+            wanted = min(self.limit // NAMES_PER_SLOT, power_of_two(room // slot_bytes))
+            self.provisional_slots = max(wanted, LEAST_SLOTS)
         cdef char[32] slot
         cdef uint64_t digest = hash_name(name, size, 0)
         self.digests.reserve(self.n_digests + 1)
@@ -192,7 +194,7 @@ cdef class Features:
         cdef Vocabulary vocabulary = self.vocabulary
         cdef Py_ssize_t size
         vocabulary.name(row, &size)
-        cdef Py_ssize_t cost = BANDS * (size + 4)
+        cdef Py_ssize_t cost = BANDS * (size + len(b"\xff@0:"))
         cdef Py_ssize_t of_new_rows = BANDS * (self.row_bytes + OWN_ROW_BYTES)
         if may_search and not self.vacant_bands and self.has_room(cost, BANDS):
             if not self.has_room(cost + of_new_rows, BANDS):
@@ -297,7 +299,8 @@ cdef class Features:
                 self.hashed += 1
         self.kept, self.kept_text = self.vocabulary.size, self.vocabulary.text_size
         # Format 1 did not save the number of slots, since the limit could not change.
-        slots = saved["slots"] or (max(self.limit // 4, 64) if self.hashed else 0)
+        in_format_1 = max(self.limit // NAMES_PER_SLOT, LEAST_SLOTS) if self.hashed else 0
+        slots = saved["slots"] or in_format_1
         self.slots = min(slots, 2**30)
         return 0
 

@@ -1,5 +1,14 @@
 # Strings that are no categories: the marks of a missing value, and times.
 
+cdef enum:
+    MARK_ROOM = 32  # bytes; every mark is shorter
+    LOWER_CASE_BIT = 32
+    NOT_DIGITS = 10000  # too large for any part of a date
+    SHORTEST_TIME = 8  # bytes, as in 07:05:00
+    LONGEST_ISO_TIME = 40
+    LONGEST_TIME = 64
+
+
 cdef enum Mark:
     NO_MARK
     SURE_MARK
@@ -20,12 +29,12 @@ cdef uint32_t list_marks() except 0:
 
 
 cdef inline Mark mark_of(const char* text, Py_ssize_t size) noexcept:
-    cdef char[32] lower
+    cdef char[MARK_ROOM] lower
     cdef Py_ssize_t at
-    if size >= 32 or not MARK_SIZES >> size & 1:
+    if size >= MARK_ROOM or not MARK_SIZES >> size & 1:
         return NO_MARK
     for at in range(size):
-        lower[at] = text[at] | 32 if b"A" <= text[at] <= b"Z" else text[at]
+        lower[at] = text[at] | LOWER_CASE_BIT if b"A" <= text[at] <= b"Z" else text[at]
     cdef int32_t row = MARKS.find(lower, size)
     return NO_MARK if row < 0 else SURE_MARK if row < N_SURE_MARKS else WORD_MARK
 
@@ -49,7 +58,7 @@ cdef bint find_time(const char* text, Py_ssize_t size, bint is_legacy, TimeParts
     """Whether the text is unmistakably a time, whose parts are then written to `out`."""
     if read_iso(text, size, out):
         return True
-    if is_legacy or not 8 <= size <= 64 or not has_year(text, size):
+    if is_legacy or not SHORTEST_TIME <= size <= LONGEST_TIME or not has_year(text, size):
         return False
     found = times.unmistakable_time(text[:size].decode())
     if found is not None:
@@ -71,10 +80,10 @@ cdef bint has_year(const char* text, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline int two_digits(const char* text, const char* end) noexcept nogil:
-    """The digits' value, or a number that is too large for any part of a date."""
+    """The digits' value, or NOT_DIGITS."""
     if end - text < 2 or not (b"0" <= text[0] <= b"9" and b"0" <= text[1] <= b"9"):
-        return 10000
-    return 10 * (text[0] - 48) + text[1] - 48
+        return NOT_DIGITS
+    return 10 * (text[0] - ord("0")) + text[1] - ord("0")
 
 
 cdef int weekday_of(const char* text, const char* end) noexcept nogil:
@@ -104,7 +113,7 @@ cdef int hour_of(const char* text, const char* end) noexcept nogil:
 cdef bint read_iso(const char* text, Py_ssize_t size, TimeParts* out) noexcept nogil:
     """Whether the text is an ISO 8601 date, time with seconds, or both. The zone is ignored."""
     cdef const char* end = text + size
-    if not 8 <= size <= 40 or not b"0" <= text[0] <= b"9":
+    if not SHORTEST_TIME <= size <= LONGEST_ISO_TIME or not b"0" <= text[0] <= b"9":
         return False
     out.weekday, out.hour = weekday_of(text, end), -1
     if out.weekday < 0:

@@ -23,7 +23,12 @@ cdef extern from *:
     """
     int lowest_bit(uint64_t bits) noexcept nogil
 
-cdef list SHAPES = [f"<{size} digits>".encode().ljust(PADDING) for size in range(21)]
+cdef enum:
+    MOST_DIGITS = 20  # a longer run of digits has the same shape
+    LOWER_CASE_BIT = 32
+    PRINTABLE = 94  # characters of ASCII, from ! to ~
+
+cdef list SHAPES = [f"<{size} digits>".encode().ljust(PADDING) for size in range(MOST_DIGITS + 1)]
 
 
 @cython.final
@@ -56,7 +61,7 @@ cdef class Tokenizer:
             token = self.tokens[count] = cut[i]
             count += 1
             if is_number(token):  # a phone number is rarely seen twice, but its length is
-                shape = SHAPES[min(token.size, 20)]
+                shape = SHAPES[min(token.size, <Py_ssize_t>MOST_DIGITS)]
                 self.tokens[count] = Token(shape, len(b"<1 digits>") + (token.size > 9))
                 count += 1
             elif self.facts.data[token.text - self.folded.data] & IS_UNSPACED:
@@ -78,9 +83,9 @@ cdef int take_ascii(Tokenizer self, const char* text, Py_ssize_t size) except -1
     memcpy(folded, text, size)
     memset(folded + size, b" ", BLOCK)
     for at in range(blocks * BLOCK):  # with no branch, so that the compiler takes many at once
-        byte = folded[at] = folded[at] | 32 * is_among(folded[at], b"A", 26)
+        byte = folded[at] = folded[at] | LOWER_CASE_BIT * is_among(folded[at], b"A", 26)
         is_letter = is_among(byte, b"a", 26) | is_among(byte, b"0", 10) | (byte == b"_")
-        facts[at] = IS_SOLID * is_among(byte, b"!", 94) | IS_LETTER * is_letter
+        facts[at] = IS_SOLID * is_among(byte, b"!", PRINTABLE) | IS_LETTER * is_letter
         bits |= byte
     self.size = size
     return bits < 0x80
@@ -163,8 +168,8 @@ cdef int kind_of(unsigned int code) except -1:
     if (
         0x0E00 <= code <= 0x0EFF  # Thai and Lao
         or 0x3040 <= code <= 0x9FFF  # kana and Han
-        or 0xF900 <= code <= 0xFAFF
-        or 0x20000 <= code <= 0x3FFFF
+        or 0xF900 <= code <= 0xFAFF  # Han, for compatibility
+        or 0x20000 <= code <= 0x3FFFF  # rare Han
     ):
         return UNSPACED
     if chr(code).isalnum():
