@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import beside_boosting, comparisons, costs, hard_cases, published
+from . import beside_boosting, comparisons, costs, hard_cases, published, vectors
 from .rivals import Rivals
 from .study import Study
 
@@ -16,6 +16,8 @@ PARTS: dict[str, Callable[[Study], None]] = {
     "linear": comparisons.with_linear_peers,
     "untuned": comparisons.on_untuned_sets,
     "released": comparisons.with_release,
+    "text": vectors.text_with_embeddings,
+    "xor": vectors.xor_beside_a_vector,
     "pairs": hard_cases.pairs,
     "codes": hard_cases.codes,
     "rare": hard_cases.rare_class,

@@ -12,7 +12,7 @@ from stream_perceptron import AutoPerceptron, merge
 from stream_perceptron._model.internals import effects_by_field
 from stream_perceptron._model.merge import mix
 
-from .streams import mistakes, state, trained
+from .streams import mistakes, saved_member, state, trained
 
 SMALL_BUDGET = 2**20  # under which the window is full after about 1,000 events
 
@@ -37,8 +37,7 @@ def copy(model):
 
 
 def saved_trees(saved):
-    names = [spec["name"] for spec in saved["design"]["members"]]
-    return saved["ensemble"]["members"][names.index("trees")]
+    return saved_member(saved, "trees")
 
 
 def window_size(model):
@@ -117,6 +116,15 @@ def test_the_window_keeps_to_its_part_of_the_budget():
     window = saved_trees(model._dump())["window"]
     parts = [*window["values"], *(window[key] for key in ("base_scores", "labels", "weights"))]
     assert SMALL_BUDGET / 32 < sum(map(len, parts)) <= SMALL_BUDGET / 16
+
+
+def test_the_forest_drops_trees_when_more_classes_would_take_it_past_its_part_of_the_budget():
+    model = trained(AutoPerceptron(max_memory=SMALL_BUDGET), thresholds(500))
+    for classes in (0, 10, 60):
+        trained(model, [({"a": i}, f"class {i}") for i in range(classes)] + thresholds(100))
+        forest = saved_trees(model._dump())["forest"]
+        assert len(forest["nodes"]) + len(forest["scores"]) <= SMALL_BUDGET / 16
+        assert state(copy(model)) == state(model)
 
 
 def test_a_class_that_comes_late_is_learned(grown):
@@ -210,7 +218,8 @@ def test_a_copy_made_while_a_tree_is_under_way_goes_on_alike():
         if (stage := saved_trees(model._dump())["forest"]["stage"]) not in copies:
             copies[stage] = copy(model)
     assert len(copies) == 3
-    assert all(state(one) == state(model) for one in copies.values())
+    for one in copies.values():
+        assert saved_trees(one._dump()) == saved_trees(model._dump())
 
 
 def test_the_weights_are_the_same_before_and_after_a_prediction(grown):

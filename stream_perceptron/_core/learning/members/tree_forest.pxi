@@ -73,8 +73,14 @@ cdef class Forest:
             self.columns = columns
         return 0
 
-    cdef inline Py_ssize_t tree_bytes(self) noexcept:
-        return NODES * (sizeof(Node) + self.columns * sizeof(float))
+    cdef int truncate(self, int size) except -1:
+        """Keeps the first trees, and gives up the one that is under way."""
+        cdef Table nodes = Table(sizeof(Node)), scores = Table(self.columns * sizeof(float))
+        nodes.restore(self.node_table.dump(size * NODES))
+        scores.restore(self.score_table.dump(size * NODES))
+        self.node_table, self.score_table = nodes, scores
+        self.size, self.newest, self.stage = size, 0, WHOLE
+        return 0
 
     cdef int append(self) except -1:
         """Adds a tree that says nothing, as the newest."""
@@ -119,6 +125,17 @@ cdef class Forest:
         for i in range(self.size):
             for column in range(self.columns):
                 out[column] += scores[leaves[i] * self.columns + column]
+
+    cdef int score_window(self, Window window) except -1:
+        """Computes the window's `forest_scores` afresh."""
+        cdef Routes routes = Routes(window)
+        cdef int tree
+        memset(window.forest_scores.data, 0, window.size * window.forest_scores.row_size)
+        for tree in range(self.size):
+            routes.follow(self.nodes(tree))
+            routes.add_scores(self.scores(tree), 1)
+        window.lacks_forest_scores = False
+        return 0
 
     cdef void explain(self, const float* values, int column, double* effects) noexcept:
         """Adds each change of score along the event's paths to the effects of the tested fields."""

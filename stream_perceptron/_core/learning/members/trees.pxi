@@ -99,21 +99,19 @@ cdef class Trees(Member):
         return self.columns > MOST_TREE_CLASSES
 
     cdef int refresh(self) except -1:
-        cdef Routes routes
-        cdef int tree
         if self.has_too_many_classes():
             return self.clear()
-        self.base_share = self.share_to_build_on()
         if self.window.n_fields > self.fields.size:
             raise ValueError("the trees' window has a field that does not exist")
         self.forest.check_fields(self.fields.size)
+        if self.forest.size > self.room():
+            self.forest.truncate(self.room())
+            self.window.lacks_forest_scores = True
         self.forest.widen(self.columns)
         self.window.widen(self.fields.size, self.columns)
         if self.window.lacks_forest_scores:
-            routes, self.window.lacks_forest_scores = Routes(self.window), False
-            for tree in range(self.forest.size):
-                routes.follow(self.forest.nodes(tree))
-                routes.add_scores(self.forest.scores(tree), 1)
+            self.forest.score_window(self.window)
+        self.base_share = self.share_to_build_on()
         return 0
 
     cdef double share_to_build_on(self) noexcept:
@@ -170,7 +168,7 @@ cdef class Trees(Member):
         for place in self.fields.note_event() or ():
             self.window.blank(place)
             self.forest.blank(place)
-        cdef bint is_tree_due = self.wait == 0 and self.window.size > 0
+        cdef bint is_tree_due = self.wait == 0 and self.window.size > 0 and self.room() > 0
         if is_tree_due:
             self.grow()
         self.base_share = self.share_to_build_on()
@@ -246,11 +244,12 @@ cdef class Trees(Member):
         return 0
 
     cdef inline Py_ssize_t room(self) noexcept:
-        """How many trees the forest may grow to, which is fewer with many classes."""
-        return max(min(self.most_trees, self.most_bytes // self.forest.tree_bytes()), 1)
+        """How many trees the forest may hold, which is fewer with many classes."""
+        cdef Py_ssize_t tree_bytes = NODES * (sizeof(Node) + self.columns * sizeof(float))
+        return min(self.most_trees, self.most_bytes // tree_bytes)
 
     cdef Py_ssize_t fixed_bytes(self) noexcept:
-        return self.most_bytes + max(self.room(), self.forest.size) * self.forest.tree_bytes()
+        return 2 * self.most_bytes  # the window and the forest
 
     cdef int explain(self, int column, double* effects) except -1:
         """What a missing field does is left to the bias, since the event has no entry for it."""
