@@ -35,6 +35,7 @@ cdef float GAIN_JITTER = 0.4  # the most by which chance raises an axis's gain, 
 cdef float PAIR_DISCOUNT = 0.8  # of a pair's gain, since the best of many slopes fits more noise
 cdef float LEAST_CURVATURE = 0.5  # H, in each child of a split
 cdef double LONGEST_STEP = 4  # in log odds
+cdef float LEAST_FAITH = 0.01  # in a label, so that a sure model still learns that it was wrong
 
 
 cdef struct Axis:  # field + slope × other, which a node may test
@@ -198,6 +199,34 @@ cdef class Growth:
                 errors[column] *= total
             errors[self.window.label(row)] += 1
             self.misses[row] = errors[self.window.label(row)]
+
+    cdef void doubt_young_labels(self, const double* corrected_shares, float usual_age) noexcept:
+        """Gives each event the errors that it can expect once its corrections have come.
+
+        This is the E step of Chapelle 2014, with delays that are exponential. Another class may
+        still be the event's, in proportion to its probability × the share of its labels that come
+        as corrections × the chance that a correction takes longer than the event's age.
+        """
+        cdef int row, column, label, columns = self.window.columns
+        cdef float* errors
+        cdef float pending, hidden, total
+        for row in range(self.window.size):
+            errors, label = self.errors + row * columns, self.window.label(row)
+            pending = rough_exp(-self.window.age(row) / usual_age)
+            total = max(1 - self.misses[row], LEAST_FAITH)
+            if columns == 1:
+                hidden = self.misses[row] * corrected_shares[1 - label] * pending
+                self.misses[row] -= min(hidden / (total + hidden), self.misses[row])
+                errors[0] = copysignf(self.misses[row], errors[0])
+                continue
+            errors[label] = 0  # each other class's error is minus its probability
+            for column in range(columns):
+                total -= errors[column] * corrected_shares[column] * pending
+            self.misses[row] = 0
+            for column in range(columns):
+                errors[column] *= 1 - min(corrected_shares[column] * pending / total, 1)
+                self.misses[row] -= errors[column]
+            errors[label] = self.misses[row]
 
     cdef void draw_axes(self) noexcept:
         cdef int[MAX_FIELDS] fields, numbers

@@ -118,6 +118,10 @@ cdef class Window:
         self.size, self.next = max(self.size, row + 1), (row + 1) % self.capacity()
         return 0
 
+    cdef inline Py_ssize_t age(self, Py_ssize_t row) noexcept:
+        """1 for the newest event, and `size` for the oldest."""
+        return self.next - row if row < self.next else self.next - row + self.size
+
     cdef inline int label(self, Py_ssize_t row) noexcept:
         return (<uint8_t*>self.labels.data)[row]
 

@@ -10,7 +10,7 @@ from stream_perceptron._core.features.vocabulary cimport mix
 from .formulas cimport NO_COLUMN, best
 from .softmax cimport clip, softmax
 
-from .declared import MEAN, Scalar, Setting, Share, Store, Whole
+from .declared import MEAN, ByClass, Scalar, Setting, Share, Store, Whole
 from .layout import Count
 
 include "tree_window.pxi"
@@ -25,6 +25,7 @@ cdef enum:
     FEWEST_TREES = 48
     EVENTS_FOR_A_TREE = 1024  # the forest holds one tree for so many, past FEWEST_TREES
     HINDSIGHT_MEMORY = 8192  # events
+    CORRECTIONS_MEMORY = 64  # labels of a class
     SLOW_WINDOW_BYTES = 1 << 21  # a tree takes about a millisecond for each MB
 
 cdef double USUAL_MIX_WEIGHT = 0.8
@@ -61,6 +62,8 @@ cdef class Trees(Member):
         "wait": Scalar(MEAN, Count),
         "miss_now": Scalar(MEAN, Share),
         "miss_then": Scalar(MEAN, Share),
+        "corrected_shares": ByClass(MEAN, list[Share]),
+        "correction_age": Scalar(MEAN),
     }
 
     cdef readonly FieldValues fields
@@ -69,6 +72,8 @@ cdef class Trees(Member):
     cdef public int64_t events  # learned since the last reset
     cdef public int64_t wait  # events until the next tree
     cdef public double miss_now, miss_then  # running means: see NO_HINDSIGHT
+    cdef readonly Doubles corrected_shares  # of each class's labels, that came as corrections
+    cdef public double correction_age  # a running mean: how far back in the window they reach
     cdef readonly Py_ssize_t most_events, most_bytes, most_trees
     cdef double rate, most_base_share
     cdef float[MAX_FIELDS] values  # of the event last scored
@@ -82,7 +87,7 @@ cdef class Trees(Member):
         self.is_second_stage = self.keeps_events = True
         self.most_events, self.most_bytes = spec["examples"], spec["bytes"]
         self.most_trees, self.rate = spec["trees"], spec["rate"]
-        self.most_base_share = spec["base_share"]
+        self.most_base_share, self.corrected_shares = spec["base_share"], Doubles()
         self.fields = FieldValues(self.features, frees_places=True)
         return self.clear()
 
@@ -164,6 +169,7 @@ cdef class Trees(Member):
             self.events += 1
             self.wait = max(self.wait - 1, 0)
             self.measure_hindsight(label)
+            self.corrected_shares.values[label] *= 1 - 1.0 / CORRECTIONS_MEMORY
             self.keep_or_skip(label, importance)
         for place in self.fields.note_event() or ():
             self.window.blank(place)
@@ -179,10 +185,13 @@ cdef class Trees(Member):
         if self.has_too_many_classes() or not self.fields.taken:
             return False
         cdef Py_ssize_t row = self.window.find(self.values, old)
+        cdef double* shares = self.corrected_shares.values
+        shares[label] += (1 - shares[label]) / CORRECTIONS_MEMORY
         if row < 0:
             self.window.add(self.values, self.base, self.forest_scores, label, importance)
         else:
             self.window.set_label(row, label, importance)
+            self.correction_age += (self.window.age(row) - self.correction_age) / CORRECTIONS_MEMORY
         return False
 
     cdef inline double miss(self, const double* scores, int label) noexcept:
@@ -231,6 +240,8 @@ cdef class Trees(Member):
                 return 0
         cdef double base_share = self.share_to_build_on()
         cdef Growth growth = Growth(self.window, forest, self.fields, base_share, self.events)
+        if self.correction_age:
+            growth.doubt_young_labels(self.corrected_shares.values, self.correction_age)
         if forest.stage == CLEARED:
             growth.split(forest.nodes(forest.newest))
             forest.stage = SPLIT
@@ -268,7 +279,7 @@ cdef class Trees(Member):
         from .tree_merging import with_classes_moved
 
         if own.window.size and not self.has_too_many_classes():
-            saved = own.dump()
+            saved = own.dump() | {"corrected_shares": self.corrected_shares.dump()}
             if own.columns != self.columns or classes != list(range(len(classes))):
                 capacity = self.capacity_at(own.fields.size, self.columns)
                 saved = with_classes_moved(saved, classes, max(self.columns, 2), capacity)
