@@ -14,9 +14,10 @@ class Bookmarks:
     def move(self, records: Records, taken: int) -> None:
         if records.position_after is None:
             return
-        last = self._reached.get(records.stream)
-        if last is not None and last[0].file != records.file:
-            self._settle(*last)
+        if records.stream in self._reached:
+            earlier, taken_of_earlier = self._reached[records.stream]
+            if earlier.file != records.file:  # each file of a folder keeps its own position
+                self._settle(earlier, taken_of_earlier)
         self._reached[records.stream] = records, taken
 
     def positions(self) -> Positions:

@@ -57,7 +57,7 @@ log = logging.getLogger("stream_perceptron")
 
 Location = str | os.PathLike[str]
 
-INTERVAL = 10.0
+INTERVAL = 10.0  # seconds between checkpoints
 GROUP_INTERVAL = 2.0  # shorter, since predictions show only when committed
 WINDOW = 1000  # labelled events that count as recent, without a monitor
 

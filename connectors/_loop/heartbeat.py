@@ -3,7 +3,7 @@
 import threading
 import time
 
-STUCK_AFTER = 120  # seconds
+STUCK_AFTER = 120  # seconds without a beat
 GRACE = 10  # seconds that outputs get to confirm, after a signal
 
 

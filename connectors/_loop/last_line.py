@@ -4,7 +4,9 @@ A finished file may lack its last line feed, so such a line is learned. If the f
 next run starts from the checkpoint kept here, and takes the line again, whole.
 """
 
+from stream_perceptron._state.positions import FILE
 from stream_perceptron.connectors._batch import EventBatch
+from stream_perceptron.connectors._labels.ordered import LABELS
 
 
 class LastLine:
@@ -23,6 +25,6 @@ class LastLine:
         """
         if self.checkpoint is None or batch.start == batch.stop:
             return
-        is_from_file = batch.records.stream.startswith(("file:", "labels:file:"))
+        is_from_file = batch.records.stream.removeprefix(LABELS).startswith(FILE)
         if not (self.was_kept_in_this_run and is_from_file):
             self.checkpoint, self.was_kept_in_this_run = None, False

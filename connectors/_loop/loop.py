@@ -121,6 +121,7 @@ class Loop:
         if lost := self.source.skipped():
             self.run.count_lost_offsets(lost)
         if self.joins_labels:
+            # Only a source that is up and has nothing lets events time out by the wall clock.
             source = self.source
             is_idle = batch is None and source.ready() and not (source.ended or source.behind())
             self.run.let_time_pass(is_idle)
@@ -185,6 +186,7 @@ class Loop:
     def _end_pass(self) -> str | None:
         """Why the run stops here, or None after starting another pass."""
         run, budget = self.run, self.run.budget
+        # With a state, the events keep waiting for the labels that a later run brings.
         labels_may_come = self.joins_labels and self.store.keeps_state and budget.max_passes == 1
         if not labels_may_come:
             run.stop_waiting_for_labels()
@@ -192,6 +194,7 @@ class Loop:
             if run.is_halted:
                 return "budget"
         records, labelled, mistakes = run.this_pass()
+        # A lone record that may be half written is no proof that the input is wrong.
         may_be_mended = labels_may_come or (records == 1 and run.may_take_again)
         if records and not labelled and self.learns and not may_be_mended:
             cause = self.audit.why_nothing_learned(records, run.own_counts())

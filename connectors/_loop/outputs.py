@@ -16,8 +16,8 @@ from stream_perceptron.connectors._sinks.sink import Sink
 
 log = logging.getLogger("stream_perceptron")
 
-LOGGED_AT_ONCE = 10  # rejections; after these, one every few seconds
-LOG_EVERY = 5
+LOGGED_AT_ONCE = 10  # rejections
+LOG_EVERY = 5  # seconds for each further one
 
 
 class Outputs:

@@ -26,8 +26,6 @@ from .loop import IDLE_WAIT
 from .report import Report
 from .run import Run
 
-IDLE = Progress(False, 0, False, False, False)
-
 
 def follow(
     state: StatePath,
@@ -74,7 +72,7 @@ class _Replica:
 
     def refresh(self) -> None:
         self.heartbeat.beat()
-        if (checkpoint := self.follower.poll(IDLE)) is not None:
+        if (checkpoint := self.follower.poll(Progress())) is not None:
             self.run = self.new_run(checkpoint)
 
     def health(self) -> Health:

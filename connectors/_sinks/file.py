@@ -15,6 +15,9 @@ from stream_perceptron._errors import ConnectorError
 from .sink import ENCODER, OutputBlocked, OutputClosed, Sink, for_terminal
 
 PIPE_WRITE = 4096  # bytes; Linux puts this many into a pipe all at once or not at all
+LOOK_EVERY = 0.2  # seconds between looks at whether a blocked write should give up
+LONGEST_LINE = 2**26  # bytes, more than any prediction or dead letter has
+OUR_LINES_START = b'{"id":'
 
 
 def open_file_sink(path: str, append: bool, keep_waiting: Callable[[], bool]) -> Sink:
@@ -47,7 +50,7 @@ class _LineSink(Sink):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.lines, self.sent = b"", 0  # those at hand, and how many of their bytes have gone
+        self.lines, self.sent = b"", 0  # the lines at hand, and how many of their bytes have gone
         self.failure: ConnectorError | None = None
 
     def write(self, items: list[dict[str, Any]]) -> None:
@@ -63,7 +66,8 @@ class _LineSink(Sink):
         self._attempt(self._make_safe)
 
     def unsent(self) -> bytes | None:
-        return self.lines[self.lines.rfind(b"\n", 0, self.sent) + 1 :]
+        end_of_whole_lines = self.lines.rfind(b"\n", 0, self.sent) + 1
+        return self.lines[end_of_whole_lines:]
 
     def _attempt(self, step: Callable[[], None]) -> None:
         try:
@@ -122,7 +126,7 @@ class _PipeSink(_LineSink):
     def _send(self) -> None:
         done: Future[None] = Future()
         self.requests.put(done)
-        while not wait([done], 0.2).done:
+        while not wait([done], LOOK_EVERY).done:
             if not self.keep_waiting():
                 raise OutputBlocked(f"cannot write {self.name}: nothing reads from it")
         done.result()
@@ -135,12 +139,12 @@ class _PipeSink(_LineSink):
             while (done := self.requests.get()) is not None:
                 try:
                     file = file or resources.enter_context(self.open_file())
-                    self._pour(file)
+                    self._write_lines(file)
                     done.set_result(None)
                 except OSError as error:
                     done.set_exception(error)
 
-    def _pour(self, file: BinaryIO) -> None:
+    def _write_lines(self, file: BinaryIO) -> None:
         if file.isatty() and not self.sent:
             self.lines = for_terminal(self.lines)
         while self.sent < len(self.lines) and self.failure is None:
@@ -154,17 +158,15 @@ class _PipeSink(_LineSink):
 
 
 def _mend_last_line(path: str) -> None:
-    """Drops a line of ours that a crash cut short. It comes again, whole."""
+    """Drops a line of ours that a crash cut short, since the replay writes it again, whole."""
     with open(path, "r+b") as file:
         size = file.seek(0, os.SEEK_END)
-        file.seek(max(size - 2**26, 0) if size and not _ends_line(file) else size)
-        tail = file.read().rpartition(b"\n")[2]
-        if tail and tail.startswith(b'{"id":'[: len(tail)]):
-            file.truncate(size - len(tail))
-        elif tail:
+        file.seek(max(size - 1, 0))
+        if file.read(1) in (b"", b"\n"):
+            return
+        file.seek(max(size - LONGEST_LINE, 0))
+        _, _, last_line = file.read().rpartition(b"\n")
+        if OUR_LINES_START.startswith(last_line[: len(OUR_LINES_START)]):
+            file.truncate(size - len(last_line))
+        else:  # another program's line, which ours must not join
             file.write(b"\n")
-
-
-def _ends_line(file: BinaryIO) -> bool:
-    file.seek(-1, os.SEEK_END)
-    return file.read(1) == b"\n"

@@ -12,11 +12,11 @@ SETTINGS = """
 PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = {};
 PRAGMA journal_mode = WAL;  -- a backup can read while the trainer writes
-PRAGMA synchronous = FULL;
-PRAGMA fullfsync = ON;
-PRAGMA secure_delete = OFF;
-PRAGMA cache_size = -16000;
-PRAGMA journal_size_limit = 67108864;
+PRAGMA synchronous = FULL;  -- a commit survives a loss of power
+PRAGMA fullfsync = ON;  -- on macOS too
+PRAGMA secure_delete = OFF;  -- some builds would write each deleted page again
+PRAGMA cache_size = -16000;  -- 16 MB
+PRAGMA journal_size_limit = 67108864;  -- 64 MiB
 """
 
 

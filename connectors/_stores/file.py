@@ -41,8 +41,10 @@ class FileStore(Store):
         self.writer = self.resources.enter_context(ThreadPoolExecutor(1, "checkpoint"))
         self.staged = bytearray()
         self.writing: Future[None] | None = None
-        self.tried_at = self.safe_at = time.monotonic()
-        self.is_new = self.is_outdated = not path.exists()
+        self.tried_at = time.monotonic()  # when a checkpoint was last due
+        self.safe_at = self.tried_at  # all that the run did before this is in the file
+        self.is_new = not path.exists()
+        self.is_outdated = self.is_new  # the file lacks the last snapshot, changed or not
         self.failures, self.is_failing = 0, False
         self.is_urgent = False  # the next checkpoint is due at once, and the loop waits for it
         # What the state and its versions need of the files beside them, or None if that is
@@ -147,8 +149,9 @@ class FileStore(Store):
                 self.needs = None
 
     def _needs_of_versions(self) -> list[Needs]:
+        """Reads each version only once, since a version never changes."""
         known, self.needs_by_version = self.needs_by_version, {}
-        for _, _, path in self.versions.oldest_first():
+        for path in (version.path for version in self.versions.oldest_first()):
             # A version that is damaged or gone can never be rolled back to, and needs nothing.
             with contextlib.suppress(ValueError, FileNotFoundError):
                 self.needs_by_version[path] = known.get(path) or needs_of(path.read_bytes())

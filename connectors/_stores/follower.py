@@ -20,7 +20,7 @@ from .store import Progress, Store
 
 log = logging.getLogger("stream_perceptron")
 
-LOOK_EVERY = 1.0
+LOOK_EVERY = 1.0  # seconds between looks at whether the state has changed
 
 
 class StateReader(Protocol):

@@ -10,11 +10,11 @@ from stream_perceptron._state.checkpoint import Checkpoint
 class Progress(NamedTuple):
     """How the run stands. "New" is since its last snapshot."""
 
-    has_changed: bool
-    newly_labelled: int
-    is_halted: bool  # by the budget
-    has_ended: bool  # the source has no more
-    is_final: bool  # the run is about to exit
+    has_changed: bool = False
+    newly_labelled: int = 0
+    is_halted: bool = False  # by the budget
+    has_ended: bool = False  # the source has no more
+    is_final: bool = False  # the run is about to exit
 
 
 class Store:

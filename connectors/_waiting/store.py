@@ -24,7 +24,7 @@ LIMITS, LIMITS_WITHOUT_A_STATE = (100_000, 8 * 2**20), (200_000, 96 * 2**20)
 MORE_ON_A_FULL_DISK = 4  # times as much
 WRITTEN_AT_ONCE = 8000  # entries; requests wait meanwhile
 TRIMMED_AT_ONCE = 2 * WRITTEN_AT_ONCE  # more, so that trimming catches up
-RETRY_AFTER = 2.0  # seconds
+RETRY_AFTER = 2.0  # seconds after a failed write
 
 KeptMarks = Callable[[], list[StoreMark] | None]
 
@@ -105,9 +105,9 @@ class WaitingStore:
 
     def check(self, mark: StoreMark | None) -> None:
         """Refuses a checkpoint whose waiting events are not all here."""
-        if mark is None or not (count := sum(mark.counts.values())):
+        if mark is None or not mark.total:
             return
-        needs = f"{self._state} keeps {count:,} waiting events and labels in {self._name}"
+        needs = f"{self._state} keeps {mark.total:,} waiting events and labels in {self._name}"
         if self._path is None or not self._path.exists():
             raise StateError(
                 f"{needs}, which is missing: put it back, "
@@ -128,7 +128,7 @@ class WaitingStore:
             return
         self._connection.close()
         marks = self.kept_marks()
-        if self._path and marks is not None and not any(any(m.counts.values()) for m in marks):
+        if self._path and marks is not None and not any(mark.total for mark in marks):
             with contextlib.suppress(OSError):
                 for path in database_files(self._path):
                     path.unlink(missing_ok=True)

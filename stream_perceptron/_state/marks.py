@@ -27,3 +27,7 @@ class StoreMark(msgspec.Struct, frozen=True):
     @property
     def counts(self) -> dict[str, int]:
         return {name: table.count for name, table in self.tables.items()}
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
