@@ -29,6 +29,7 @@ include "room.pxi"
 FUTURE = 86400  # seconds past the wall clock, from which a record's time is never followed
 cdef Py_ssize_t LONGEST_ID = 1000
 cdef Py_ssize_t MOST_SEARCHED = 50_000  # waiting events, for those to review
+FEWEST_BLOCKED, NEARLY_ALL = 100, 0.9  # past that count and that share, blocking draws a warning
 
 
 cdef str key_of(id_):
@@ -263,7 +264,7 @@ cdef class Joiner:
         if len(labels) > 1 and not any([self.trainer.is_same_class(blocks, y) for y in labels]):
             message = "%s is %.60r, which is none of the classes so far: %.300r"
             self.counted.warn_once(message, (option("blocks"), blocks, labels))
-        if tally.others["late/blocked"] > max(100, 0.9 * tally.events):
+        if tally.others["late/blocked"] > max(FEWEST_BLOCKED, NEARLY_ALL * tally.events):
             message = "nearly every event is blocked, so few labels come to teach better: see %s"
             self.counted.warn_once(message, (option("let_through"),))
         return 0

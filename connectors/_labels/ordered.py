@@ -21,6 +21,8 @@ FOLLOWING = BUFFERED - 1  # records by which the time of the one before them is 
 # A record is a stray if it is ahead of all those by both so many seconds and so many times their
 # span. Either pair will do.
 STRAY_LEADS = ((60, 20), (900, 1))
+SHORT_WAIT = 0.005  # seconds, for more records while some are here
+SHARED_WAIT = 0.01  # for each of two sources, so that neither delays what the other has brought
 AT_ONCE = -math.inf  # the key of a record that waits for no other stream
 
 
@@ -54,7 +56,7 @@ class Ordered(Source):
 
     def drop_read_ahead(self) -> None:
         self.queues: dict[str, Queue] = {}
-        self.complete = False  # whether every stream that is behind has enough records here
+        self.can_order = False  # whether every stream that is behind has enough records here
         self.ended = False
 
     def open(self, plan: Plan) -> bool:
@@ -73,12 +75,12 @@ class Ordered(Source):
         self.drop_read_ahead()
 
     def read(self, timeout: float) -> EventBatch | None:
-        if not (self.queues and self.complete):
-            self._fetch(0.005 if self.queues else timeout)
+        if not (self.queues and self.can_order):
+            self._fetch(SHORT_WAIT if self.queues else timeout)
             behind = self.behind()
             needed = 1 + FOLLOWING if len({*behind, *self.queues}) > 1 else 1
-            self.complete = all(_has(self.queues.get(stream), needed) for stream in behind)
-            if not (self.queues and self.complete):
+            self.can_order = all(_has(self.queues.get(stream), needed) for stream in behind)
+            if not (self.queues and self.can_order):
                 self.ended = not self.queues and all(s.ended for s in self.sources.values())
                 return None
         stream, stop = self._next_slice()
@@ -90,7 +92,7 @@ class Ordered(Source):
             if not self.queues[stream]:
                 del self.queues[stream]
         if batch.stop - stop <= FOLLOWING:
-            self.complete = False
+            self.can_order = False
         return taken
 
     def _next_slice(self) -> tuple[str, int]:
@@ -119,8 +121,7 @@ class Ordered(Source):
             if (source.ended and self.labels) or (full and len(full) == len(streams)):
                 continue
             source.hold(full)
-            # Two live sources share the wait, and neither delays what the other has brought.
-            batch = source.read(min(timeout, 0.01) if self.labels else timeout)
+            batch = source.read(min(timeout, SHARED_WAIT) if self.labels else timeout)
             if batch is not None:
                 stream = prefix + batch.records.stream
                 batch.records = replace(batch.records, stream=stream)

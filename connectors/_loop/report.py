@@ -30,6 +30,13 @@ from stream_perceptron._text import option
 from stream_perceptron.connectors._labels.settings import outcome_names
 
 COMPARED_MEASURES = ("error_rate", "log_loss", "auc", "average_precision")
+ENOUGH_LABELS = 100  # to give advice on
+FEWEST_LOST_LABELS, LOST_SHARE = 10, 0.1  # past both, lost labels are worth a remark
+FEWEST_MISTAKES = 10  # below which any rule has done well
+WORTHWHILE_ERROR = 0.8  # of the majority class's
+RUNS_RATIO, RUNS_DEVIATIONS = 1.5, 4  # by which the last label must beat the majority class
+REVERSED_AUC = 0.45  # below which a compared model seems to mean the other class
+UNCOMPARED_SHARE = 0.01  # of the labelled events, that may lack that model's answer unremarked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -221,9 +228,10 @@ def _on_encoding(counts: Counter[str]) -> str | None:
 def _on_runs(counts: Counter[str], stopped: str | None) -> str | None:
     """Where labels are independent, repeating the last one never beats the majority class."""
     majority, last_label = counts["baseline/majority"], counts["baseline/last_label"]
-    has_runs = majority > 1.5 * last_label and majority - last_label > 4 * math.sqrt(majority)
+    is_beyond_chance = majority - last_label > RUNS_DEVIATIONS * math.sqrt(majority)
+    has_runs = is_beyond_chance and majority > RUNS_RATIO * last_label
     came_late = counts["late/joined"] or counts["late/expired"] or counts["late/assumed"]
-    if not has_runs or came_late or stopped == "converged" or counts["labelled"] < 100:
+    if not has_runs or came_late or stopped == "converged" or counts["labelled"] < ENOUGH_LABELS:
         return None
     if not counts["updates"] and not counts["charged"]:  # nothing was learned from them
         return None
@@ -238,9 +246,10 @@ def _on_the_rule(model: Any, counts: Counter[str], stopped: str | None) -> str |
     mistakes, majority = counts["mistakes"], counts["baseline/majority"]
     # Class weights and a threshold give up plain error on purpose.
     is_plain = isinstance(model, Perceptron) and not (model.class_weight or model.threshold)
-    if not is_plain or stopped == "converged" or counts["labelled"] < 100 or counts["not_text"]:
+    if not is_plain or stopped == "converged" or counts["not_text"]:
         return None
-    if mistakes <= max(0.8 * majority, 10):
+    has_done_well = mistakes <= max(WORTHWHILE_ERROR * majority, FEWEST_MISTAKES)
+    if has_done_well or counts["labelled"] < ENOUGH_LABELS:
         return None
     gain = "little" if mistakes < majority else "no"
     return f"This is {gain} better than always answering the majority class: try --rule auto."
@@ -248,7 +257,7 @@ def _on_the_rule(model: Any, counts: Counter[str], stopped: str | None) -> str |
 
 def _on_lost_labels(counts: Counter[str]) -> str | None:
     unmatched = counts["late/unmatched"]
-    if unmatched < 10 or unmatched < counts["late/joined"] / 10:
+    if unmatched < max(FEWEST_LOST_LABELS, LOST_SHARE * counts["late/joined"]):
         return None
     return (
         f"{unmatched:,} labels found no waiting event, and were lost: if their ids are right, "
@@ -273,11 +282,12 @@ def _on_the_compared(
     name = option("compare")
     if unreadable := counts[f"{COMPARED}unreadable"]:
         return f"{unreadable:,} values of {name} are neither a class nor a probability from 0 to 1."
-    if compared.auc is not None and compared.auc < 0.45:
+    if compared.auc is not None and compared.auc < REVERSED_AUC:
         return (
             f"The field of {name} was read as the probability of {class_name(labels[1])!r:.40}. "
             f"If it is that of the other class, name that one last in {option('classes')}."
         )
-    if (missing := counts["labelled"] - counts[f"{COMPARED}labelled"]) > counts["labelled"] / 100:
+    missing = counts["labelled"] - counts[f"{COMPARED}labelled"]
+    if missing > UNCOMPARED_SHARE * counts["labelled"]:
         return f"{missing:,} labelled events had no value for {name}, whose figures leave them out."
     return None

@@ -15,7 +15,7 @@ from stream_perceptron.connectors import Report
 from ._log import log
 
 FIRST_ROW = 1024  # labelled events; rows follow at each doubling, and once a minute
-ROW_EVERY = 60
+ROW_EVERY, LOOK_EVERY = 60, 0.2  # seconds
 SHOWN_CLASSES = 30
 RARE = 0.1  # the share of the labels below which the error says little about a class
 ENDINGS = {
@@ -48,7 +48,7 @@ def progress(monitor: Monitor, may_redraw: bool) -> Iterator[None]:
 
     def watch() -> None:
         with display() as show:
-            while not done.wait(0.2):
+            while not done.wait(LOOK_EVERY):
                 loop = watched_by(monitor).loop
                 if loop is not None and loop.health().ready:
                     show(loop.status(with_model=False))

@@ -13,10 +13,12 @@ cdef extern from "Python.h":
 cdef int FEWEST_VALUES = 24  # values on each side, for a comparison to mean anything
 cdef Py_ssize_t HASHED_BYTES = 48  # of a text
 cdef Py_ssize_t LONGEST_NUMBER = 31  # characters
+cdef double LARGEST_FLOAT = 1e38
 
 
 cdef enum:
     BLOCK = 64  # sampled events
+    KINDS = 256  # of a value, as one byte holds them
 
 
 cdef enum:
@@ -47,7 +49,7 @@ cdef int record_value(Block* block, int at, object value) except -1:
 
 cdef inline void record_number(Block* block, int at, double number) noexcept:
     if not isnan(number):
-        block.numbers[at] = max(min(number, 1e38), -1e38)
+        block.numbers[at] = max(min(number, LARGEST_FLOAT), -LARGEST_FLOAT)
         block.kinds[at] = NUMBER if block.numbers[at] else ZERO
 
 
@@ -67,14 +69,14 @@ cdef int record_text(Block* block, int at, str text) except -1:
     cdef uint32_t digest = 2166136261U  # FNV-1a: Python's own hash differs between processes
     for i in range(min(size, HASHED_BYTES)):
         digest = (digest ^ data[i]) * 16777619U
-    block.kinds[at] = FIRST_TEXT + digest % (256 - FIRST_TEXT)
+    block.kinds[at] = FIRST_TEXT + digest % (KINDS - FIRST_TEXT)
     return 0
 
 
 cdef void sort_block(Block* block, int size) noexcept:
     """Sorts the first `size` numbers and kinds. Those of one event no longer go together."""
     cdef int i, j
-    for i in range(1, size):
+    for i in range(1, size):  # by insertion, since most blocks are sorted already
         j = i
         while j and block.numbers[j - 1] > block.numbers[j]:
             block.numbers[j - 1], block.numbers[j] = block.numbers[j], block.numbers[j - 1]
@@ -113,13 +115,13 @@ cdef double distance_between(Block* one, Block* other) noexcept:
 
 cdef double kinds_apart(Block* one, Block* other) noexcept:
     """The total variation: the share of the values that would have to change their kind."""
-    cdef int[256] surplus
+    cdef int[KINDS] surplus
     cdef int i, total = 0, ones = count_present(one), others = count_present(other)
     memset(surplus, 0, sizeof(surplus))
     for i in range(BLOCK):
         surplus[one.kinds[i]] += others
         surplus[other.kinds[i]] -= ones
-    for i in range(ABSENT + 1, 256):
+    for i in range(ABSENT + 1, KINDS):
         total += abs(surplus[i])
     return total / (2.0 * ones * others)
 

@@ -23,11 +23,14 @@ cdef enum:
     # in this many, it drops its oldest instead.
     WIDEST_SPACING = 4096
     USUAL_GAP = 8  # events from one sample to the next, on average
-    BLOCKS_SAMPLED_DENSELY = 128  # after these, the gaps are four times as long
+    BLOCKS_SAMPLED_DENSELY = 128  # after these, the gaps are longer
+    LATER_GAP_FACTOR = 4
     BLOCKS_TO_REMEMBER_A_SHIFT = 2048  # some millions of events
     UNWATCHED = -1  # in place of a field's index
 
 cdef double ALARMING_SHIFT = 0.5  # as in the alert
+# The past is read at its upper quartile, so that a change shows until it is most of the past.
+cdef double UPPER_QUARTILE = 0.75, MEDIAN = 0.5
 
 
 cdef struct FieldBlocks:
@@ -39,6 +42,7 @@ FieldHealth = namedtuple("FieldHealth", "name present usually_present shift medi
 
 
 cdef inline uint64_t scrambled(uint64_t number) noexcept:
+    """32 bits that look random, by two rounds of multiplying with an odd constant."""
     number *= 0x9E3779B97F4A7C15ULL
     return (number ^ number >> 32) * 0xD6E8FEB86659FD93ULL >> 32
 
@@ -104,7 +108,7 @@ cdef class FieldWatch:
         # are uneven, or they could fall in step with a stream that repeats.
         cdef int64_t mean_gap = min(self.sample_count // BLOCK + 1, max(USUAL_GAP, width))
         if self.sample_count >= BLOCKS_SAMPLED_DENSELY * BLOCK:
-            mean_gap *= 4
+            mean_gap *= LATER_GAP_FACTOR
         self.events_to_next_sample = 1 + scrambled(self.sample_count) % (2 * mean_gap - 1)
         return 0
 
@@ -185,7 +189,7 @@ cdef class FieldWatch:
                     del self.before_shift[name]
             elif (shift_of(blocks, self.past_count) or 0) > ALARMING_SHIFT:
                 distances = distances_to_the_past(blocks, self.past_count)
-                i = distances.index(quantile(distances, 0.75))
+                i = distances.index(quantile(distances, UPPER_QUARTILE))
                 block = (<char*>(blocks.past + i))[:sizeof(Block)]
                 usual_median = usual_median_of(blocks, self.past_count)
                 self.before_shift[name] = self.sample_count, usual_median, block
@@ -214,9 +218,8 @@ cdef class FieldWatch:
         present = count_present(recent) / <double>min(max(self.sample_count, 1), BLOCK)
         usually_present = shift = None
         if self.past_count >= FEWEST_PAST_BLOCKS:
-            # The upper quartile, so that a change shows until it is most of the past.
             counts = [count_present(blocks.past + i) for i in range(self.past_count)]
-            usually_present = quantile(counts, 0.75) / BLOCK
+            usually_present = quantile(counts, UPPER_QUARTILE) / BLOCK
             shift = shift_of(blocks, self.past_count)
         usual_median = usual_median_of(blocks, self.past_count)
         if name in self.before_shift:
@@ -263,7 +266,7 @@ cdef object usual_median_of(FieldBlocks* blocks, int past_count):
     cdef int i
     medians = [median_of(blocks.past + i) for i in range(past_count)]
     medians = [value for value in medians if value is not None]
-    return quantile(medians, 0.5) if medians else None
+    return quantile(medians, MEDIAN) if medians else None
 
 
 cdef object shift_of(FieldBlocks* blocks, int past_count):
@@ -277,5 +280,6 @@ cdef object shift_of(FieldBlocks* blocks, int past_count):
     steps = [step for step in steps if step >= 0]
     if not distances or len(steps) < FEWEST_PAST_BLOCKS - 1:
         return None
-    cdef double noise = quantile(steps, 0.5)
-    return min(max(quantile(distances, 0.75) - noise, 0) / max(1 - noise, 0.5), 1.0)
+    cdef double noise = quantile(steps, MEDIAN)
+    cdef double beyond_noise = max(quantile(distances, UPPER_QUARTILE) - noise, 0)
+    return min(beyond_noise / max(1 - noise, 0.5), 1.0)  # of the room left, at most doubled

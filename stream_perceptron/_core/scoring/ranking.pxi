@@ -16,8 +16,13 @@ from .quality import RETRACTED
 # class crowd. Each halving of the distance to the nearer end has 256 bins down to 2**-65, and one
 # bin below that. So the bits of that distance give the bin, with no logarithm.
 cdef enum:
-    FINE_FROM = 1022 - 64  # as a double's exponent field, which is 1022 for a half
-    MIDDLE = FINE_FROM + 64 * 256
+    FRACTION_BITS = 52  # of a double
+    EXPONENT_OF_ONE = 1023  # as a double's exponent field has it
+    FINE_BITS = 8  # of the fraction, that choose a bin
+    FINE_BINS = 1 << FINE_BITS
+    FINE_HALVINGS = 64
+    FINE_FROM = EXPONENT_OF_ONE - 1 - FINE_HALVINGS  # the lowest exponent with fine bins
+    MIDDLE = FINE_FROM + FINE_HALVINGS * FINE_BINS  # the bin of a half
     BINS = 2 * MIDDLE + 1
 
 
@@ -30,20 +35,21 @@ cdef inline int bin_of(double probability) noexcept:
     cdef uint64_t bits = 0
     if distance > 0:
         memcpy(&bits, &distance, sizeof(double))
-    cdef int from_end = bits >> 52
+    cdef int from_end = bits >> FRACTION_BITS
     if from_end >= FINE_FROM:
-        from_end = FINE_FROM + <int>(bits >> 44) - FINE_FROM * 256
+        from_end = FINE_FROM + <int>(bits >> (FRACTION_BITS - FINE_BITS)) - FINE_FROM * FINE_BINS
     return from_end if probability <= 0.5 else BINS - 1 - from_end
 
 
 cdef double probability_of(int index) noexcept:
     """The edge of the bin that is nearer to 0 or 1."""
     cdef int from_end = min(index, BINS - 1 - index), fine = from_end - FINE_FROM
-    cdef double distance = 0
+    cdef double fraction, distance = 0
     if fine >= 0:
-        distance = ldexp(1 + fine % 256 / 256.0, FINE_FROM + fine // 256 - 1023)
+        fraction = fine % FINE_BINS / <double>FINE_BINS
+        distance = ldexp(1 + fraction, FINE_FROM + fine // FINE_BINS - EXPONENT_OF_ONE)
     elif from_end:
-        distance = ldexp(1, from_end - 1023)
+        distance = ldexp(1, from_end - EXPONENT_OF_ONE)
     return distance if index <= MIDDLE else 1 - distance
 
 

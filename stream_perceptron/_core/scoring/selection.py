@@ -12,8 +12,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 STEERING = 0.02  # how far one event moves the logarithm of `Selection.eagerness`
-LEAST_MARGIN = 0.01  # without it, a model that knows nothing would ask about every event
-LEAST_CHANCE = 0.2  # of the share to ask, so that no one label stands for too many events
+WIDEST_STEER = 50  # times that, for an event whose chance is far above the share
+LEAST_EAGERNESS, MOST_EAGERNESS = 1e-9, 1e9
+# These two keep the chances from differing so much that a few labels decide the figures.
+ADDED_MARGIN = 0.2
+LEAST_CHANCE = 0.2  # of the share to ask
+LEAST_PROBABILITY = 1e-12
+MOST_STOOD_FOR = 2**31  # as the window of recent events can hold it
 
 
 class Choice(NamedTuple):
@@ -55,17 +60,17 @@ class Selection:
             if not self._has_default:
                 stands_for = stands_for / chance if is_asked else 0
         # Rounded up or down at random, which keeps the mean and lets every count be whole.
-        whole = min(int(stands_for + to_round), 2**31)
+        whole = min(int(stands_for + to_round), MOST_STOOD_FOR)
         return Choice(is_flagged and not is_let_through, is_let_through, is_asked, whole)
 
     def _chance_to_ask(self, share: float, probabilities: Iterable[float]) -> float:
         """Selective sampling, after Cesa-Bianchi, Gentile and Zaniboni (2006)."""
-        best = [max(probability, 1e-12) for probability in heapq.nlargest(2, probabilities)]
+        best = [max(p, LEAST_PROBABILITY) for p in heapq.nlargest(2, probabilities)]
         margin = math.log(best[0] / best[1]) if len(best) == 2 else 0
         eagerness = self.eagerness or share
-        chance = max(eagerness / (eagerness + margin + LEAST_MARGIN), LEAST_CHANCE * share)
-        eagerness *= math.exp(STEERING * max(1 - chance / share, -50))
-        self.eagerness = min(max(eagerness, 1e-9), 1e9)
+        chance = max(eagerness / (eagerness + margin + ADDED_MARGIN), LEAST_CHANCE * share)
+        eagerness *= math.exp(STEERING * max(1 - chance / share, -WIDEST_STEER))
+        self.eagerness = min(max(eagerness, LEAST_EAGERNESS), MOST_EAGERNESS)
         return 1 if share == 1 else chance
 
 

@@ -28,6 +28,9 @@ cdef Py_ssize_t MOST_MOMENTS = 120
 cdef Py_ssize_t EVENTS_IN_A_MOMENT = 5000  # at most, however wide the window
 cdef int64_t FIRST_MOMENT = 100  # labelled events
 cdef double DAY = 86400
+cdef double LEAST_PROBABILITY = 1e-6  # in the loss, which a class not seen before makes infinite
+cdef double CONFIDENCE_STEPS = 1000  # a confidence is rounded down, so that few bins are saved
+cdef int CURVE_POINTS = 8  # to each doubling of the labelled events
 cdef set OWN_COUNTS = {
     "events", "labelled", "mistakes", "updates", "charged", "baseline/majority",
     "baseline/last_label", "loss", "with_loss",
@@ -67,8 +70,7 @@ cdef inline Outcome outcome_of(Verdict* verdict) noexcept:
 
 
 cdef inline double loss_of(Verdict* verdict) noexcept:
-    # The floor is for a class not seen before, whose loss would be infinite.
-    return -log(min(max(verdict.served.of_label, 1e-6), 1.0))
+    return -log(min(max(verdict.served.of_label, LEAST_PROBABILITY), 1.0))
 
 
 def class_name(label):
@@ -143,8 +145,8 @@ cdef class Tally:
             self.curve.append(
                 [self.labelled, self.mistakes, self.majority_mistakes, self.repeat_mistakes]
             )
-            # Eight points to each doubling.
-            self.next_point += <int64_t>1 << <int>max(int(self.labelled).bit_length() - 4, 0)
+            last_doubling = 2 ** (int(self.labelled).bit_length() - 1)
+            self.next_point += max(int(last_doubling) // CURVE_POINTS, 1)
         if self.labelled >= self.next_moment:
             self.keep_moment()
         return 0
@@ -170,7 +172,8 @@ cdef class Tally:
         `outcome` and `rank` are outputs: the verdict's entry for the window.
         """
         cdef int predicted = verdict.predicted, label = verdict.label
-        cdef double loss
+        cdef double loss, confidence
+        cdef bint is_right
         outcome[0], rank[0] = outcome_of(verdict), Rank(label, UNRANKED)
         self.labelled += sign
         self.mistakes += sign * outcome.mistake
@@ -188,11 +191,9 @@ cdef class Tally:
             else:
                 self.retracted.count(rank.bin, label == 1, verdict.stands_for)
         if verdict.served.of_predicted >= 0:
-            self.by_confidence.count(
-                bin_of(floor(1000 * verdict.served.of_predicted) / 1000),  # few bins to save
-                not outcome.mistake,
-                sign * verdict.stands_for,
-            )
+            confidence = floor(CONFIDENCE_STEPS * verdict.served.of_predicted) / CONFIDENCE_STEPS
+            is_right = not outcome.mistake
+            self.by_confidence.count(bin_of(confidence), is_right, sign * verdict.stands_for)
         self.count_classes(predicted, label, sign)
         if verdict.stands_for != 1:
             self.count_unseen(verdict, sign)
@@ -215,7 +216,7 @@ cdef class Tally:
         return 0
 
     cdef inline int count_confusion(self, int label, int predicted, int64_t count) except -1:
-        if label + predicted == 1:
+        if label + predicted == 1:  # the usual two classes, for which a dict would be slow
             self.swapped[label] += count
         else:
             self.confused[label, predicted] = self.confused.get((label, predicted), 0) + count
@@ -227,7 +228,7 @@ cdef class Tally:
         prefix = UNSEEN if others > 0 else RETRACTED + UNSEEN
         for key, count in self.counts_of(verdict).items():
             if count:
-                self.others[prefix + key] += count * max(others, -others)
+                self.others[prefix + key] += count * abs(others)
         return 0
 
     cdef dict counts_of(self, Verdict* verdict):

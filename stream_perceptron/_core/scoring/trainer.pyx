@@ -239,10 +239,6 @@ cdef class Trainer:
     def check_weight(self, w):
         self.weight(w)
 
-    def ask(self, x):
-        answer = self.answer(x)
-        return answer["prediction"], answer["probabilities"]
-
     def answer(self, x, id_=None):
         """The prediction for a question. Nothing is counted or written."""
         cdef int predicted = self.learner.see(x)
@@ -343,7 +339,7 @@ cdef class Trainer:
         names = self.class_names()
         name = class_name(y) if index == NO_CLASS else names[index]
         answer = None if predicted == NO_CLASS else names[predicted]
-        served = look_up(waiting.probabilities, name, answer, names)
+        served = read_served(waiting.probabilities, name, answer, names)
         return self.tally.verdict(predicted, index, served, waiting.stands_for)
 
     def observe(self, y, answer, probabilities):
@@ -351,7 +347,7 @@ cdef class Trainer:
         cdef int index = self.index_of(y)
         cdef int predicted = NO_CLASS if answer is None else self.index_of(answer)
         self.tally.events += 1
-        served = look_up(probabilities, y, answer, self.classes.labels)
+        served = read_served(probabilities, y, answer, self.classes.labels)
         self.tally.score(self.tally.verdict(predicted, index, served, 1))
 
     # The steps that all these share
@@ -433,7 +429,7 @@ cdef class Trainer:
         return index
 
 
-cdef Probabilities look_up(probabilities, label, answer, list classes) except *:
+cdef Probabilities read_served(probabilities, label, answer, list classes) except *:
     """`label`, `answer` and `classes` are spelled as the keys of the probabilities are."""
     if not probabilities:
         return NO_PROBABILITIES
