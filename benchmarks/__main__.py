@@ -16,6 +16,7 @@ from tests.support.programs import MissingProgram
 from . import (
     accuracy,
     avro,
+    entities,
     files,
     groups,
     growth,
@@ -39,6 +40,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "soak": growth.soak,
     "service": service.run,
     "waiting": waiting.run,
+    "entities": entities.run,
     "kafka": topics.run,
     "avro": avro.run,
     "groups": groups.run,

@@ -143,8 +143,9 @@ class Arff(LineFormat):
         if not NEEDS_TOKENS.search(text):
             return self._dense([cell.strip() for cell in text.split(",")])
         tokens, weight = _tokens(text), None
-        if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
-            tokens, weight = tokens[:-3], tokens[-2]
+        match tokens:
+            case [first, *others, "{", given_weight, "}"]:
+                tokens, weight = [first, *others], given_weight
         if tokens[:1] == ["{"]:
             document = self._sparse(tokens)
         else:
@@ -225,7 +226,7 @@ def _date(name: str, java_pattern: str) -> Attribute:
 def _as_strptime(part: re.Match[str]) -> str:
     if part[1] is None:  # text in quotes, or a percent sign
         return (part[0].strip("'") or "'").replace("%", "%%")
-    for letters in (part[0][:4], part[1]):
+    for letters in (part[0][:4], part[1]):  # from four on, a longer run means the same
         if letters in STRPTIME:
             return STRPTIME[letters]
     raise ValueError(f"{part[0]!r:.20} in a date pattern is not read: save the dates as ISO 8601")

@@ -37,6 +37,11 @@ cdef dict WORDS = {
     "true": True, "false": False, "nan": None,
     **{sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")},
 }
+cdef Py_ssize_t LONGEST_WORD = max(map(len, WORDS))
+
+
+cdef inline bint may_be_number(int kind) noexcept nogil:
+    return kind == ANY_CELL or kind == NUMERIC_CELL
 
 
 cdef inline bint is_space(char byte) noexcept nogil:
@@ -171,7 +176,7 @@ cdef class Columns:
         if at == end:
             del event[name]
             return 0
-        if kind <= NUMERIC_CELL and not self.decimal_comma and parse_number(at, end, &number):
+        if may_be_number(kind) and not self.decimal_comma and parse_number(at, end, &number):
             event[name] = number
             return 0
         cdef str text = PyUnicode_DecodeUTF8(<char*>at, end - at, NULL)
@@ -199,7 +204,7 @@ cdef class Columns:
         if self.ends_in_semicolon or parse_number(at, cut, &number):
             return cut
         if at == cut:
-            return cut if kind <= NUMERIC_CELL else end
+            return cut if may_be_number(kind) else end
         return cut if kind in (LABEL_CELL, ID_CELL) else end
 
     cdef object numeric_value(self, name, str text, const char* at, const char* end):
@@ -216,7 +221,7 @@ cdef class Columns:
     cdef object feature_value(self, name, str text, const char* at, const char* end):
         cdef double number
         if not is_digit(end[-1]) and end[-1] != b".":
-            return WORDS.get(text.lower(), text) if end - at < 10 else text
+            return WORDS.get(text.lower(), text) if end - at <= LONGEST_WORD else text
         cdef bytes plain
         if end - at != len(text) and TYPESET.fullmatch(text):
             text = text.translate(TO_PLAIN)

@@ -73,7 +73,7 @@ cdef class CsvScanner(Scanner):
             else:
                 value = scan.parts + <int>column.part
             after = NULL
-            if column.kind <= NUMERIC_CELL and not self.decimal_comma:
+            if may_be_number(column.kind) and not self.decimal_comma:
                 after = read_decimal(at, scan.end, value)
             if after > at and (after[0] == self.delimiter or after == scan.end):
                 at, verdict = after, HAS_VALUE
@@ -129,7 +129,7 @@ cdef Cursor read_cell(CsvScanner self, Scan* scan, Cursor at, const ScannedColum
         return NULL  # some programs end each row with one
     out.type, out.content.text = STRING, Text(first - scan.start, last - first)
     verdict_out[0] = HAS_VALUE
-    if column.kind <= NUMERIC_CELL:
+    if may_be_number(column.kind):
         verdict_out[0] = type_cell(first, last, self.decimal_comma, out)
         if column.kind == NUMERIC_CELL and out.type == STRING and verdict_out[0] == HAS_VALUE:
             return NULL  # such as $1,200
@@ -142,7 +142,7 @@ cdef Cursor read_cell(CsvScanner self, Scan* scan, Cursor at, const ScannedColum
 
 cdef inline Cursor skip_unquoted(Cursor at, Cursor end, unsigned char delimiter) noexcept nogil:
     while at[0] != delimiter and at < end:
-        if at[0] >= 128:
+        if at[0] > LAST_ASCII:
             at = skip_utf8(at)
             if at == NULL:
                 return NULL
@@ -156,7 +156,7 @@ cdef inline Cursor skip_unquoted(Cursor at, Cursor end, unsigned char delimiter)
 cdef Cursor skip_quoted(Cursor at, Cursor end, bint* has_quotes_out) noexcept nogil:
     """Starts after the opening quote, and stops at the closing one."""
     while at < end:
-        if at[0] >= 128:
+        if at[0] > LAST_ASCII:
             at = skip_utf8(at)
             if at == NULL:
                 return NULL
@@ -185,7 +185,7 @@ cdef Verdict type_cell(Cursor first, Cursor last, bint decimal_comma,
     cdef Cursor after_sign = first + (first[0] in b"+-")
     if not (is_digit(last[-1]) or last[-1] == b"."):
         if is_word(first, size, b"true") or is_word(first, size, b"false"):
-            out.type, out.content.whole = BOOLEAN, size == 4
+            out.type, out.content.whole = BOOLEAN, small_letter(first[0]) == b"t"
         elif is_word(first, size, b"nan"):
             out.type, out.content.number = FLOAT, NAN
         size = last - after_sign
@@ -216,7 +216,7 @@ cdef Verdict type_cell(Cursor first, Cursor last, bint decimal_comma,
         out[0] = number
         return HAS_VALUE
     while first < last:  # thousands marks and typeset signs are left to the judge
-        if first[0] == b"," or first[0] >= 128:
+        if first[0] == b"," or first[0] > LAST_ASCII:
             return IS_DOUBTFUL
         first += 1
     return HAS_VALUE
@@ -230,7 +230,7 @@ cdef inline bint starts_with_minus_sign(Cursor at) noexcept nogil:
 cdef inline bint is_word(Cursor text, Py_ssize_t size, const char* word) noexcept nogil:
     """Whether the text is this word of small letters, in any case."""
     cdef Py_ssize_t i = 0
-    while i < size and word[i] and text[i] | 32 == word[i]:
+    while i < size and word[i] and small_letter(text[i]) == word[i]:
         i += 1
     return i == size and not word[i]
 
@@ -238,7 +238,7 @@ cdef inline bint is_word(Cursor text, Py_ssize_t size, const char* word) noexcep
 cdef inline void read_whole_id(Cursor first, Cursor last, ScannedValue* out) noexcept nogil:
     """Spares the usual id, a plain whole number, the way through `id_value`."""
     cdef uint64_t digits = 0
-    if first[0] != b"0" and last - first <= 18 and read_digits(first, &digits) == last:
+    if first[0] != b"0" and last - first <= INTEGER_DIGITS and read_digits(first, &digits) == last:
         out.type, out.content.whole = INTEGER, digits
 
 

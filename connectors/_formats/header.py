@@ -6,7 +6,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from stream_perceptron._errors import ConnectorError
@@ -15,12 +15,14 @@ from stream_perceptron._text import option
 
 from .format import not_text
 from .others import FASTTEXT, FASTTEXT_LINE, check_not_arff
-from .quoting import Quoting
+from .quoting import ANY_WIDTH, Quoting
 
 log = logging.getLogger("stream_perceptron")
 
 QUOTINGS = [Quoting(delimiter) for delimiter in "\t;|,"]  # a tie goes to the rarer in prose
-MOST_ROWS = 0.6  # as a share
+FITTING_SHARE = 0.6  # of the rows, that must have a cell for each given name
+LINES_BELOW = 10  # a row, whose widths tell which delimiter it has
+BY_SHARE = attrgetter("share")
 NUMBER = re.compile(r"[+-]?\d*\.?\d+")
 
 
@@ -29,6 +31,12 @@ class Header(NamedTuple):
     names: list[str]
     start: int = 0  # the lines that it takes: none, if the names were given
     stop: int = 0
+
+
+class Fit(NamedTuple):
+    share: float  # of the rows, that have a cell for each name
+    quoting: Quoting
+    names: list[str]
 
 
 class Head:
@@ -108,7 +116,7 @@ class Head:
         # The best fit would not do, since a single column fits every row of any file.
         fitting = [self._best_fit(choice) for choice in choices]
         share, quoting, choice = next(
-            (fit for fit in fitting if fit[0] >= MOST_ROWS), max(fitting, key=itemgetter(0))
+            (fit for fit in fitting if fit.share >= FITTING_SHARE), max(fitting, key=BY_SHARE)
         )
         if not share:
             if not self.final:
@@ -152,6 +160,7 @@ class Head:
         for line, below in itertools.pairwise([*self.lines, self.lines[-1]]):
             found = beside.search(line.decode(errors="replace").strip())
             mark = found and (found[1] or found[2])
+            # A dot, a hyphen or a bracket is more likely part of a longer name.
             if mark and mark.isascii() and mark not in ".-(" and mark.encode() in below:
                 quoting = Quoting(mark)
                 names = quoting.texts(line)
@@ -184,13 +193,12 @@ class Head:
                 break
         return None
 
-    def _best_fit(self, names: list[str]) -> tuple[float, Quoting, list[str]]:
-        """The largest share of rows with a cell for each name, and the quoting that gives it."""
-        fits = [(self._share_fitting(quoting, names), quoting, names) for quoting in self.quotings]
-        return max(fits, key=itemgetter(0))
+    def _best_fit(self, names: list[str]) -> Fit:
+        fits = (Fit(self._share_fitting(each, names), each, names) for each in self.quotings)
+        return max(fits, key=BY_SHARE)
 
     def _share_fitting(self, quoting: Quoting, names: list[str]) -> float:
-        rows = quoting.rows(deque(enumerate(self.lines)), 0, self.final)
+        rows = quoting.rows(deque(enumerate(self.lines)), ANY_WIDTH, self.final)
         fits = [_fits(quoting.texts(row), names) for _, row in rows if not row.isspace()]
         return sum(fits) / max(len(fits), 1)
 
@@ -210,13 +218,13 @@ class Head:
         readings = []
         for quoting in self.quotings:
             rest = deque(enumerate(self.lines[index:]))
-            _, row = next(quoting.rows(rest, 0, last=True))
+            _, row = next(quoting.rows(rest, ANY_WIDTH, last=True))
             stop = len(self.lines) - len(rest)
             readings.append(Header(quoting, quoting.texts(row), index, stop))
 
         def merit(row: Header) -> tuple[int, int]:
             width = len(row.names)
-            below = self.lines[row.stop :][:10] if width > 1 else []
+            below = self.lines[row.stop :][:LINES_BELOW] if width > 1 else []
             return sum(len(row.quoting.texts(line)) == width for line in below), width
 
         return sorted(readings, key=merit, reverse=True)

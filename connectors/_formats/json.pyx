@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, strncmp
+from libc.string cimport memcpy, strlen, strncmp
 
 from stream_perceptron._core.features.vocabulary cimport Vocabulary, same_bytes
 from stream_perceptron._core.table cimport Table
@@ -15,9 +15,11 @@ include "json_array.pxi"
 include "json_columns.pxi"
 
 cdef enum:
+    # A record that goes past one of these is left to the decoder.
     MOST_KEYS = 4096
-    LONGEST_KEY = 256
+    LONGEST_KEY = 256  # bytes
     DEEPEST = 12
+    PARENT_SIZE = 4  # bytes of the parent's node, which start a key's name in `by_name`
 
 
 cdef struct Key:
@@ -127,14 +129,13 @@ cdef Cursor read_list(JsonScanner self, Scan* scan, Cursor at, int32_t node,
 
 cdef inline Cursor read_value(JsonScanner self, Scan* scan, Cursor at, int32_t node, int position,
                               int depth) noexcept nogil:
-    if at[0] > b"9" and at[0] != b"t" and at[0] != b"f":
+    if at[0] > b"9" and at[0] in b"{[n":  # the first test spares numbers and strings the others
         scan.is_flat = False
         if at[0] == b"{":
             return read_object(self, scan, at, node, depth + 1)
         if at[0] == b"[":
             return read_list(self, scan, at, node, depth + 1)
-        if not strncmp(<const char*>at, b"null", 4):
-            return at + 4
+        return skip_word(at, b"null")
     cdef ScannedValue* value = scan.values + scan.n_values
     scan.n_values += 1
     value.node, value.position = node, position
@@ -142,8 +143,8 @@ cdef inline Cursor read_value(JsonScanner self, Scan* scan, Cursor at, int32_t n
 
 
 cdef Cursor read_part(Scan* scan, Cursor at, Part part) noexcept nogil:
-    if at[0] == b"n" and not strncmp(<const char*>at, b"null", 4):
-        return at + 4
+    if at[0] == b"n":
+        return skip_word(at, b"null")
     scan.parts_found |= 1 << part
     return read_scalar(scan, at, scan.parts + <int>part)
 
@@ -154,9 +155,11 @@ cdef inline Cursor read_scalar(Scan* scan, Cursor at, ScannedValue* out) noexcep
     if at[0] <= b"9":
         return read_number(at, scan.end, out)
     out.type, out.content.whole = BOOLEAN, at[0] == b"t"
-    if not strncmp(<const char*>at, b"true", 4):
-        return at + 4
-    return at + 5 if strncmp(<const char*>at, b"false", 5) == 0 else NULL
+    return skip_word(at, b"true") if at[0] == b"t" else skip_word(at, b"false")
+
+
+cdef inline Cursor skip_word(Cursor at, const char* word) noexcept nogil:
+    return at + strlen(word) if strncmp(<const char*>at, word, strlen(word)) == 0 else NULL
 
 
 cdef int32_t find_key(JsonScanner self, Cursor at, Cursor end, int32_t parent) noexcept nogil:
@@ -164,11 +167,11 @@ cdef int32_t find_key(JsonScanner self, Cursor at, Cursor end, int32_t parent) n
     cdef Cursor last = skip_unescaped(at + 1, end) if at[0] == b'"' else NULL
     if last == NULL or last[0] != b'"' or last - at >= LONGEST_KEY:
         return 0
-    cdef char[4 + LONGEST_KEY] name
+    cdef char[PARENT_SIZE + LONGEST_KEY] name
     cdef Py_ssize_t size = last + 1 - at
-    memcpy(name, &parent, 4)
-    memcpy(name + 4, at, size)
-    cdef int32_t node = self.by_name.find(name, 4 + size)
+    memcpy(name, &parent, PARENT_SIZE)
+    memcpy(name + PARENT_SIZE, at, size)
+    cdef int32_t node = self.by_name.find(name, PARENT_SIZE + size)
     if node >= 0 or self.by_name.size == MOST_KEYS:
         return max(node, 0)
     return add_key(self, name, size, parent)
@@ -176,7 +179,7 @@ cdef int32_t find_key(JsonScanner self, Cursor at, Cursor end, int32_t parent) n
 
 cdef int32_t add_key(JsonScanner self, const char* name, Py_ssize_t size,
                      int32_t parent) noexcept with gil:
-    literal = name[4:4 + size]
+    literal = name[PARENT_SIZE:PARENT_SIZE + size]
     key = literal[1:-1].decode()
     cdef Part part = FEATURE
     if parent == TOP:
@@ -184,7 +187,7 @@ cdef int32_t add_key(JsonScanner self, const char* name, Py_ssize_t size,
     elif key == "values":  # perhaps of one of Spark's vectors, which the encoder reads from a dict
         part = DOUBTFUL
     self.literals.append(literal)
-    cdef int32_t node = self.by_name.add(name, 4 + size)
+    cdef int32_t node = self.by_name.add(name, PARENT_SIZE + size)
     self.key_tree.add(parent, key)
     self.keys[node] = Key(<const char*>literal, size, 0, 0, part, 0)
     return node

@@ -1,11 +1,19 @@
 # JSON's strings, and their escapes.
 
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, strlen
 
 from stream_perceptron._events.event cimport ESCAPED_STRING, STRING, ScannedValue, Text
 
-from .text cimport Cursor, Scan, is_digit, skip_utf8
+from .text cimport LAST_ASCII, Cursor, Scan, is_digit, skip_utf8, small_letter
+
+cdef enum:
+    ESCAPE_SIZE = 6  # of \uXXXX
+    # UTF-16 writes a code from FIRST_PAIRED on as two surrogates, each with ten of its bits.
+    FIRST_PAIRED = 0x10000
+    HIGH_SURROGATES = 0xD800
+    LOW_SURROGATES = 0xDC00
+    AFTER_SURROGATES = 0xE000
 
 
 cdef Cursor read_string(Scan* scan, Cursor first, ScannedValue* out) noexcept nogil:
@@ -31,26 +39,28 @@ cdef Cursor read_string(Scan* scan, Cursor first, ScannedValue* out) noexcept no
 cdef inline Cursor skip_unescaped(Cursor at, Cursor end) noexcept nogil:
     """Stops at a quote or a backslash."""
     at = skip_plain_text(at, end)
-    while at[0] >= 128:
+    while at[0] > LAST_ASCII:
         at = skip_utf8(at)
         if at == NULL:
             return NULL
         at = skip_plain_text(at, end)
-    return at if at[0] >= 32 else NULL
+    return at if at[0] >= b" " else NULL
 
 
 cdef inline Cursor skip_plain_text(Cursor at, Cursor end) noexcept nogil:
     """Stops at a quote, a backslash, a control character or a byte that is not ASCII."""
-    cdef uint64_t word, ones = 0x0101010101010101ULL
+    cdef uint64_t word, controls, quotes, backslashes
+    cdef uint64_t ones = 0x0101010101010101ULL  # times a byte, this repeats it eight times
     while end - at >= 8:
         memcpy(&word, at, 8)
-        # Taking 1 from a byte that is zero, or 32 from one below 32, sets its top bit.
-        if (
-            word | (word - 32 * ones) | ((word ^ 34 * ones) - ones) | ((word ^ 92 * ones) - ones)
-        ) & 128 * ones:
+        # A subtraction that goes below zero sets the byte's top bit, which is clear in ASCII.
+        controls = word - ord(" ") * ones
+        quotes = (word ^ ord('"') * ones) - ones
+        backslashes = (word ^ ord("\\") * ones) - ones
+        if (word | controls | quotes | backslashes) & 0x80 * ones:
             break
         at += 8
-    while 32 <= at[0] < 128 and at[0] != b'"' and at[0] != b"\\":
+    while b" " <= at[0] <= LAST_ASCII and at[0] != b'"' and at[0] != b"\\":
         at += 1
     return at
 
@@ -60,11 +70,11 @@ cdef int read_code(Cursor at) noexcept nogil:
     cdef int i, code = 0
     if at[0] != b"\\" or at[1] != b"u":
         return -1
-    for i in range(2, 6):
+    for i in range(2, ESCAPE_SIZE):
         if is_digit(at[i]):
-            code = code * 16 + at[i] - 48
-        elif b"a" <= at[i] | 32 <= b"f":
-            code = code * 16 + (at[i] | 32) - 87
+            code = code * 16 + at[i] - ord("0")
+        elif b"a" <= small_letter(at[i]) <= b"f":
+            code = code * 16 + 10 + small_letter(at[i]) - ord("a")
         else:
             return -1
     return code
@@ -74,30 +84,31 @@ cdef Cursor read_escape(Cursor at, char** out) noexcept nogil:
     """Writes the character as UTF-8, which is never longer than its escape, and moves `out` on."""
     cdef const char* letters = b'"\\/bfnrt'
     cdef const char* meanings = b'"\\/\b\f\n\r\t'
-    cdef int i
-    for i in range(8):
+    cdef size_t i
+    for i in range(strlen(letters)):
         if at[1] == letters[i]:
             out[0] = write_utf8(out[0], meanings[i])
             return at + 2
     cdef int low, code = read_code(at)
-    if 0xD800 <= code < 0xDC00:
-        at += 6
+    if HIGH_SURROGATES <= code < LOW_SURROGATES:
+        at += ESCAPE_SIZE
         low = read_code(at)
-        if not 0xDC00 <= low < 0xE000:
+        if not LOW_SURROGATES <= low < AFTER_SURROGATES:
             return NULL
-        code = 0x10000 + ((code - 0xD800) << 10) + low - 0xDC00
-    elif code < 0 or 0xDC00 <= code < 0xE000:
+        code = FIRST_PAIRED + ((code - HIGH_SURROGATES) << 10) + low - LOW_SURROGATES
+    elif code < 0 or LOW_SURROGATES <= code < AFTER_SURROGATES:
         return NULL
     out[0] = write_utf8(out[0], code)
-    return at + 6
+    return at + ESCAPE_SIZE
 
 
 cdef char* write_utf8(char* out, int code) noexcept nogil:
-    if code < 0x80:
+    """Returns the end of what it wrote."""
+    if code <= LAST_ASCII:
         out[0] = code
         return out + 1
     cdef int i, size = 2 if code < 0x800 else 3 if code < 0x10000 else 4
-    for i in range(size - 1, 0, -1):
+    for i in range(size - 1, 0, -1):  # each later byte is 10xxxxxx
         out[i], code = 0x80 | code & 0x3F, code >> 6
-    out[0] = <char>(0xF00 >> size | code)
+    out[0] = <char>(0xF00 >> size | code)  # the first starts with `size` ones
     return out + size

@@ -15,7 +15,7 @@ from stream_perceptron.connectors._batch import Headers, Records
 from .registry import Registry, is_framed
 from .text import label_value
 
-LONGEST = 2**16  # bytes
+LONGEST_KEY = 2**16  # bytes, of a header too
 
 
 class KeyFields:
@@ -84,7 +84,7 @@ class KeyFields:
 
 def _plain(raw: bytes) -> str | int:
     """Text, a number as Kafka's serializers write it, or else the bytes in hexadecimal."""
-    if len(raw) > LONGEST:
+    if len(raw) > LONGEST_KEY:
         raise BadEvent("a key or a header is larger than 64 KiB", "limit")
     with contextlib.suppress(UnicodeDecodeError):
         if (text := raw.decode()).rstrip().isprintable():

@@ -14,7 +14,7 @@ log = logging.getLogger("stream_perceptron")
 
 # The marks of a missing label for a model from state format 1 or 2.
 LEGACY_GAPS = frozenset(["na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
-MOST_REMEMBERED = 4096
+MOST_REMEMBERED, LONGEST_REMEMBERED = 4096, 100  # texts, and their characters
 
 
 def label_values(texts: Sequence[str]) -> list[Any]:
@@ -40,7 +40,7 @@ class Labels(dict[str, Any]):
 
     def __missing__(self, text: str) -> Any:
         value = text if text in self._look_alikes else self._value(text)
-        if len(self) < MOST_REMEMBERED and len(text) <= 100:
+        if len(self) < MOST_REMEMBERED and len(text) <= LONGEST_REMEMBERED:
             self[text] = value
         return value
 

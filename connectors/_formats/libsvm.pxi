@@ -8,7 +8,8 @@ from stream_perceptron._events.event cimport NOT_AN_ITEM, STRING, TOP, Text
 
 from stream_perceptron._errors import BadEvent
 
-cdef list INDEX_NAMES = [str(index) for index in range(4096)]
+cdef Py_ssize_t NODE_DIGITS = len(str(MOST_NODES))
+cdef list INDEX_NAMES = [str(index) for index in range(4096)]  # made once for the usual indices
 
 
 @cython.final
@@ -23,7 +24,7 @@ cdef class LibsvmScanner(Scanner):
 
     cdef bint read_record(self, Scan* scan) noexcept nogil:
         cdef Cursor after, at = scan.start
-        while b" " < at[0] < 127 and at[0] not in b":,#":
+        while b" " < at[0] < LAST_ASCII and at[0] not in b":,#":
             at += 1
         if at == scan.start:
             return False
@@ -42,7 +43,7 @@ cdef class LibsvmScanner(Scanner):
                 at = read_digits(at + 4, &index)
                 continue
             after = read_digits(at, &index)
-            if after[0] != b":" or after - at > 5:
+            if after[0] != b":" or after - at > NODE_DIGITS:
                 return False
             if index < least_index or self.first_node + index > MOST_NODES:
                 return False
@@ -79,15 +80,15 @@ def parse_libsvm(str label_field not None, labels, bytes line not None):
         if at == end:
             return event
         word, index = at, 0
-        while at < end and is_digit(at[0]) and at - word < 18:
-            index = index * 10 + (at[0] - 48)
+        while at < end and is_digit(at[0]) and at - word < INTEGER_DIGITS:
+            index = index * 10 + (at[0] - ord("0"))
             at += 1
         colon = at
         while at < end and not is_space(at[0]):
             at += 1
         if word < colon < at and colon[0] == b":" and parse_number(colon + 1, at, &number):
             size = len(event)
-            event[INDEX_NAMES[index] if index < 4096 else str(index)] = number
+            event[INDEX_NAMES[index] if index < len(INDEX_NAMES) else str(index)] = number
             if len(event) == size:
                 raise BadEvent(f"index {index} is given twice", "malformed")
         else:

@@ -12,6 +12,7 @@ VOWPAL_WABBIT = "Vowpal Wabbit's format, which is not read: save it as JSON line
 VOWPAL_WABBIT_LINE = re.compile(rb"\s*(?:[-+\d][-+\d.:,e]{0,40} ){0,3}[^\s|]{0,80} ?\|[^\s|]* +\S")
 FASTTEXT = "fastText's format, which is not read: save the label and the text as two columns of CSV"
 FASTTEXT_LINE = re.compile(rb"\s*__label__\S+\s")
+TAR_MARK_AT = 257  # in the header of a tar archive's first file
 ARFF_LINE = re.compile(rb"\s*@(relation|attribute)\s", re.IGNORECASE)
 
 
@@ -25,7 +26,7 @@ def check_first_line(name: str, line: bytes) -> None:
         raise ConnectorError(f"{name} is compressed with lz4: pipe it through `lz4 -dc`")
     if line.startswith(b"Obj\x01"):
         raise ConnectorError(f"{name} is Avro: give a file, and {option('format', 'avro')}")
-    if line[257:262] == b"ustar" and b"\0" in line[:257]:
+    if line.startswith(b"ustar", TAR_MARK_AT) and b"\0" in line[:TAR_MARK_AT]:
         raise ConnectorError(f"{name} is a tar archive: unpack it, and give the folder")
     if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ConnectorError(f"{name} is not UTF-8 text: give {option('encoding', 'utf-16')}")

@@ -31,17 +31,18 @@ BATCH_ROWS = 8192
 JSON_BATCH_ROWS = 2048  # how a number is spelled depends on its batch, so positions depend on this
 VALUES_A_ROW = 64  # a batch has fewer rows if they are wider than this
 RENDERED_ROWS = 128  # at once, where one is asked for as JSON
+VALUE_BYTES = 16  # in memory or as JSON, besides any text
 BATCH_BYTES = 64 * 2**20
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**20  # of JSON, that are made at once
 MOST_VALUES = 2**20  # in a row
 BUFFER_BYTES = 2**16  # for each column; without a buffer, pyarrow reads a whole row group at once
-SMALL_DICTIONARY = 2**12  # bytes in the file; every batch gets a copy of its columns' dictionaries
+SMALL_DICTIONARY_BYTES = 2**12  # in the file; every batch gets a copy of its dictionaries
 LONGEST_PLAIN_ROW = MAX_RECORD // 8  # bytes of text; JSON's escapes make them up to six times more
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class _AboutToRead(Exception):
-    pass
+    """Stops pyarrow once it has checked a row group's columns."""
 
 
 class _Unread(io.FileIO):
@@ -124,7 +125,8 @@ class ParquetChunks(Chunks):
     def read(self, timeout: float) -> bytes | Rows:
         try:
             return next(self._chunks, b"")
-        except (pa.ArrowException, UnicodeDecodeError, KeyError) as error:  # the last two: a name
+        except (pa.ArrowException, UnicodeDecodeError, KeyError) as error:
+            # The last two come from a column's damaged name.
             raise ConnectorError(f"cannot read {self._path} as Parquet: {error}") from None
 
     def close(self) -> None:
@@ -187,7 +189,7 @@ class ParquetChunks(Chunks):
                 f"{self._path} has rows of {values:,} values in {stored:,} bytes, in row group "
                 f"{group + 1}: the limits are {MOST_VALUES:,} values and 8 MiB"
             )
-        row_bytes = max(stored, 0) + 16 * values
+        row_bytes = max(stored, 0) + VALUE_BYTES * values
         for column in columns:
             may_repeat_a_long_text = column.total_uncompressed_size >= BATCH_BYTES // most_rows
             if _has_text_dictionary(column) and may_repeat_a_long_text:
@@ -231,5 +233,5 @@ def _with_small_dictionaries(row_group: Any) -> list[str]:
         column.path_in_schema
         for column in columns
         if _has_text_dictionary(column)
-        if column.data_page_offset - column.dictionary_page_offset < SMALL_DICTIONARY
+        if column.data_page_offset - column.dictionary_page_offset < SMALL_DICTIONARY_BYTES
     ]

@@ -10,6 +10,7 @@ from stream_perceptron.connectors._batch import MAX_RECORD, Oversized
 from .text import split_quoted
 
 MOST_LINES = 1000  # in one row; past this an open quote is taken for a stray one
+ANY_WIDTH = 0  # while the number of columns is not known
 ESCAPED = re.compile(rb'\\(["\\\n])')
 QUOTE, BACKSLASH = b'"\\'  # `in` finds a number several times faster than a bytes object
 ROW_NAME = re.compile(rb'"[0-9]+"')
@@ -105,4 +106,4 @@ def _is_row(start: bytes, cells: list[bytes], width: int) -> bool:
     """It may have one cell more than the header: a name before it, or an empty one after."""
     if len(cells) == width + 1 and (ROW_NAME.match(start) or not cells[-1]):
         return True
-    return width in (0, len(cells))
+    return width in (ANY_WIDTH, len(cells))

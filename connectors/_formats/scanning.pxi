@@ -39,7 +39,7 @@ cdef extern from "pythread.h":
 
 cdef enum:
     PATIENCE = 32  # after so many misses in a row, only one record in so many is tried
-    LABEL_SLOTS = 64
+    LABEL_SLOTS = 64  # for the labels that a scanner remembers
     LEAST_BYTES = 65536  # a smaller batch is not worth a thread
     MOST_LINES = 32768  # of a batch, that the thread scans
     BYTES_A_VALUE = 4  # the fewest that usual records have
@@ -134,6 +134,7 @@ cdef class Scanner:
             memcpy(features.unescaped, scan.unescaped, scan.n_unescaped)
         cdef Event event = new_event(features, label_in(self, scan), part_value(scan, WEIGHT))
         event.id, event.time = part_value(scan, ID), part_value(scan, TIME)
+        event.compared = part_value(scan, COMPARED)
         if self.id_of is not None and type(event.id) is str:
             event.id = self.id_of(event.id)
         if self.partition:
@@ -148,7 +149,7 @@ cdef inline object label_in(Scanner scanner, const Scan* scan):
         return typed_label(scanner, scan)
     cdef Cursor text = scan.start + value.content.text.start
     cdef Py_ssize_t size = value.content.text.size
-    cdef Py_ssize_t slot = (text[0] + 7 * text[size - 1] + 3 * size) % LABEL_SLOTS
+    cdef Py_ssize_t slot = (text[0] + 7 * text[size - 1] + 3 * size) % LABEL_SLOTS  # any quick hash
     cdef bytes spelling
     if scanner.labels_met[slot] is not None:
         spelling, label = <tuple>scanner.labels_met[slot]
@@ -176,11 +177,12 @@ cdef int add_partition(Scanner scanner, const Scan* scan, Event event) except -1
         if constants[i].type == ESCAPED_STRING:
             constants[i].content.text.start += scan.n_unescaped
     if scanner.n_constants < len(scanner.partition):  # the rest may be parts
-        label_name, weight_name, id_name, time_name = scanner.part_names
+        label_name, weight_name, id_name, time_name, compared_name = scanner.part_names
         event.label = scanner.partition.get(label_name, event.label)
         event.weight = scanner.partition.get(weight_name, event.weight)
         event.id = scanner.partition.get(id_name, event.id)
         event.time = scanner.partition.get(time_name, event.time)
+        event.compared = scanner.partition.get(compared_name, event.compared)
     return 0
 
 

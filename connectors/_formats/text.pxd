@@ -13,12 +13,15 @@ ctypedef const unsigned char* Cursor
 
 
 cdef enum:
+    LAST_ASCII = 127
     LONGEST_RECORD = 65536  # bytes, so that a list's positions stay below NOT_AN_ITEM
     EXACT_DIGITS = 15  # a double holds every whole number of so many digits
+    INTEGER_DIGITS = 18  # and an int64 of so many
+    EXACT_POWER_COUNT = 23  # a double holds the powers of ten from 1 to 1e22
 
 
 cdef enum Part:  # what a top-level field is to the event
-    LABEL, WEIGHT, ID, TIME, FEATURE
+    LABEL, WEIGHT, ID, TIME, COMPARED, FEATURE
     DOUBTFUL  # a record that has such a field is left to the format's decoder
 
 
@@ -29,7 +32,7 @@ cdef struct Scan:  # what was read of one record
     int32_t n_values, n_unescaped
     unsigned int parts_found  # a bit for each Part
     bint is_flat  # whether the values say all that the record does
-    ScannedValue[4] parts
+    ScannedValue[5] parts
 
 
 cdef class Scanner:
@@ -53,20 +56,25 @@ cdef class Scanner:
     cpdef Event scan(self, bytes record)
 
 
-cdef double[23] EXACT_POWERS  # of ten
+cdef double[<int>EXACT_POWER_COUNT] EXACT_POWERS  # of ten
 
 cdef Cursor read_long_number(Cursor start, Cursor at, uint64_t digits, Py_ssize_t count,
                              Py_ssize_t exponent, ScannedValue* out) noexcept nogil
 
 
 cdef inline bint is_digit(unsigned char byte) noexcept nogil:
-    return <unsigned char>(byte - 48) < 10
+    return <unsigned char>(byte - ord("0")) < 10
+
+
+cdef inline unsigned char small_letter(unsigned char byte) noexcept nogil:
+    """Of an ASCII letter in either case. Only letters give a letter."""
+    return byte | 0x20
 
 
 cdef inline Cursor read_digits(Cursor at, uint64_t* digits) noexcept nogil:
     cdef uint64_t value = digits[0]
     while is_digit(at[0]):
-        value = value * 10 + (at[0] - 48)
+        value = value * 10 + (at[0] - ord("0"))
         at += 1
     digits[0] = value
     return at
@@ -77,7 +85,8 @@ cdef inline Cursor read_decimals(Cursor at, Cursor end, uint64_t* digits) noexce
     cdef uint32_t word
     while end - at >= 4:
         word = at[0] | at[1] << 8 | at[2] << 16 | <uint32_t>at[3] << 24
-        if ((word + 0x46464646U) | (word - 0x30303030U)) & 0x80808080U:  # a byte outside 0 to 9
+        # Adding 0x46 sets the top bit of a byte above "9", and taking 0x30 that of one below "0".
+        if ((word + 0x46464646U) | (word - 0x30303030U)) & 0x80808080U:
             break
         word -= 0x30303030U
         word = word * 10 + (word >> 8)  # its first and third bytes now hold two digits each
@@ -94,7 +103,7 @@ cdef inline Cursor read_number(Cursor start, Cursor end, ScannedValue* out) noex
     cdef Cursor first = start + is_negative
     cdef Cursor at = read_digits(first, &digits)
     cdef Py_ssize_t count = at - first, decimals = 0
-    if count != 1 and (count == 0 or first[0] == b"0"):
+    if count != 1 and (count == 0 or first[0] == b"0"):  # JSON has no leading zeros
         return NULL
     if at[0] == b".":
         first = at + 1
@@ -102,11 +111,11 @@ cdef inline Cursor read_number(Cursor start, Cursor end, ScannedValue* out) noex
         decimals = at - first
         if not decimals:
             return NULL
-    if at[0] | 32 == b"e" or (decimals and count + decimals > EXACT_DIGITS):
+    if small_letter(at[0]) == b"e" or (decimals and count + decimals > EXACT_DIGITS):
         return read_long_number(start, at, digits, count + decimals, -decimals, out)
     if not decimals:
         out.type, out.content.whole = INTEGER, digits * (1 - 2 * is_negative)
-        if count > 18 or (is_negative and not digits):
+        if count > INTEGER_DIGITS or (is_negative and not digits):  # -0 is the decoder's to type
             return NULL
         return at
     # Both sides are exact, so the quotient is correctly rounded (Clinger 1990).
@@ -123,6 +132,7 @@ cdef inline Cursor skip_utf8(Cursor at) noexcept nogil:
     for i in range(1, size):
         if at[i] & 0xC0 != 0x80:
             return NULL
+    # The ranges are those of RFC 3629, section 4.
     if (at[0] == 0xE0 and at[1] < 0xA0) or (at[0] == 0xED and at[1] >= 0xA0):
         return NULL
     if (at[0] == 0xF0 and at[1] < 0x90) or (at[0] == 0xF4 and at[1] >= 0x90):

@@ -22,25 +22,13 @@ else:
     from backports import zstd
 
 CHUNK = 2**18  # small enough for a batch to stay in the processor's cache
+CHUNKS_AHEAD = 8  # that are read from a pipe before the loop takes them
 GZIP_WINDOW = 16 + zlib.MAX_WBITS  # the 16 asks zlib for gzip's header and checksum
 FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 # What cannot be decoded becomes a lone surrogate, and so costs its record, not the file.
 MARK_UNDECODABLE = "stream_perceptron.mark"
 codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))
-
-
-def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
-    start = file.peek(10)
-    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P\x90|$)", start):
-        return _streams(file, bz2.BZ2Decompressor)
-    if start.startswith(b"\xfd7zXZ"):
-        return _streams(file, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
-    if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", start):
-        return _streams(file, zstd.ZstdDecompressor)
-    if start.startswith(b"\x1f"):
-        return _streams(file, _GzipDecompressor)
-    return iter(lambda: file.read1(CHUNK), b"")
 
 
 class _GzipDecompressor:
@@ -54,6 +42,26 @@ class _GzipDecompressor:
         chunk = self._zlib.decompress(self._zlib.unconsumed_tail + data, most)
         self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
         return chunk
+
+
+# By a pattern for the first bytes of a file.
+DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    rb"\x1f": _GzipDecompressor,
+    # With the mark of a block or of the end, since a text may start with BZh.
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90|$)": bz2.BZ2Decompressor,
+    rb"\xfd7zXZ": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ),
+    # A frame, or a skippable frame.
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdDecompressor,
+}
+LONGEST_SIGNATURE = 10
+
+
+def _decompressed(file: io.BufferedReader) -> Iterator[bytes]:
+    start = file.peek(LONGEST_SIGNATURE)
+    for signature, new_decompressor in DECOMPRESSORS.items():
+        if re.match(signature, start):
+            return _streams(file, new_decompressor)
+    return iter(lambda: file.read1(CHUNK), b"")
 
 
 def _streams(file: io.BufferedReader, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
@@ -97,7 +105,7 @@ class PipeChunks(Chunks):
     """Reads in a thread, so that a silent pipe holds up neither checkpoints nor signals."""
 
     def __init__(self, path: str) -> None:
-        self._chunks: queue.Queue[bytes | Exception] = queue.Queue(maxsize=8)
+        self._chunks: queue.Queue[bytes | Exception] = queue.Queue(CHUNKS_AHEAD)
         threading.Thread(target=self._pump, args=(path,), name="pipe", daemon=True).start()
 
     def _pump(self, path: str) -> None:

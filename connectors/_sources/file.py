@@ -17,7 +17,7 @@ from stream_perceptron.connectors._formats.text import Lines
 
 from .chunks import FAILURES, FileChunks, PipeChunks, Transcoded
 
-FIRST_BYTES = 4096
+FIRST_BYTES = 4096  # identify a file that has no whole record yet
 SETTLED = 2  # seconds; a file written more recently may change again within its clock's tick
 
 
@@ -120,6 +120,7 @@ class FileReader:
 
 
 def extend(checksum: int, records: Sequence[bytes]) -> int:
+    """The checksum after these records."""
     if isinstance(records, Rows):
         return crc32c(records.checksums, checksum)
     for piece in records.pieces() if type(records) is Lines else [b"".join(records)]:

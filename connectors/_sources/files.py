@@ -130,6 +130,7 @@ class FileSource(Source):
     def _longest_match(self, file: File, positions: Positions) -> str | None:
         """The key of the position that covers the most of the file's first records."""
         marks = [(position, key) for key, position in positions.items()]
+        # A half-written last line may have grown since, so the records before it count too.
         marks += [(mark["torn"], key) for mark, key in marks if mark.get("torn", START)["records"]]
         if not marks:
             return None
@@ -301,11 +302,12 @@ class FileSource(Source):
     def _new_reader(self, file: File, position: Position) -> FileReader:
         """At the file's start, and with the kind of checksum that the position has."""
         reading, expected = self._reading, self._plan.expected(self._fields)
+        # Formats 1 and 2 took a Parquet file's checksum from its rows as JSON.
         is_of_json = position["records"] and not position.get("of_values")
-        if is_of_json or self._plan.replays:  # a spool keeps every row as JSON
+        if is_of_json or self._plan.is_spooled:
             expected = replace(expected, takes_rows=False)
         format = reading.format_for(file.path)
-        if format == "parquet" or not expected.is_legacy:
+        if format == "parquet" or not expected.is_legacy:  # an old model had only Parquet's
             partition = partition_of(file.path, expected, self._text_partitions)
             needs_label = expected.needs_label and self._fields.label not in partition
             expected = replace(expected, partition=partition, needs_label=needs_label)

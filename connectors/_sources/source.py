@@ -18,6 +18,7 @@ class Plan:
 
     positions: Positions = field(default_factory=dict)
     replays: bool = False  # whether it will be rewound
+    is_spooled: bool = False  # whether each record's bytes will be kept
     needs_label: bool = False
     needs_id: bool = False
     needs_times: bool = False

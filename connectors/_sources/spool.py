@@ -27,7 +27,8 @@ from .source import Plan, Source
 
 log = logging.getLogger("stream_perceptron")
 
-BATCH = 256
+BATCH = 256  # records
+FILL_WAIT = 0.1  # seconds
 
 
 class Spooled(NamedTuple):
@@ -54,7 +55,8 @@ class Spool(Source):
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the source
         self.offsets: dict[str, array[int]] = {}
         self.decoders: list[Decoder] = []
-        # Together these tell the records from any others.
+        # The position before each stream's last record, and that record's checksum. Together they
+        # tell these records from any others.
         self.before_last: Positions = {}
         self.last: dict[str, int] = {}
         self.order: Any = None
@@ -63,13 +65,13 @@ class Spool(Source):
     def open(self, plan: Plan) -> bool:
         saved = plan.positions.get(self.stream)
         positions = dict(saved["of"]) if saved else {}
-        self.inner.open(replace(plan, positions=positions, replays=True))
+        self.inner.open(replace(plan, positions=positions, replays=True, is_spooled=True))
         if saved is None:
             return False
         # The saved order holds only for the very same records. Format 1 did not save the last.
         self.inner.rewind(positions, 1)
         while not self.inner.ended:
-            self._fill(0.1)
+            self._fill(FILL_WAIT)
         resumed: bool = (self.before_last, self.last) == (saved["of"], saved.get("last", self.last))
         if not resumed:
             log.warning("%s has changed since it was shuffled: taking all of it as new", self.name)
@@ -217,4 +219,5 @@ class _Mixed(Decoder):
         return batch.decoder.written(batch.records, within)
 
     def declared(self) -> dict[str, str]:
-        return self._places[0][0].decoder.declared()
+        batch, _ = self._places[0]
+        return batch.decoder.declared()

@@ -262,14 +262,14 @@ cdef class RowFeatures(EventSequence):
 
 @cython.final
 cdef class RowEvents(EventSequence):
-    """The event of each row. `part_names` has the label's, weight's, id's and time's columns."""
+    """The event of each row. `part_names` is the extractor's."""
 
     cdef RowFeatures features
-    cdef list labels, weights, ids, times
+    cdef list labels, weights, ids, times, compared
 
     def __cinit__(self, dict columns not None, Py_ssize_t n_rows, tuple part_names not None):
         nulls = [None] * n_rows
-        self.labels, self.weights, self.ids, self.times = [
+        self.labels, self.weights, self.ids, self.times, self.compared = [
             (<Column?>columns[name]).to_list() if name in columns else nulls for name in part_names
         ]
         rest = {name: column for name, column in columns.items() if name not in part_names}
@@ -277,5 +277,5 @@ cdef class RowEvents(EventSequence):
 
     cdef object at(self, Py_ssize_t row):
         cdef Event event = new_event(self.features.at(row), self.labels[row], self.weights[row])
-        event.id, event.time = self.ids[row], self.times[row]
+        event.id, event.time, event.compared = self.ids[row], self.times[row], self.compared[row]
         return event

@@ -147,7 +147,7 @@ cdef class Extractor:
     cdef bint needs_id, needs_time
     cdef bint may_have_envelope  # if not, only Debezium's marks in a flat record need `envelope`
     cdef readonly tuple names  # of every field that is looked for
-    cdef readonly tuple part_names  # of the label, the weight, the id and the time, or None
+    cdef readonly tuple part_names  # of the label, weight, id, time and compared answer, or None
     cdef readonly bint is_flat  # whether all the work is to take out `part_names`, at the top level
     cdef readonly bint checks_parts  # whether `finish` has work to do on a flat event
 
@@ -167,7 +167,7 @@ cdef class Extractor:
         outside = [name for name in entities or () if is_outside(name)]
         self.entities = [Locator(name) for name in outside]
         self.names = tuple(dict.fromkeys([*fields.by_role().values(), *wanted, *outside]))
-        self.part_names = fields.label, fields.weight, fields.id, fields.time
+        self.part_names = fields.label, fields.weight, fields.id, fields.time, fields.compare
         self.fields, self.transform = fields, transform
         self.time_pattern = (patterns or {}).get(fields.time)
         self.needs_id, self.needs_time = needs_id, needs_time
@@ -175,8 +175,7 @@ cdef class Extractor:
         has_paths = any(["." in name or name.startswith("@") for name in self.names])
         self.may_have_envelope = has_paths or unwrap is not None
         self.checks_parts = needs_id or fields.id is not None or fields.time is not None
-        needs_dict = transform is not None or self.compare is not None or bool(wanted)
-        self.is_flat = not (self.may_have_envelope or needs_dict)
+        self.is_flat = not (self.may_have_envelope or transform is not None or wanted)
 
     def split(self, dict document not None):
         """The event of a question, which may come with or without its envelope."""
@@ -229,9 +228,9 @@ cdef class Extractor:
             raise BadEvent(not_a_time(self.fields.time, time, self.time_pattern)) from None
 
     cpdef dict features_of(self, dict document):
-        """A flat document without its label, weight, id and time."""
+        """A flat document without the fields of `part_names`."""
         cdef Locator part
-        for part in (self.label, self.weight, self.id, self.time):
+        for part in (self.label, self.weight, self.id, self.time, self.compare):
             take(part, document, document, None)
         return document
 

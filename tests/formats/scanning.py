@@ -14,8 +14,9 @@ from stream_perceptron.connectors._formats.jsonl import JsonLines
 from stream_perceptron.connectors._formats.text import LazyEvents, Lines, ScanAhead
 from tests.model.streams import state
 
-FIELDS = Fields(label="y", weight="w", id="id", time="at")
+FIELDS = Fields(label="y", weight="w", id="id", time="at", compare="vs")
 KEYS = ["a", "b", "c", "t", "u", "a.b", "a[0]", "c=x", "é", "", "k" * 140, "y", "w", "id", "at"]
+KEYS += ["vs"]
 STRINGS = ["x", " x\n", "", "?", "NA", "3.5", "$1,200", "Win $$$ 007", 'say "hi"\\/', "\0\x1f\x7f"]
 STRINGS += ["café 語 🎉", "\u00a0y\u2003", "2024-03-10T07:05:00Z", "long " * 40, "a:b,{c}"]
 NUMBERS = [0, 1, -7, 150, 2**53 + 1, -(10**17), 0.0, -0.0, 150.0, 1e-7, 1e22, 1e101, True, False]
@@ -68,7 +69,7 @@ def outcome(model, features, label):
 
 
 def parts(event):
-    return repr([event.label, event.weight, event.id, event.time])
+    return repr([event.label, event.weight, event.id, event.time, event.compared])
 
 
 def json_scanner():

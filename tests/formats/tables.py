@@ -26,6 +26,7 @@ WORDS += ["2024-03-10T07:05:00Z", "07:05:00.5", "07:05:00,5", "2024-03-10", "11t
 WORDS += ['say "hi"', '"', "a,b;c", "x;", "1;", "two\nlines", "tab\there", "café 語 🎉", "\ufeffx"]
 WORDS += ['24\\"', "C:\\", "\0", "y", "a"]
 LABELS = ["0", "1", "1", "0", "-1", "1.0", " 1", "", "NA", "true", "é"]
+PARTS = [{}, {"weight": "w"}, {"id": "id"}, {"time": "at"}, {"compare": "w"}, {"compare": "a"}]
 NAMES = ["a", "b", "c", "t", "a.b", "é", "c=x", "w", "id", "at"]
 
 
@@ -134,7 +135,7 @@ def check_same_as_plain(kind, data, options, rng, folder):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     if kind != "libsvm":
-        options = options | rng.choice([{}, {"weight": "w"}, {"id": "id"}, {"time": "at"}])
+        options = options | rng.choice(PARTS)
     template, chunk_size = random_model(rng), rng.choice([2**9, 2**16])
     plain_decode, plain_init = FormatDecoder._decode, FormatDecoder.__init__
 

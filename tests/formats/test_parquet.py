@@ -206,3 +206,12 @@ def test_floats_keep_every_bit_however_few_their_decimals(decimals):
     found = column(pa.array(numbers))
     assert found == numbers
     assert {type(number) for number in found} == {float}
+
+
+def test_several_passes_take_the_columns_and_give_what_json_does(tmp_path):
+    events, path, budget = plain(300), tmp_path / "events.parquet", Budget(max_passes=3)
+    pq.write_table(pa.Table.from_pylist(events), path)
+    expected = fed(write(tmp_path / "events.jsonl", events), budget=budget)
+    with mock.patch.object(parquet, "RowEvents", wraps=parquet.RowEvents) as by_columns:
+        assert fed(path, budget=budget) == expected
+    assert by_columns.call_count == 3
