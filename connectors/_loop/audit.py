@@ -38,8 +38,11 @@ DOTS_FOR_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 class Audit:
     """Raises a run's doubts. The loop shows it each batch, and it takes the first as a sample."""
 
-    def __init__(self, model: Any, inputs: InputSettings, learns: bool) -> None:
+    def __init__(
+        self, model: Any, inputs: InputSettings, learns: bool, has_label_source: bool = False
+    ) -> None:
         self.model, self.inputs, self.learns = model, inputs, learns
+        self._has_label_source = has_label_source
         self.is_ours = isinstance(model, LinearModel)
         self.judge: Judge = model._vectorizer.judge if self.is_ours else Judge()
         self.judge.doubts.clear()  # those of an earlier run
@@ -231,7 +234,7 @@ class Audit:
         if inputs.label_timeout is None or label is None or label in events.fields:
             return
         has_source = self.labels.size or inputs.label_field or inputs.label_value is not None
-        if has_source or self._is_inbox or not self.learns:
+        if has_source or self._has_label_source or self._is_inbox or not self.learns:
             return
         message = f"{option('label')}: {events.missing(label)}"
         if inputs.default_label is not None:

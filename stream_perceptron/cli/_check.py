@@ -72,7 +72,8 @@ def check(sources: tuple[str, ...], **raw: Any) -> None:
         late = late_labels_from(options)
         inputs = events.settings if late is None else with_late_labels(events.settings, late)
         inputs = msgspec.structs.replace(inputs, entities=options.get("entities"))
-        checker = Checker(model, Audit(model, inputs, learns=True))
+        audit = Audit(model, inputs, learns=True, has_label_source="label_source" in options)
+        checker = Checker(model, audit)
         checker.read(events.source, stop)
         if late is not None and late.source is not None:
             checker.read(late.source.source, stop, holds_labels=True)
