@@ -243,7 +243,7 @@ def feed(
             run=run,
             source=inbox or arranged(events, labels, run, inputs.shuffle, late),
             store=store,
-            audit=Audit(model, run.inputs, learn),
+            audit=Audit(model, run.inputs, learn, has_label_source=label_source is not None),
             heartbeat=heartbeat,
             learns=learn,
             joins_labels=late is not None,
