@@ -181,6 +181,31 @@ def frame(rng, folder):
     return "by columns" if check_frame_same_as_rows(rng) else "as dicts"
 
 
+def backtest(rng, folder):
+    """Long enough for trees to grow, with entities, a vector and labels that are corrected."""
+    path, classes = folder / "history.jsonl", rng.choice([2, 2, 4])
+    lines = []
+    for number in range(rng.choice([100, 1500])):
+        x = {"a": rng.gauss(0, 1), "card": rng.randrange(30), "v": [rng.random() for _ in range(8)]}
+        x |= {"id": number, "at": number, "y": int(abs(x["a"]) * 3) % classes}
+        line = json.dumps(x).encode()
+        lines.append(bytes(mutate_bytes(line, rng)) if rng.random() < 0.05 else line)
+    path.write_bytes(b"\n".join(lines))
+    model = AutoPerceptron(**rng.choice([{}, {"vector": "v"}, {"forget_after": 50}]))
+    options = rng.choice([{}, {"entities": ["card"]}])
+    if rng.random() < 0.6:
+        options |= {
+            "label_delay": 9,
+            "late_labels": LateLabels(timeout=99, default=0, assume_after=3),
+        }
+    try:
+        feed(model, open_source(path, label="y", id="id", time="at"), **options)
+    except ConnectorError:
+        return "refused"
+    check_sound(model)
+    return "learned"
+
+
 def _records(count, classes):
     rng = random.Random(0)
     for number in range(count):
@@ -246,7 +271,7 @@ def state(rng, folder):
 
 TARGETS = {kind: functools.partial(reader, kind) for kind in DOCUMENTS}
 TARGETS |= {"scanner": scanner, "quick_paths": quick_paths, "frame": frame}
-TARGETS |= {"encoding": encoding, "state": state}
+TARGETS |= {"backtest": backtest, "encoding": encoding, "state": state}
 
 
 def run_case(name, seed, number, folder):
