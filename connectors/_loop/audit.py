@@ -233,8 +233,7 @@ class Audit:
         inputs, events, label = self.inputs, self.events, self.inputs.label
         if inputs.label_timeout is None or label is None or label in events.fields:
             return
-        has_source = self.labels.size or inputs.label_field or inputs.label_value is not None
-        if has_source or self._has_label_source or self._is_inbox or not self.learns:
+        if self._has_label_source or self._is_inbox or not self.learns:
             return
         message = f"{option('label')}: {events.missing(label)}"
         if inputs.default_label is not None:

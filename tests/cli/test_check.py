@@ -346,3 +346,12 @@ def test_when_nothing_is_learned_the_cause_is_the_true_one(cli):
     Path("labels.csv").write_text("id,t,y\n1,500,0\n2,510,1\n")
     late = "--id id --time t --label y --label-source labels.csv --label-timeout 1m"
     assert "later than --label-timeout" in cli(f"learn events.csv {late}", status=1).stderr
+
+
+def test_a_label_source_whose_first_label_is_late_draws_no_doubt(doubts, learn):
+    Path("events.csv").write_text("id,t,a\n" + "".join(f"{i},{i},1\n" for i in range(3000)))
+    Path("labels.csv").write_text("id,t,y\n5,2900,fraud\n")
+    line = "events.csv --id id --time t --label-timeout 1h --default-label ok"
+    assert [doubt["name"] for doubt in doubts(line)] == ["no_such_field"]
+    line += " --label-source labels.csv"
+    assert doubts(line) == learn(line)["doubts"] == []
