@@ -125,8 +125,8 @@ def check_sound(model):
 
 def reader(kind, rng, folder):
     path, model = folder / f"input.{kind}", rng.choice(MODELS).clone()
-    # Parquet's offsets survive only a change that keeps its length.
-    mutate = mutate_in_place if kind == "parquet" else mutate_bytes
+    # A binary file's offsets survive only a change that keeps its length.
+    mutate = mutate_in_place if kind in ("parquet", "avro") else mutate_bytes
     path.write_bytes(mutate(rng.choice(DOCUMENTS[kind]), rng))
     options = rng.choice([{}, {"weight": "w"}, {"id": "id"}, {"id": "id", "time": "c"}])
     options = {} if kind == "libsvm" else options
