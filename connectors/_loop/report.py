@@ -77,7 +77,7 @@ class Report:
     baseline_log_loss: float | None = None
     skipped: int = 0
     compared: dict[str, float | None] | None = None
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list, compare=False)  # of this process's records
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as `--summary` writes it."""
