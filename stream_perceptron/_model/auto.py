@@ -25,7 +25,8 @@ class AutoPerceptron(LinearModel, AutoArguments):
 
     Several members learn each event: perceptrons and their relatives, naive Bayes, the recent
     labels, Rosenblatt's association units and the nearest recent events. Their scores are added
-    with weights that are learned too, and small trees are grown where that sum still errs.
+    with weights that are learned too, and small trees are grown where that sum still errs. Each
+    `vector` field has members of its own.
 
     Parameters
     ----------

@@ -14,7 +14,8 @@ log = logging.getLogger("stream_perceptron")
 
 cdef object NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?")
 cdef dict TRUTH = {"true": True, "false": False}
-cdef Py_ssize_t MAX_LABEL = 1000
+cdef Py_ssize_t MAX_LABEL = 1000  # characters
+cdef Py_ssize_t MOST_SPELLINGS = 4 * MAX_CLASSES  # that are cached
 
 MOST_CLASSES = <int>MAX_CLASSES  # for Python
 
@@ -117,7 +118,7 @@ cdef class Classes:
         index = self.by_key.get(self.key(label))
         if index is not None:
             warn_if_codes(self, label, index)
-            if len(self.by_spelling) < 4 * MAX_CLASSES and len(str(label)) <= MAX_LABEL:
+            if len(self.by_spelling) < MOST_SPELLINGS and len(str(label)) <= MAX_LABEL:
                 self.by_spelling[label] = index
             return index
         if self.declared:

@@ -1,7 +1,7 @@
 # Linear members, of which the one with the lowest recent error answers.
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, isnan
+from libc.math cimport fabs, isnan
 
 from stream_perceptron._core.features.vector cimport BIAS, BIAS_ROW, TOKEN, Entry, is_sampled
 
@@ -11,15 +11,16 @@ from .softmax cimport clip
 from . import layout
 
 cdef double ERROR_RATE = 0.001  # at which a member's recent error follows its mistakes
+cdef double LARGEST_ERROR_STEP = 0.05  # for an event of great weight
 cdef double HANDICAP = 0.01  # so that a blank member cannot lead by the luck of a few events
 # To err this much more than the leader takes over 100 more mistakes: a change, and not a burst.
 cdef double STALE = 0.1
 # Calibrating costs as much as a rule, so past this many events it is done on a sample.
 cdef int CALIBRATE_ALL = 4096
-
-cdef double FADE = 0.998  # of the curvature, so that the fit follows the model as it changes
-cdef double PRIOR = 1.0  # curvature that never fades, which bounds each step
-cdef double REACH = 8  # in spreads; one wild score must not decide the fit
+cdef double MOST_CALIBRATION_WEIGHT = 100  # of one event
+cdef int SPREAD_EVENTS = 100  # over which the size of a member's scores is averaged
+cdef double MOST_SPREAD_GROWTH = 10  # a larger score, in spreads, counts as this
+cdef double LEAST_SPREAD = 1e-150  # dividing by less could overflow
 
 
 cdef struct Standing:
@@ -63,7 +64,7 @@ cdef class Committee(Ensemble):
             return self.leader.learn(lesson.label, lesson.importance)
         cdef int i, answer
         cdef bint moved = False
-        cdef double rate = min(ERROR_RATE * lesson.importance, 0.05)
+        cdef double rate = min(ERROR_RATE * lesson.importance, LARGEST_ERROR_STEP)
         cdef Linear member
         for i in range(self.size):
             member = <Linear>self.borrowed[i]
@@ -145,24 +146,26 @@ cdef class Committee(Ensemble):
 cdef inline void calibrate(Committee self, const Lesson* lesson) noexcept:
     if lesson.had_choice and lesson.weight:
         if lesson.events < CALIBRATE_ALL or is_sampled(lesson.events):
+            weight = clip(lesson.weight, -MOST_CALIBRATION_WEIGHT, MOST_CALIBRATION_WEIGHT)
             self.calibration.learn(
                 self.leader.scores, self.columns, self.standings[self.leading].spread,
-                lesson.label, clip(lesson.weight, -100, 100), self.scratch.values,
+                lesson.label, weight, self.scratch.values,
             )
 
 
 cdef inline void track_spread(Standing* standing, Linear member) noexcept:
     cdef int column
     cdef double size = fabs(member.scores[0]), low = member.scores[0], high = low
-    cdef double rate = 0.01 if member.weights.steps >= 100 else 1.0 / (member.weights.steps + 1)
+    cdef double rate = 1.0 / min(member.weights.steps + 1, SPREAD_EVENTS)
     if member.columns > 1:
         for column in range(member.columns):
             low, high = min(low, member.scores[column]), max(high, member.scores[column])
         size = (high - low) / 2
-    if standing.spread < 1e-150:
-        standing.spread = size if size >= 1e-150 else 0
+    if standing.spread < LEAST_SPREAD:
+        standing.spread = size if size >= LEAST_SPREAD else 0
     else:
-        standing.spread += (min(size, 10 * standing.spread) - standing.spread) * rate
+        size = min(size, MOST_SPREAD_GROWTH * standing.spread)
+        standing.spread += (size - standing.spread) * rate
 
 
 cdef int elect(Committee self) except -1:
@@ -178,124 +181,3 @@ cdef int elect(Committee self) except -1:
             (<Linear>self.borrowed[i]).reset()
             standings[i] = Standing(standings[self.leading].error + HANDICAP, 0)
     return 0
-
-
-@cython.final
-cdef class Calibration:
-    """Turns scores into probabilities: Platt scaling for two classes, a softmax for more.
-
-    The curve is fitted by online Newton steps on scores made before learning.
-
-    Scores are divided by `spread`, their recent size, so the fit outlives growing weights and
-    a change of leader. A share of the labels, `noise`, is taken to be drawn at random, since
-    no slope alone can be both steep near the boundary and modest far from it.
-
-    With more than two classes `offset` adds to the slope between the best class and the next,
-    whose gap the rules shape differently from the others.
-    """
-
-    cdef double slope, offset
-    cdef double slope_curvature, cross_curvature, offset_curvature
-    cdef double count, noise
-
-    def __cinit__(self):
-        self.reset()
-
-    cdef void reset(self) noexcept:
-        self.slope, self.noise = 1, 0.05
-        self.offset = self.count = 0
-        self.slope_curvature = self.cross_curvature = self.offset_curvature = 0
-
-    cdef void estimate(self, double* scores, int columns, double spread, double* out) noexcept:
-        """Writes a probability for each class."""
-        cdef int column, classes = max(columns, 2)
-        self.curve(scores, columns, spread, out)
-        for column in range(classes):
-            out[column] += self.noise * (1.0 / classes - out[column])
-
-    cdef void curve(self, double* scores, int columns, double spread, double* out) noexcept:
-        cdef int column
-        cdef double gap, top = scores[0], total = 0
-        if columns == 1:
-            out[1] = 1 / (1 + exp(-self.slope * relative(top, spread) - self.offset))
-            out[0] = 1 - out[1]
-            return
-        cdef double ahead = lead(scores, columns, spread, &top)
-        for column in range(columns):
-            gap = relative(scores[column] - top, spread)
-            out[column] = exp(self.slope * gap + self.offset * max(gap, -ahead))
-            total += out[column]
-        for column in range(columns):
-            out[column] /= total
-
-    cdef void learn(self, double* scores, int columns, double spread, int label, double importance,
-                    double* scratch) noexcept:
-        """A negative importance takes an earlier step back."""
-        cdef int column
-        cdef double top = scores[0]
-        self.curve(scores, columns, spread, scratch)
-        self.count += 1
-        # One step of EM: the curve learns from the label as far as it is likely to be no noise.
-        cdef double chance = self.noise / max(columns, 2)
-        chance /= chance + (1 - self.noise) * scratch[label]
-        cdef double rate = clip(importance * max(1 / (self.count + 20), 1 - FADE), -0.1, 0.1)
-        self.noise = clip(self.noise + rate * (chance - self.noise), LEAST_NOISE, 0.5)
-        importance *= 1 - chance
-        # The gradient and the curvature of the log loss, for the slope u and the offset v.
-        cdef double ahead, u, v, du = 0, dv = 0, uu = 0, uv = 0, vv = 0
-        if columns == 1:
-            u, dv, vv = relative(top, spread), scratch[1] - label, scratch[0] * scratch[1]
-            du, uv, uu = dv * u, vv * u, vv * u * u
-        else:
-            ahead = lead(scores, columns, spread, &top)
-            for column in range(columns):
-                u = relative(scores[column] - top, spread)
-                v = max(u, -ahead)
-                du += scratch[column] * u
-                dv += scratch[column] * v
-                uu += scratch[column] * u * u
-                uv += scratch[column] * u * v
-                vv += scratch[column] * v * v
-            uu, uv, vv = uu - du * du, uv - du * dv, vv - dv * dv
-            u = relative(scores[label] - top, spread)
-            du, dv = du - u, dv - max(u, -ahead)
-        self.slope_curvature = FADE * self.slope_curvature + fabs(importance) * uu
-        self.cross_curvature = FADE * self.cross_curvature + fabs(importance) * uv
-        self.offset_curvature = FADE * self.offset_curvature + fabs(importance) * vv
-        uu, vv = self.slope_curvature + PRIOR, self.offset_curvature + PRIOR
-        uv = self.cross_curvature
-        rate = importance / (uu * vv - uv * uv)
-        # The bounds see to it that a higher score never means a lower probability.
-        self.slope = clip(self.slope - clip(rate * (vv * du - uv * dv), -1, 1), 1e-3, 50)
-        self.offset = clip(
-            self.offset - clip(rate * (uu * dv - uv * du), -1, 1),
-            -20 if columns == 1 else -0.9 * self.slope, 20,
-        )
-
-    cdef list dump(self):
-        return [
-            self.slope, self.offset, self.slope_curvature, self.cross_curvature,
-            self.offset_curvature, self.count, self.noise,
-        ]
-
-    cdef int restore(self, list saved) except -1:
-        (
-            self.slope, self.offset, self.slope_curvature, self.cross_curvature,
-            self.offset_curvature, self.count, self.noise,
-        ) = saved
-        return 0
-
-
-cdef inline double relative(double score, double spread) noexcept nogil:
-    return clip(score / spread, -REACH, REACH) if spread else 0
-
-
-cdef inline double lead(double* scores, int columns, double spread, double* top) noexcept nogil:
-    """How far the highest score, which goes to `top`, is ahead of the next."""
-    cdef int column
-    cdef double second = -INFINITY
-    top[0] = scores[0]
-    for column in range(1, columns):
-        second = max(second, min(top[0], scores[column]))
-        top[0] = max(top[0], scores[column])
-    return relative(top[0] - second, spread)

@@ -23,7 +23,7 @@ cdef list mix_terms(Mix mix, int column):
         for k in range(size):
             (alone if member.is_linear else jointly)[k] += effects[k]
         if member.is_featureless:
-            others.append(Term(f"({member.name})", None, 1.0, effects[size]))
+            others.append(Term(f"({member.name})", None, 1.0, whole_effect(mix, i, column)))
         elif member.vector_field is not None:
             embedding = mix.features.embedding(member.vector_index)
             if embedding.size:
@@ -57,7 +57,7 @@ cdef double whole_effect(Mix mix, int index, int column) noexcept:
 
 
 cdef list member_effects(Mix mix, int index, int column):
-    """What each entry adds to the column's score through this member, and then their sum."""
+    """What each entry adds to the column's score through this member."""
     cdef Member member = mix.members[index]
     cdef Doubles effects = Doubles()
     effects.resize(mix.features.vector.size)
@@ -67,4 +67,4 @@ cdef list member_effects(Mix mix, int index, int column):
         factor *= mix.reach / fabs(score)
     if mix.continuity is not None and index in mix.continuity.short_memories:
         factor *= mix.continuity.follows_on
-    return [*[factor * effect for effect in effects.dump()], factor * score]
+    return [factor * effect for effect in effects.dump()]

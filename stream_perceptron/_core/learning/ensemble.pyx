@@ -4,6 +4,8 @@ cimport cython
 
 from .members import member_class
 
+cdef double FAVOUR_FOR_AN_EVENT = 20  # the most that each of a rare class's events adds
+
 
 cdef Ensemble assemble(dict design, Vectorizer features, Memory memory, model_settings):
     """Builds the members that a design names, and the ensemble that runs them."""
@@ -35,11 +37,11 @@ cdef class ClassWeights:
         """What a class's probability is multiplied by for a decision."""
         cdef double count = self.counts.values[index]
         if not self.is_balanced:
-            return max(self.factors.values[index], 1e-100)
+            return max(self.factors.values[index], 1e-100)  # its logarithm must be finite
         if count <= 0:
             return 1
         # Little is known of a class that has come once or twice, so it must not take over.
-        return min(self.total / count, self.counts.size + 20 * count)
+        return min(self.total / count, self.counts.size + FAVOUR_FOR_AN_EVENT * count)
 
 
 cdef class Ensemble:
@@ -145,10 +147,12 @@ cdef class Ensemble:
 
 
 include "blend.pxi"
+include "calibration.pxi"
 include "committee.pxi"
 include "served.pxi"
 include "continuity.pxi"
 include "roster.pxi"
 include "last_scored.pxi"
 include "mix.pxi"
+include "blend_lessons.pxi"
 include "effects.pxi"

@@ -11,7 +11,7 @@ from .tables cimport Cells
 import heapq
 
 cdef enum:
-    MOST_BLOCKS = 256  # of MAX_CLASSES
+    MOST_BLOCKS = 256  # enough for MAX_CLASSES
 
 
 cdef list biases(Ensemble ensemble):

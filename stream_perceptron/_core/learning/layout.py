@@ -64,7 +64,7 @@ class History(TypedDict):
     residual_squares: Size
     loss: Finite
     usual_loss: Finite
-    corrected_loss: NotRequired[Size]
+    corrected_loss: NotRequired[Size]  # not in format 2
 
 
 class Blend(TypedDict):
@@ -73,7 +73,9 @@ class Blend(TypedDict):
     history: History
 
 
-class Record(TypedDict):
+class MemberRecord(TypedDict):
+    """How a member of a mix has done. roster.pxi explains the keys."""
+
     error: Finite
     lowest_error: Finite
     age: Count
@@ -83,7 +85,7 @@ class Record(TypedDict):
 
 class Roster(TypedDict):
     events: Count
-    records: list[Record]
+    records: list[MemberRecord]
 
 
 class SecondStageSpec(TypedDict):

@@ -1,7 +1,7 @@
 # Members of several kinds, whose scores are weighted, added and turned into probabilities.
 
 cimport cython
-from libc.math cimport NAN, exp, log
+from libc.math cimport exp, log
 from libc.string cimport memset
 
 from stream_perceptron._core.features.vector cimport BIAS_ROW
@@ -12,9 +12,11 @@ from .softmax cimport clip, softmax
 
 from . import layout
 
-cdef double MOST_IMPORTANCE = 50  # times the usual weight of an event
-cdef double ERROR_SHARE_IN_RUNS = 0.7  # see `do_labels_come_in_runs`
-cdef double LARGEST_SCORE = 1e4
+cdef double LEAST_IMPORTANCE = 1e-9, MOST_IMPORTANCE = 50  # times the usual weight of an event
+cdef double USUAL_WEIGHT_RATE = 0.001  # at which that usual weight follows the events
+# A class is a stray while it has come so few times, and under an even share over this divisor.
+cdef double MOST_STRAY_COUNT = 100, STRAY_DIVISOR = 20
+cdef double LARGEST_SCORE = 1e4  # of a member; past it, a float would lose the gaps between classes
 cdef double SECOND_REACH = 16  # the second blend's inputs are log odds, so they are cut far out
 
 
@@ -51,7 +53,8 @@ cdef class Mix(Ensemble):
     cdef bint is_late  # whether the event last scored was answered earlier, and has waited
     cdef bint has_recalled  # whether `recalled` holds the inputs behind that answer
     cdef bint is_turned  # flips when the two classes change sides, which `Served` must know
-    cdef double reach, log_usual_weight
+    cdef double reach  # the furthest that a member may put a class behind its answer
+    cdef double log_usual_weight
     cdef double late_importance  # what a late label counts for in the blends
     cdef double noise_speed, late_noise_speed  # the second blend's
 
@@ -144,6 +147,7 @@ cdef class Mix(Ensemble):
         return self.inputs.values + index * self.columns
 
     cdef inline int input_of(self, int member) noexcept:
+        """The bias and the first blend lie between the two stages' inputs."""
         return member if member < self.first_stage else member + 2
 
     cdef inline bint is_asleep(self, int member) noexcept:
@@ -209,15 +213,16 @@ cdef class Mix(Ensemble):
         self.last_scored.forget()
         if lesson.weight == 0:
             return False
-        cdef double importance = self.against_usual(lesson.weight)
+        self.follow_usual_weight(lesson.weight)
+        cdef double importance = self.importance_of(lesson.weight)
         cdef bint moved = False
         cdef int i
         if lesson.had_choice and not lesson.is_new_class:
-            self.teach_blends(lesson.label, importance)
+            teach_blends(self, lesson.label, importance)
         if self.continuity is not None:
             self.continuity.learn(&self.inputs)
         for i in range(self.first_stage, self.size):
-            (<Member>self.borrowed[i]).base_miss_then = self.base_miss_then(lesson.label)
+            (<Member>self.borrowed[i]).base_miss_then = base_miss_then(self, lesson.label)
         self.mark_strays(lesson.label)
         for i in range(self.size):
             if self.is_asleep(i):
@@ -242,12 +247,12 @@ cdef class Mix(Ensemble):
         cdef int i, change
         cdef Member member
         if not lesson.is_new_class:
-            self.correct_blends(old, lesson.label, importance)
+            correct_blends(self, old, lesson.label, importance)
         self.mark_strays(lesson.label)
         for i, member in enumerate(self.members):
             if self.is_asleep(i) and not member.keeps_events:
                 continue
-            member.scores_then = self.scores_then(i)
+            member.scores_then = scores_then(self, i)
             if self.has_answered(i):
                 answer = best(member.scores_then, self.columns, NO_COLUMN)
                 change = (answer != lesson.label) - (answer != old)
@@ -256,108 +261,22 @@ cdef class Mix(Ensemble):
         self.memory.stray_below = 0
         return moved
 
-    cdef const double* scores_then(self, int member) noexcept:
-        """The member's scores as served, or its present ones where those are not to be had."""
-        cdef int column, classes = max(self.columns, 2)
-        if not (self.has_recalled and self.recalled.classes == classes <= MOST_SERVED):
-            return (<Member>self.borrowed[member]).scores
-        cdef const float* served = &self.recalled.values[self.input_of(member) * self.columns]
-        for column in range(self.columns):
-            self.scratch[column] = served[column]
-        return self.scratch
-
-    cdef double base_miss_then(self, int label) noexcept:
-        """See `Member.base_miss_then`."""
-        if not self.has_recalled or self.recalled.label_of(label) == NOT_SERVED:
-            return NAN
-        cdef Inputs served = self.second_span(&self.recalled.inputs)
-        cdef double[MOST_SERVED] base
-        cdef int column
-        for column in range(served.columns):
-            base[column] = served.values[column]
-        base[served.columns - 1] += served.last_offset
-        softmax(base, served.columns, self.scratch)
-        return 1 - self.scratch[self.recalled.label_of(label)]
-
     cdef inline void mark_strays(self, int label) noexcept:
-        """A stray has come under 100 times, and has under a twentieth of an even share."""
+        """Tells the members' tables which classes are too rare to take room on this event."""
+        cdef double rare = self.class_weights.total / (STRAY_DIVISOR * self.columns)
         self.memory.label, self.memory.counts = label, self.class_weights.counts.values
-        self.memory.stray_below = min(self.class_weights.total / (20 * self.columns), 100.0)
+        self.memory.stray_below = min(rare, MOST_STRAY_COUNT)
 
-    cdef inline double against_usual(self, double weight) noexcept:
-        """The weight over the recent geometric mean of weights, so that their unit cancels out."""
-        if weight == 1 and self.log_usual_weight == 0:
-            return 1
-        cdef double rate = max(1.0 / (self.roster.events + 2), 0.001)
+    cdef inline void follow_usual_weight(self, double weight) noexcept:
+        if weight == 1 and self.log_usual_weight == 0:  # spares most streams a logarithm
+            return
+        cdef double rate = max(1.0 / (self.roster.events + 2), USUAL_WEIGHT_RATE)
         self.log_usual_weight += rate * (log(weight) - self.log_usual_weight)
-        return self.importance_of(weight)
 
     cdef inline double importance_of(self, double weight) noexcept:
-        return clip(weight / exp(self.log_usual_weight), 1e-9, MOST_IMPORTANCE)
-
-    cdef inline void teach_blends(self, int label, double importance) noexcept:
-        cdef Inputs inputs = self.inputs
-        if self.has_recalled:
-            inputs, label = self.recalled.inputs, self.recalled.label_of(label)
-            if label == NOT_SERVED:
-                return
-            importance *= self.late_importance
-        elif self.is_late and self.second is not None and self.do_labels_come_in_runs():
-            # The model was blank when it answered, and its present scores have had hindsight.
-            # A mix of one stage learns from them all the same, to keep a saved model's answers.
-            return
-        self.teach_blend(self.blend, &inputs, self.base, label, importance)
-        if self.second is not None:
-            inputs = self.second_span(&inputs)
-            self.second.noise_speed = self.present_noise_speed()
-            self.teach_blend(self.second, &inputs, self.blended, label, importance)
-
-    cdef inline double present_noise_speed(self) noexcept:
-        """With late labels the noise is a hedge against drift, and must outlast a calm spell."""
-        return self.late_noise_speed if self.has_recalled else self.noise_speed
-
-    cdef bint do_labels_come_in_runs(self) noexcept:
-        """Whether the labels before say clearly more than the commonest class does."""
-        cdef double commonest = 0
-        cdef int i
-        for i in range(self.class_weights.counts.size):
-            commonest = max(commonest, self.class_weights.counts.values[i])
-        cdef double usual_error = 1 - commonest / self.class_weights.total
-        for i in range(self.first_stage):
-            if (<Member>self.borrowed[i]).is_featureless:
-                if self.roster.records[i].error < ERROR_SHARE_IN_RUNS * usual_error:
-                    return True
-        return False
-
-    cdef inline void teach_blend(self, Blend blend, const Inputs* inputs, const double* scores,
-                                 int label, double importance) noexcept:
-        """`scores` are the blend's for the present inputs."""
-        cdef double[MOST_SERVED] served_scores
-        cdef const double* p = self.scratch
-        if self.has_recalled:
-            blend.score(inputs, served_scores)
-            softmax(served_scores, inputs.columns, self.scratch)
-        elif scores == self.blended:
-            p = self.estimates()
-        else:
-            softmax(scores, self.columns, self.scratch)
-        blend.learn(inputs, p, label, importance)
-
-    cdef void correct_blends(self, int old, int label, double importance) noexcept:
-        """With the present inputs, not those served.
-
-        Where every fresh label is assumed, the other class comes only in corrections. The blends
-        would tell the two by whatever has changed between then and now.
-        """
-        cdef Inputs second_inputs
-        if self.has_recalled:
-            importance *= self.late_importance
-        softmax(self.base, self.columns, self.scratch)
-        self.blend.correct(&self.inputs, self.scratch, old, label, importance)
-        if self.second is not None:
-            second_inputs = self.second_span(&self.inputs)
-            self.second.noise_speed = self.present_noise_speed()
-            self.second.correct(&second_inputs, self.estimates(), old, label, importance)
+        """The weight over the recent geometric mean of weights, so that their unit cancels out."""
+        cdef double usual = exp(self.log_usual_weight) if self.log_usual_weight else 1
+        return clip(weight / usual, LEAST_IMPORTANCE, MOST_IMPORTANCE)
 
     cdef int open_rows(self, const int32_t* rows, Py_ssize_t count) except -1:
         self.last_scored.forget()

@@ -1,12 +1,9 @@
 """The classifier's compiled half: one path from an event to a prediction and an update."""
 
 cimport cython
-from cpython.list cimport PyList_GET_ITEM
-from cpython.ref cimport PyObject
-from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t
 
-from stream_perceptron._core.features.vector cimport BIAS_ROW, in_range
+from stream_perceptron._core.features.vector cimport BIAS_ROW
 
 from .ensemble cimport ClassWeights, Lesson, assemble
 from .tables cimport Cells
@@ -16,11 +13,11 @@ from . import format_1, layout
 include "classes.pxi"
 include "learner.pxi"
 include "inspection.pxi"
+include "matrix.pxi"
 
 __all__ = ["MOST_CLASSES", "Classes", "Foreign", "Learner", "Model", "class_key", "class_keys"]
 
-cdef enum:
-    CACHED_LABELS = 61  # a prime, since addresses are multiples of 16
+cdef double LEAST_LEAD = 1e-9  # of the predicted class's probability over a half
 
 
 cdef class Model(Learner):
@@ -146,7 +143,7 @@ cdef class Model(Learner):
         # The likeliest class is the predicted one, unless the user has asked for a tilt.
         if self.known.seen == 2 and out[answer] <= 0.5:
             if not (self.threshold or self.ensemble.class_weights.is_tilted):
-                out[answer], out[1 - answer] = 0.5 + 1e-9, 0.5 - 1e-9
+                out[answer], out[1 - answer] = 0.5 + LEAST_LEAD, 0.5 - LEAST_LEAD
         return True
 
     cdef object served(self):
@@ -397,44 +394,3 @@ cdef int keep_local_stores(list members, list own_members, Classes known,
             classes = [known.by_key.get(known.key(label)) for label in own_labels]
             member.keep_local(own[type(member), member.name], classes)
     return 0
-
-
-cdef inline double score_row(Cells cells, const int32_t* rows, const double* values,
-                             Py_ssize_t width, Py_ssize_t stride) noexcept:
-    """w·x for two classes, summed in an event's order. NaN if a value is missing or too large."""
-    cdef double* table = cells.shared_cell(0)
-    cdef Py_ssize_t i, row_size = cells.lanes
-    cdef double value, total = 0, largest = 0
-    for i in range(width):
-        value = (<const double*>(<const char*>values + i * stride))[0]
-        total += table[rows[i] * row_size] * value
-        largest = max(largest, fabs(value))
-    return total if in_range(largest) else NAN
-
-
-@cython.final
-cdef class LabelCache:
-    """Finds a label's class by its address, since a column repeats the same few objects."""
-
-    cdef Classes known
-    cdef list labels
-    cdef int[CACHED_LABELS] indices
-
-    def __cinit__(self, Classes known not None):
-        self.known = known
-        self.labels = [object()] * CACHED_LABELS
-
-    cdef int find(self, object label) except -2:
-        cdef size_t at = <size_t><PyObject*>label % CACHED_LABELS
-        cdef int index = self.peek(label)
-        if index == NO_CLASS:
-            index = self.known.find(label)
-        if index != NO_CLASS:
-            self.labels[at], self.indices[at] = label, index
-        return index
-
-    cdef inline int peek(self, object label) noexcept:
-        """The class, if `find` has lately given it for this very object."""
-        cdef size_t at = <size_t><PyObject*>label % CACHED_LABELS
-        cdef bint cached = PyList_GET_ITEM(self.labels, at) == <PyObject*>label
-        return self.indices[at] if cached else NO_CLASS

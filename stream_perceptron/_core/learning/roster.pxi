@@ -7,13 +7,18 @@ from .softmax cimport clip
 cdef enum:
     REVIEW_EVERY = 32
     SETTLED = 512  # the age from which a member's error means something
-    MOST_DOUBLINGS = 4  # of a nap
+    LEADING_AGE = 4 * REVIEW_EVERY  # that a member must have reached, to lead
+    MOST_DOUBLINGS = 4  # of a nap, which is one spell of sleep
+    USEFUL_TRIALS = 4  # a member that stays awake for so many has had a useful spell
 
+cdef double FORGETTING_OF_BEST = 1e-5  # by which `lowest_error` rises for each event
+# The loss has jumped when it is above the usual one times this factor, plus this margin.
+cdef double JUMP_FACTOR = 1.5, JUMP_MARGIN = 0.15
 # No quick learner sees a vector, so after a change there may be no better member to compare with.
 cdef double FURTHEST_VECTOR_FALL = 0.3  # in error, from the member's own best
 
 
-cdef struct Record:
+cdef struct MemberRecord:
     double error  # recent
     double lowest_error  # the recent error at its best, slowly forgotten
     int64_t age  # events since the member was new, reset or woken
@@ -31,7 +36,7 @@ cdef class Roster:
 
     cdef list members
     cdef Blend blend
-    cdef Record[MAX_MEMBERS] records
+    cdef MemberRecord[MAX_MEMBERS] records
     cdef bint[MAX_MEMBERS] may_reset, may_sleep, resets_second
     cdef int size
     cdef int64_t events, trial
@@ -47,14 +52,14 @@ cdef class Roster:
             self.resets_second[i] = member.name in resetting
 
     cdef inline void mark(self, int index, bint wrong, double importance) noexcept:
-        cdef Record* record = self.records + index
+        cdef MemberRecord* record = self.records + index
         record.age += 1
         # The error fades to 1e-30 and not to 0, since processors are slow on denormal numbers.
         record.error += error_rate(record, importance) * (wrong + 1e-30 - record.error)
 
     cdef inline void correct(self, int index, int change, double importance) noexcept:
         """`change` is 1 if an answer turns out to have been wrong, and −1 if right."""
-        cdef Record* record = self.records + index
+        cdef MemberRecord* record = self.records + index
         record.error = clip(record.error + error_rate(record, importance) * change, 1e-30, 1)
 
     cdef int review(self) except -1:
@@ -72,7 +77,7 @@ cdef class Roster:
         cdef int i, leading = 0
         for i in range(self.size):
             if not ((<Member>self.members[i]).is_featureless or self.records[i].sleep):
-                if self.records[i].age >= min(self.events, 4 * REVIEW_EVERY):
+                if self.records[i].age >= min(self.events, <int>LEADING_AGE):
                     if self.records[i].error < self.records[leading].error:
                         leading = i
         return leading
@@ -89,23 +94,24 @@ cdef class Roster:
         return 0
 
 
-cdef inline double error_rate(const Record* record, double importance) noexcept:
+cdef inline double error_rate(const MemberRecord* record, double importance) noexcept:
     """How far one event moves a recent error, which is the mean over about 1,000 events."""
-    cdef double rate = 0.001 if record.age >= 1000 else 1.0 / max(record.age, 1)
-    return min(rate * importance, max(rate, 0.05))
+    cdef double rate = max(1.0 / max(record.age, 1), ERROR_RATE)
+    return min(rate * importance, max(rate, LARGEST_ERROR_STEP))
 
 
 cdef int reset_stale(Roster self) except -1:
     """Returns whether the second stage must start afresh too."""
     cdef bint resets_second = False
     cdef double attainable, best_error = self.records[self.leading()].error
-    cdef Record* record
+    cdef MemberRecord* record
     cdef int i
     for i in range(self.size):
         record = self.records + i
         if record.age < SETTLED:
             record.lowest_error = record.error
-        record.lowest_error = min(record.lowest_error + 1e-5 * REVIEW_EVERY, record.error)
+        record.lowest_error += FORGETTING_OF_BEST * REVIEW_EVERY
+        record.lowest_error = min(record.lowest_error, record.error)
         attainable = max(best_error, record.lowest_error)
         if (<Member>self.members[i]).vector_field is not None:
             attainable = min(attainable, record.lowest_error + FURTHEST_VECTOR_FALL)
@@ -120,8 +126,9 @@ cdef int reset_stale(Roster self) except -1:
 
 
 cdef void wake(Roster self) noexcept:
-    cdef bint has_changed = self.blend.history.loss > 1.5 * self.blend.history.usual_loss + 0.15
-    cdef Record* record
+    cdef const History* history = &self.blend.history
+    cdef bint has_changed = history.loss > JUMP_FACTOR * history.usual_loss + JUMP_MARGIN
+    cdef MemberRecord* record
     cdef int i
     for i in range(self.size):
         record = self.records + i
@@ -134,7 +141,7 @@ cdef void wake(Roster self) noexcept:
 
 cdef void send_to_sleep(Roster self) noexcept:
     """After a trial, a member must keep a weight that is two of its deviations from zero."""
-    cdef Record* record
+    cdef MemberRecord* record
     cdef int i
     for i in range(self.size):
         record = self.records + i
@@ -146,5 +153,5 @@ cdef void send_to_sleep(Roster self) noexcept:
             record.sleep = 2 * self.trial << min(record.naps, <int>MOST_DOUBLINGS)
             record.naps += 1
             self.blend.drop(i)
-        elif record.age > 4 * self.trial:
+        elif record.age > USEFUL_TRIALS * self.trial:
             record.naps = 0

@@ -1,12 +1,11 @@
 # The member that is Rosenblatt's first perceptron: weights on association units.
 
 cimport cython
-from libc.math cimport fabs, pow, sqrtf
+from libc.math cimport fabs, sqrtf
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from stream_perceptron._core.features.vector cimport BIAS, Entry
-from stream_perceptron._core.features.vocabulary cimport mix
 from stream_perceptron._core.table cimport Table
 
 from .blocks cimport BLOCK, padded
@@ -16,29 +15,20 @@ from .softmax cimport Errors, clip, find_errors
 from .declared import MEAN, MOST, Between, Positive, Record, Scalar, Setting, Share, Store, Whole
 from .layout import Count, SingleSize
 
+include "wiring.pxi"
+include "hashed_rows.pxi"
+
 cdef enum:
-    MAX_DEPTH = 8  # fields that a unit looks at
-    MOST_CHOSEN = 512  # units of one sort
-    SINGLE_CELLS = 4  # to a standard deviation, in a unit of one field
+    CLASSES_AT_FULL_SIZE = 2 * BLOCK  # with more, the table has fewer slots
+    FLOATS_FOR_A_CLASS = 2  # in a row: a weight and its precision
     # In events:
     PRUNE_EVERY = 256
     FIRST_REVIVAL = 8192
     LONGEST_PRUNED = 65536
 
-
-cdef struct Wire:
-    int32_t field  # its place among the fields
-    float per_width, shift  # a number lies in cell number × per_width + shift of a grid
-    uint64_t multiplier
-
-
-cdef struct Unit:
-    uint64_t key  # the same in every model that has this unit
-    int32_t depth
-    bint is_exact  # whether it takes a whole number as a category: it may be a code
-    float gain  # 0 once it is pruned
-    float squares  # the fading sum of the gain's squared gradients
-    Wire[MAX_DEPTH] wires
+cdef double LEAST_LEARNED_GAIN = 0.05  # a gain is learned as a logarithm, and must not reach 0
+cdef double REVIVAL_MARGIN = 0.15  # by which a revived unit's gain is above that of pruning
+cdef float LEAST_GAIN_SQUARES = 1e-3  # added to AdaGrad's sum, to bound its first steps
 
 
 cdef struct Firing:
@@ -47,13 +37,6 @@ cdef struct Firing:
     int32_t number  # of the slot's row, or -1
     float gradient  # of the unit's gain
     float step
-
-
-cdef struct Choice:
-    # The candidates with the lowest ranks, in order.
-    int size, wanted
-    uint64_t[MOST_CHOSEN] ranks
-    int[MOST_CHOSEN] chosen
 
 
 cdef struct MergedWeight:
@@ -92,8 +75,9 @@ cdef class Associations(Member):
         "variance": Setting(0.07, Positive),
         "most_precision": Setting(200.0, Positive),
         "least_error": Setting(0.005, Share),
-        "caution": Setting(0.1, Share),
-        "gain_rate": Setting(0.2, Share),
+        "caution": Setting(0.1, Share),  # shortens the step after a great surprise
+        # The gains.
+        "gain_rate": Setting(0.2, Share),  # at which log aᵤ learns
         "gain_fading": Setting(1e-4, Share),  # for each event
         "least_gain": Setting(0.55, Share),  # a unit below it is pruned
         "most_gain": Setting(6.0, Positive),
@@ -116,7 +100,8 @@ cdef class Associations(Member):
     cdef Py_ssize_t n_firings, width
     cdef int bits
     cdef int64_t prune_after
-    cdef float precision, most_precision, gain_rate, gain_keep, least_gain, most_gain
+    cdef float precision, most_precision, gain_rate, least_gain, most_gain
+    cdef float gain_kept  # the share of a gain that is left after fading between two prunings
     cdef double variance, least_error, caution
 
     @classmethod
@@ -127,13 +112,13 @@ cdef class Associations(Member):
         self.bits, self.variance = spec["bits"], spec["variance"]
         self.precision, self.most_precision = 1 / self.variance, spec["most_precision"]
         self.gain_rate, self.prune_after = spec["gain_rate"], spec["prune_after"]
-        self.gain_keep = (1 - spec["gain_fading"]) ** PRUNE_EVERY
+        self.gain_kept = (1 - spec["gain_fading"]) ** PRUNE_EVERY
         self.least_gain, self.most_gain = spec["least_gain"], spec["most_gain"]
         self.least_error, self.caution = spec["least_error"], spec["caution"]
         self.fields = FieldValues(self.features, spec["frees_places"])
         self.units = Wiring(spec, self.fields)
         self.firings, self.sums = Table(sizeof(Firing)), Table(sizeof(float))
-        self.rows, self.width = HashedRows(1 << self.bits, 2), 1
+        self.rows, self.width = HashedRows(1 << self.bits, FLOATS_FOR_A_CLASS), 1
         return self.reset()
 
     cdef int score(self) except -1:
@@ -248,9 +233,9 @@ cdef class Associations(Member):
         cdef float g
         for _ in range(self.n_firings):
             unit, g = firing.unit, firing.gradient
-            unit.squares = unit.squares * <float>0.999 + g * g
-            unit.gain += self.gain_rate * unit.gain * g / sqrtf(unit.squares + <float>1e-3)
-            unit.gain = clip(unit.gain, 0.05, self.most_gain)
+            unit.squares = unit.squares * SQUARES_KEPT + g * g
+            unit.gain += self.gain_rate * unit.gain * g / sqrtf(unit.squares + LEAST_GAIN_SQUARES)
+            unit.gain = clip(unit.gain, LEAST_LEARNED_GAIN, self.most_gain)
             firing += 1
 
     cdef void prune(self) noexcept:
@@ -260,10 +245,10 @@ cdef class Associations(Member):
         cdef bint revives = self.steps >= self.revive_at
         if revives:
             self.revive_at = self.steps + min(self.steps, <int64_t>LONGEST_PRUNED)
-        for i in range(1, self.units.size):
-            units[i].gain *= self.gain_keep
+        for i in range(1, self.units.size):  # the first unit is the bias, which stays
+            units[i].gain *= self.gain_kept
             if units[i].gain < self.least_gain:
-                units[i].gain = self.least_gain + 0.15 if revives else 0
+                units[i].gain = self.least_gain + REVIVAL_MARGIN if revives else 0
 
     cdef int set_classes(self, int classes) except -1:
         if classes > 2 and padded(classes) > self.width:
@@ -274,7 +259,7 @@ cdef class Associations(Member):
     cdef int widen(self, int classes) except -1:
         """Fits more classes in fewer slots. Where slots fall together the oldest stays."""
         cdef Py_ssize_t number, slot, width = padded(classes)
-        cdef HashedRows old = self.rows, new = HashedRows(slots_for(self.bits, classes), 2 * width)
+        cdef HashedRows old = self.rows, new = rows_for(self.bits, classes)
         cdef float* source
         cdef float* row
         for number in range(old.size):
@@ -298,7 +283,9 @@ cdef class Associations(Member):
 
     cdef Py_ssize_t fixed_bytes(self) noexcept:
         """The size for many classes, so that a new class always fits."""
-        return (2 * 2 * BLOCK * sizeof(float) + 8) << self.bits
+        cdef Py_ssize_t row_bytes = CLASSES_AT_FULL_SIZE * FLOATS_FOR_A_CLASS * sizeof(float)
+        cdef Py_ssize_t index_bytes = 2 * sizeof(int32_t)  # from a slot to its row, and back
+        return (row_bytes + index_bytes) << self.bits
 
     cdef int explain(self, int column, double* effects) except -1:
         """A unit's effect is shared evenly among those of its fields that are present."""
@@ -330,7 +317,7 @@ cdef class Associations(Member):
     cdef HashedRows merge_rows(self, list members, merging):
         """Slots come from hashes of names, so they match. The surer model counts for more."""
         cdef int classes = merging.classes, width = width_for(classes)
-        cdef HashedRows merged = HashedRows(slots_for(self.bits, classes), 2 * width)
+        cdef HashedRows merged = rows_for(self.bits, classes)
         cdef Associations member
         cdef Py_ssize_t number, column, slot
         for member in members:
@@ -357,7 +344,7 @@ cdef class Associations(Member):
         """Adds this model's part to the sums for each of the merged rows."""
         cdef double share = part.share, weight, gained, say, factor
         cdef double gained_share = share if merging.shared_past else 1
-        cdef Py_ssize_t number, slot, place, column, source, width = merged.width // 2
+        cdef Py_ssize_t number, slot, place, column, source, width = width_for(merging.classes)
         cdef MergedWeight* total
         # Where several of this model's rows fall on one merged row, the last is taken.
         cdef Table table = Table(sizeof(float*))
@@ -397,227 +384,9 @@ cdef inline int width_for(int classes) noexcept:
     return 1 if classes == 2 else padded(classes)
 
 
-cdef Py_ssize_t slots_for(int bits, int classes) noexcept:
-    """Past eight classes there are fewer slots, so that the weights take no more room."""
+cdef HashedRows rows_for(int bits, int classes):
+    """Many classes get fewer slots, so that their weights take no more room."""
     cdef Py_ssize_t slots = 1 << bits
-    while slots > 1 and slots * padded(classes) > 8 << bits:
+    while slots > 1 and slots * padded(classes) > CLASSES_AT_FULL_SIZE << bits:
         slots //= 2
-    return slots
-
-
-cdef inline uint64_t combination(const Unit* unit, const FieldValue* values) noexcept:
-    """A hash of the unit and of its fields' values."""
-    cdef uint64_t bits = unit.key
-    cdef const Wire* wire = &unit.wires[0]
-    cdef const FieldValue* value
-    for _ in range(unit.depth):
-        value = values + wire.field
-        if unit.is_exact and value.whole:
-            bits += wire.multiplier * value.whole
-        else:
-            bits += wire.multiplier * (
-                value.category + <int32_t>(value.number * wire.per_width + wire.shift)
-            )
-        wire += 1
-    return mix(bits)
-
-
-@cython.final
-cdef class Wiring:
-    """Which fields each unit looks at: decided by hashes of their names, not by their order.
-
-    So models that have met the same fields have the same units, and a new field displaces few.
-    """
-
-    cdef FieldValues fields
-    cdef Table table
-    cdef Py_ssize_t size
-    cdef int deep, shallowest, deepest, pairs, category_pairs, singles
-    cdef double narrowest, widest
-
-    def __cinit__(self, dict spec not None, FieldValues fields not None):
-        self.deep, self.shallowest, self.deepest = spec["deep"], spec["shallowest"], spec["deepest"]
-        self.pairs, self.category_pairs = spec["pairs"], spec["category_pairs"]
-        self.singles = spec["singles"]
-        self.narrowest, self.widest = spec["narrowest"], spec["widest"]
-        if self.shallowest > self.deepest:
-            raise ValueError("the units' depths are the wrong way round")
-        self.fields, self.table = fields, Table(sizeof(Unit))
-
-    cdef inline Unit* first(self) noexcept:
-        return <Unit*>self.table.data
-
-    def dump(self):
-        cdef Unit* units = self.first()
-        return [[units[i].key, units[i].gain, units[i].squares] for i in range(self.size)]
-
-    def restore(self, list saved, int classes):
-        self.wire(saved)
-
-    cdef int connect(self) except -1:
-        """Follows a change in the fields. The units that stay keep their gains."""
-        return self.wire(self.dump())
-
-    cdef int wire(self, list saved) except -1:
-        """Chooses the units for the present fields, with the gains that `saved` has for them."""
-        cdef FieldValues fields = self.fields
-        gains = {key: (gain, squares) for key, gain, squares in saved}
-        self.size = 0
-        self.table.reserve(1 + self.deep + self.pairs + self.category_pairs + self.singles)
-        add_unit(self, fields, 0, NULL, 0)  # always on: the bias
-        add_singles(self, fields)
-        add_pairs(self, fields)
-        add_deep(self, fields)
-        for i in range(self.size):
-            if self.first()[i].key in gains:
-                self.first()[i].gain, self.first()[i].squares = gains[self.first()[i].key]
-        return 0
-
-
-cdef void offer(Choice* choice, int candidate, uint64_t rank) noexcept:
-    cdef int at = choice.size
-    if at == choice.wanted:
-        if at == 0 or rank >= choice.ranks[at - 1]:
-            return
-        at -= 1
-    else:
-        choice.size += 1
-    while at and choice.ranks[at - 1] > rank:
-        choice.ranks[at], choice.chosen[at] = choice.ranks[at - 1], choice.chosen[at - 1]
-        at -= 1
-    choice.ranks[at], choice.chosen[at] = rank, candidate
-
-
-cdef void add_singles(Wiring wiring, FieldValues fields) noexcept:
-    cdef Choice choice
-    cdef int i
-    choice.size, choice.wanted = 0, wiring.singles
-    for i in range(fields.size):
-        if not fields.is_vacant(i):
-            offer(&choice, i, mix(fields.hashes[i]))
-    for i in range(choice.size):
-        add_unit(wiring, fields, 1, choice.chosen + i, 1).wires[0].per_width = SINGLE_CELLS
-
-
-cdef void add_pairs(Wiring wiring, FieldValues fields) noexcept:
-    """Pairs of categories come first and have more units: no other member finds them so soon."""
-    cdef Choice categories, others
-    cdef int i, j
-    cdef uint64_t rank
-    categories.size, categories.wanted = 0, wiring.category_pairs
-    others.size, others.wanted = 0, wiring.pairs
-    for i in range(fields.size):
-        for j in range(i):
-            if fields.is_vacant(i) or fields.is_vacant(j):
-                continue
-            rank = mix(mix(fields.hashes[i]) + mix(fields.hashes[j])) >> 1
-            if fields.are_numbers[i] and fields.are_numbers[j]:
-                rank += 1ULL << 63
-            if fields.are_numbers[i] or fields.are_numbers[j]:
-                offer(&others, i * fields.size + j, rank)
-            else:
-                offer(&categories, i * fields.size + j, rank)
-    others.size = min(others.size, max(wiring.pairs - categories.size, 0))
-    add_chosen_pairs(wiring, fields, &categories)
-    add_chosen_pairs(wiring, fields, &others)
-
-
-cdef void add_chosen_pairs(Wiring wiring, FieldValues fields, const Choice* choice) noexcept:
-    cdef int[2] pair
-    cdef int i
-    for i in range(choice.size):
-        pair[0], pair[1] = choice.chosen[i] // fields.size, choice.chosen[i] % fields.size
-        add_unit(wiring, fields, 2, pair, 2)
-
-
-cdef void add_deep(Wiring wiring, FieldValues fields) noexcept:
-    cdef Choice choice
-    cdef int unit, i
-    if fields.taken < 2:
-        return
-    for unit in range(wiring.deep):
-        choice.size = 0
-        choice.wanted = wiring.shallowest + unit % (wiring.deepest - wiring.shallowest + 1)
-        for i in range(fields.size):
-            if not fields.is_vacant(i):
-                offer(&choice, i, mix(mix(unit + 3) + fields.hashes[i]))
-        add_unit(wiring, fields, unit + 3, choice.chosen, choice.size)
-
-
-cdef Unit* add_unit(Wiring wiring, FieldValues fields, uint64_t seed, const int* chosen,
-                    int depth) noexcept:
-    cdef Unit* unit = wiring.first() + wiring.size
-    cdef uint64_t bits
-    cdef int i
-    wiring.size += 1
-    unit.key, unit.depth = mix(seed), depth
-    for i in range(depth):
-        unit.key += mix(fields.hashes[chosen[i]])
-    unit.key = mix(unit.key) >> 1
-    unit.is_exact = depth == 1 or (depth == 2 and unit.key % 3 == 0)
-    unit.gain, unit.squares = 2 if depth == 1 else 1, 0
-    for i in range(depth):
-        bits = mix(unit.key + fields.hashes[chosen[i]])
-        unit.wires[i] = Wire(
-            chosen[i],
-            1 / (wiring.narrowest * pow(wiring.widest / wiring.narrowest, (bits & 1023) / 1024.0)),
-            1024 + (bits >> 54) / 1024.0,  # so that every cell's number is positive
-            mix(bits) | 1,
-        )
-    return unit
-
-
-@cython.final
-cdef class HashedRows:
-    """A row of `width` floats for each slot of a hash that was ever opened, and for no other."""
-
-    cdef Table index, slots, values
-    cdef Py_ssize_t n_slots, width, size
-
-    def __cinit__(self, Py_ssize_t n_slots, Py_ssize_t width):
-        self.n_slots, self.width = n_slots, width
-        self.index, self.slots = Table(sizeof(int32_t)), Table(sizeof(int32_t))
-        self.values = Table(width * sizeof(float))
-
-    cdef inline float* row(self, Py_ssize_t number) noexcept:
-        return <float*>self.values.data + number * self.width
-
-    cdef inline int32_t find(self, Py_ssize_t slot) noexcept:
-        """The number of the slot's row, or -1. Unlike a pointer, it outlasts `open`."""
-        return (<int32_t*>self.index.data)[slot] - 1 if self.size else -1
-
-    cdef inline int32_t slot(self, Py_ssize_t number) noexcept:
-        return (<int32_t*>self.slots.data)[number]
-
-    cdef float* open(self, Py_ssize_t slot) except NULL:
-        """Adds a row of zeros, for a slot that has none. The other rows may move."""
-        self.index.reserve(self.n_slots)
-        self.slots.reserve(self.size + 1)
-        self.values.reserve(self.size + 1)
-        (<int32_t*>self.slots.data)[self.size] = slot
-        self.size += 1
-        (<int32_t*>self.index.data)[slot] = self.size
-        return <float*>memset(self.row(self.size - 1), 0, self.values.row_size)
-
-    cdef void clear(self) noexcept:
-        cdef Py_ssize_t number
-        for number in range(self.size):
-            (<int32_t*>self.index.data)[self.slot(number)] = 0
-        self.size = 0
-
-    def dump(self):
-        return {"slots": self.slots.dump(self.size), "values": self.values.dump(self.size)}
-
-    def restore(self, dict saved, int classes):
-        cdef Py_ssize_t number, size = self.slots.restore(saved["slots"])
-        cdef int32_t slot
-        if self.values.restore(saved["values"]) != size:
-            raise ValueError("hashed rows do not match their slots")
-        if size:
-            self.index.reserve(self.n_slots)
-        for number in range(size):
-            slot = self.slot(number)
-            if not 0 <= slot < self.n_slots or (<int32_t*>self.index.data)[slot]:
-                raise ValueError("a hashed slot is out of range, or is given twice")
-            (<int32_t*>self.index.data)[slot] = number + 1
-        self.size = size
+    return HashedRows(slots, FLOATS_FOR_A_CLASS * width_for(classes))

@@ -23,6 +23,7 @@ cdef double LEAST_DISTANCE = 1e-5
 cdef double UNSEEN_CLASS_GAP = 4  # how far a class with no vector yet lies behind the last other
 cdef double LEAST_LOG_GAIN = -1, MOST_LOG_GAIN = 4
 cdef double LARGEST_GRADIENT = 2  # a wrong label must not blunt the scores of all the others
+cdef double LEAST_SHARPNESS_SQUARES = 0.01  # added to AdaGrad's sum, to bound its first steps
 
 
 @cython.final
@@ -141,8 +142,8 @@ cdef class ClassMeans(Member):
                 g -= p[k] * self.scores[k]
         g = importance * clip(g, -LARGEST_GRADIENT, LARGEST_GRADIENT)
         # The last term keeps the sum from fading to slow, denormal numbers.
-        self.gradient_squares = 0.999 * self.gradient_squares + g * g + 1e-30
-        g *= self.rate / sqrt(self.gradient_squares + 0.01)
+        self.gradient_squares = SQUARES_KEPT * self.gradient_squares + g * g + 1e-30
+        g *= self.rate / sqrt(self.gradient_squares + LEAST_SHARPNESS_SQUARES)
         self.log_gain = clip(self.log_gain + g, LEAST_LOG_GAIN, MOST_LOG_GAIN)
 
     cdef int correct(self, int old, int label, double importance) except -1:

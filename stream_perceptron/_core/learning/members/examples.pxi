@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from libc.stdlib cimport abs
 from libc.string cimport memcpy, memset
 
-from stream_perceptron._core.features.vocabulary cimport hash_name
+from stream_perceptron._core.features.vocabulary cimport hash_name, mix
 from stream_perceptron._core.table cimport Table
 
 from typing import Annotated
@@ -29,6 +29,11 @@ cdef object saved_examples(int widest):
     """The shape of what `Examples` saves."""
     width = Annotated[int, Meta(ge=0, le=widest, multiple_of=<int>WIDTH_STEP)]
     return Record("Examples", width=width, next=Count, added=Count, table=memoryview)
+
+
+cdef inline int8_t nearest_whole(double value) noexcept:
+    """For a value within ±127. A cast rounds towards zero, so the value is made positive."""
+    return <int>(value + 128.5) - 128
 
 
 cdef inline Py_ssize_t padded_width(Py_ssize_t width) noexcept:
@@ -79,9 +84,8 @@ cdef class Examples:
         self.size = max(self.size, place + 1)
         self.next = place + 1 if place + 1 < self.capacity else 0
         self.added += 1
-        self.at(place)[0] = Example(
-            hash_name(<const char*>values, size, self.added * 1024 + label), label, importance
-        )
+        cdef uint64_t stamp = hash_name(<const char*>values, size, mix(mix(self.added) + label))
+        self.at(place)[0] = Example(stamp, label, importance)
         memcpy(self.values(place), values, size)
         memset(self.values(place) + size, 0, self.width - size)
         return place

@@ -18,9 +18,9 @@ cdef enum:
     # In events:
     REVIEW_FIELDS_EVERY = 64
     LONGEST_BETWEEN_ADMISSIONS = 64  # since each costs the members as much as a hundred events
-    PATIENCE = 256  # for each time that a field has come
+    PATIENCE = 256  # that a field may stay away, for each time that it has come
     MOST_PATIENCE = 4096
-    MOST_MISFITS = 16
+    MOST_MISFITS = 16  # see `Presence`
 
 SavedField = tuple[Whole(0, 2**32 - 1), bool]  # its hash, and whether it is a number
 SavedFields = list[SavedField] | Record(
@@ -204,7 +204,7 @@ cdef class FieldValues:
         }
 
     def restore(self, saved, int classes):
-        if type(saved) is list:
+        if type(saved) is list:  # without `frees_places`, as in format 2
             presence = [Presence(1, 0, 0)] * len(saved)
             saved = {"fields": saved, "presence": presence, "events": 0, "admits_at": 0}
         if not len(saved["presence"]) == len(saved["fields"]) <= MAX_FIELDS:

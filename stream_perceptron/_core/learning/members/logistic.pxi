@@ -44,7 +44,7 @@ cdef class Logistic(Member):
         "bias_variance": Setting(4.0, Positive),
         "most_precision": Setting(2000.0, Positive),  # that 1/Σᵢ gains, so that no weight freezes
         "least_error": Setting(0.005, Share),  # a smaller g is not worth an update
-        "caution": Setting(0.1, Share),  # see `find_errors`
+        "caution": Setting(0.1, Share),  # shortens the step after a surprise: see `find_errors`
     }
     state = {"cells": ByFeature(MEAN)}
 

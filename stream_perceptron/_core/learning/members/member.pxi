@@ -10,6 +10,8 @@ from .formulas cimport NO_COLUMN, best
 from .declared import ByClass, ByFeature, Scalar, is_local, spec_shape, state_shape
 from .layout import checked
 
+cdef float SQUARES_KEPT = 0.999  # at each step, of AdaGrad's sum of squared gradients
+
 
 cdef class Member:
     """Scores the vector that `features` holds, and learns from the one that it last scored.

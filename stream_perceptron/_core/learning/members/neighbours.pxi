@@ -23,6 +23,16 @@ include "neighbour_search.pxi"
 cdef enum:
     AXES = 32  # more fields than these share axes
     MOST_NEAR = 32
+    # How a field becomes a byte:
+    MOST_DEVIATIONS = 4
+    STEPS_TO_A_DEVIATION = 31
+    CATEGORY_REACH = 32  # a category is hashed to within so many steps of 0
+    DISTANCE_OFFSET = 2  # added to each distance, so that an exact match does not take every vote
+    SHORTEST_INTERVAL = 32  # events
+
+cdef double USUAL_SHRINKAGE = 1.5  # of the stretches, at which most points fit in a byte
+cdef double MOST_LOG_STRETCH = 3
+cdef float LEAST_STRETCH_SQUARES = 0.01  # added to AdaGrad's sum, to bound its first steps
 
 
 @cython.final
@@ -87,24 +97,27 @@ cdef class Neighbours(Member):
             votes[column] = 0
         for k in range(self.n_near):
             example = self.examples.at(self.near[k])
-            closeness = <float>(self.distances[0] + 2) / (self.distances[k] + 2)
+            closeness = self.distances[0] + DISTANCE_OFFSET
+            closeness /= self.distances[k] + DISTANCE_OFFSET
             square = closeness * closeness
             self.votes[k] = closeness * square * square * example.importance
             votes[example.label] += self.votes[k]
         return score_votes(self, votes, self.floor)
 
     cdef void read(self) noexcept:
-        """Makes the event `query`: 31 steps to a deviation, and a category hashed to ±32."""
+        """Makes the event `query`."""
         cdef const FieldValue* value = self.fields.values
+        cdef uint64_t n_categories = 2 * CATEGORY_REACH + 1
         cdef int i
         self.fields.read()
         for i in range(self.fields.size):
             if value[i].entry == ABSENT:
                 self.query[i] = 0
             elif value[i].category and not self.fields.are_numbers[i]:
-                self.query[i] = <int>(mix(value[i].category) % 65) - 32
+                self.query[i] = <int>(mix(value[i].category) % n_categories) - CATEGORY_REACH
             else:
-                self.query[i] = <int>(clip(value[i].number, -4, 4) * 31 + 128.5) - 128
+                deviations = clip(value[i].number, -MOST_DEVIATIONS, MOST_DEVIATIONS)
+                self.query[i] = nearest_whole(deviations * STEPS_TO_A_DEVIATION)
 
     cdef int search(self) except -1:
         cdef uint8_t[AXES] point
@@ -143,7 +156,7 @@ cdef class Neighbours(Member):
         cdef int axis, first = 0
         cdef int16_t whole
         for axis in range(AXES):
-            sums[axis] = 128.5
+            sums[axis] = 128.5  # the middle of a byte, and a half to round by
         while first < self.fields.size:
             for axis in range(AXES):
                 sums[axis] += values[first + axis] * stretches[first + axis]
@@ -184,7 +197,7 @@ cdef class Neighbours(Member):
     cdef inline int present_interval(self) noexcept:
         """While the examples are few, placing them is cheap, and the stretches change fastest."""
         cdef int interval = self.interval
-        while interval > 32 and interval > self.examples.size // 4:
+        while interval > SHORTEST_INTERVAL and interval > self.examples.size // 4:
             interval //= 2
         return interval
 
@@ -240,7 +253,7 @@ cdef class Neighbours(Member):
             g = self.votes[k] / total
             if self.examples.at(self.near[k]).label == label:
                 g -= self.votes[k] / right
-            g *= importance / (self.distances[k] + 2)
+            g *= importance / (self.distances[k] + DISTANCE_OFFSET)
             values = self.examples.values(self.near[k])
             for i in range(size):
                 gradients[i] += g * abs(values[i] - self.query[i])
@@ -329,19 +342,19 @@ cdef class Stretches:
             self.clear_one(i)
 
     cdef void clear_one(self, int i) noexcept:
-        self.logs[i], self.squares[i], self.applied[i] = 0, 0, 1 / 1.5
+        self.logs[i], self.squares[i], self.applied[i] = 0, 0, 1 / USUAL_SHRINKAGE
 
     cdef void move(self, const float* gradients, double rate) noexcept:
         """A step of AdaGrad on the logarithms, given the gradients of the stretches themselves."""
         cdef float g
+        cdef double step
         cdef int i
         for i in range(self.fields.size):
             g = gradients[i] * self.applied[i]
             # The last term keeps a field that has gone quiet from fading to slow, denormal numbers.
-            self.squares[i] = self.squares[i] * <float>0.999 + g * g + <float>1e-30
-            self.logs[i] = clip(
-                self.logs[i] + rate * g / sqrtf(self.squares[i] + <float>0.01), -3, 3
-            )
+            self.squares[i] = self.squares[i] * SQUARES_KEPT + g * g + <float>1e-30
+            step = rate * g / sqrtf(self.squares[i] + LEAST_STRETCH_SQUARES)
+            self.logs[i] = clip(self.logs[i] + step, -MOST_LOG_STRETCH, MOST_LOG_STRETCH)
 
     cdef void apply(self) noexcept:
         """Takes up what was learned, scaled so that most points fit in a byte on each axis."""
@@ -352,7 +365,8 @@ cdef class Stretches:
                 total += exp(2 * self.logs[i])
         for i in range(self.fields.size):
             if not self.fields.is_vacant(i):
-                self.applied[i] = exp(self.logs[i]) / (1.5 * sqrt(total / self.fields.taken))
+                usual = sqrt(total / self.fields.taken)
+                self.applied[i] = exp(self.logs[i]) / (USUAL_SHRINKAGE * usual)
 
     def dump(self):
         return [[self.logs[i], self.squares[i], self.applied[i]] for i in range(self.fields.size)]

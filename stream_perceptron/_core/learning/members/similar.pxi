@@ -174,11 +174,6 @@ cdef class Similar(Member):
         return {"examples": merged.dump()}
 
 
-cdef inline int8_t nearest_whole(double value) noexcept:
-    """For a value within ±127. A cast rounds towards zero, so the value is made positive."""
-    return <int>(value + 128.5) - 128
-
-
 cdef inline double per_length(const int8_t* vector, int width) noexcept:
     return 1 / sqrt(max(dot_bytes(vector, vector, width), 1))
 
