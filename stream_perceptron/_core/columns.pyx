@@ -5,6 +5,7 @@ from cpython.mem cimport PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport NAN, isnan
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from stream_perceptron._core.table cimport Table
 from stream_perceptron._events.event cimport (
@@ -30,6 +31,7 @@ import numpy as np
 MOST_COLUMNS = 60_000  # a value names its column in 16 bits
 MOST_TEXT = UINT32_MAX  # bytes in all columns; a value finds its text by 32 bits
 
+cdef Py_ssize_t TILE_VALUES = 1024  # 16 KiB, which stay in the processor's nearest cache
 cdef uint64_t MULTIPLIER = 0x9E3779B97F4A7C15ULL  # odd, so that multiplying loses nothing
 cdef uint64_t NULL_WORD = 0x7FF8DEAD0000BEEFULL  # stands for a null in a checksum
 
@@ -39,7 +41,6 @@ cdef struct Cells:  # what compiled code needs of a Column
     const Content* entries
     const int32_t* codes  # each row's entry; NULL if each row has an entry of its own
     const uint8_t* is_present  # NULL if no row is null
-    uint32_t text_start  # of the column's text, once that is joined to the other columns'
 
 
 cdef inline Py_ssize_t entry_of(const Cells* cells, Py_ssize_t row) noexcept:
@@ -54,6 +55,10 @@ cdef inline uint64_t fold(uint64_t checksum, uint64_t word) noexcept:
     """States keep checksums that were made with this, so it must never change."""
     checksum = (checksum ^ word) * MULTIPLIER
     return checksum ^ checksum >> 32
+
+
+cdef inline uint64_t word_of(Content content, ValueType type) noexcept:
+    return NULL_WORD if type == FLOAT and isnan(content.number) else <uint64_t>content.whole
 
 
 cdef uint64_t hash_text(const char* text, Py_ssize_t size) noexcept:
@@ -163,12 +168,14 @@ cdef class Column:
             hashes = self.hash_entries()
             words = <const Content*>hashes.data
         cdef Py_ssize_t row
-        cdef Content word
+        cdef uint64_t word
+        if cells.codes == NULL and cells.is_present == NULL:  # the usual case, with no branches
+            for row in range(self.n_rows):
+                checksums[row] = fold(checksums[row], word_of(words[row], cells.type))
+            return
         for row in range(self.n_rows):
-            word = words[entry_of(&cells, row)]
-            if is_null(&cells, row) or (cells.type == FLOAT and isnan(word.number)):
-                word.whole = NULL_WORD
-            checksums[row] = fold(checksums[row], word.whole)
+            word = word_of(words[entry_of(&cells, row)], cells.type)
+            checksums[row] = fold(checksums[row], NULL_WORD if is_null(&cells, row) else word)
 
     cdef Table hash_entries(self):
         cdef Table hashes = Table(sizeof(uint64_t))
@@ -182,6 +189,23 @@ cdef class Column:
             )
         return hashes
 
+    cdef void write_values(self, ScannedValue* out, Py_ssize_t stride, Py_ssize_t first,
+                           Py_ssize_t stop, int node, uint32_t text_start) noexcept:
+        """Those of the rows from `first` to `stop`. `text_start` is added to each text's start."""
+        cdef Cells cells = self.cells
+        cdef ScannedValue value = ScannedValue(node, NOT_AN_ITEM, cells.type, cells.entries[0])
+        cdef Py_ssize_t row
+        for row in range(first, stop):
+            value.content = cells.entries[entry_of(&cells, row)]
+            out[0] = value
+            if cells.type == STRING:
+                out.content.text.start += text_start
+            if is_null(&cells, row):
+                out.type, out.content.number = FLOAT, NAN
+            out += stride
+
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
     cdef list to_list(self):
         """Rows with one entry share its object."""
         cdef Py_ssize_t i, row
@@ -207,28 +231,25 @@ cdef class RowFeatures(EventSequence):
     """The features of each row, as the model takes them, with no Python object for a cell."""
 
     cdef KeyTree key_tree
-    cdef list columns  # keeps alive the arrays that `cells` point into
-    cdef Table cells
+    cdef list columns
     cdef bytes text  # of all the columns
     cdef Py_ssize_t n_rows, n_columns
+    # The values of a few rows, row after row. Reading one row from all the columns would be
+    # slower, since their arrays start at like addresses and so compete for the same cache lines.
+    cdef Table tile
+    cdef Py_ssize_t tile_start, tile_stop
 
     def __cinit__(self, dict columns not None, Py_ssize_t n_rows):
         self.columns, self.n_rows, self.n_columns = list(columns.values()), n_rows, len(columns)
-        self.text = b"".join([(<Column?>each).text for each in self.columns])
+        if any([(<Column?>each).n_rows != n_rows for each in self.columns]):
+            raise ValueError("the columns differ in length")
+        self.text = b"".join([each.text for each in self.columns])
         if self.n_columns > MOST_COLUMNS or len(self.text) > MOST_TEXT:
             raise ValueError("there are too many columns, or too much text")
-        self.key_tree, self.cells = KeyTree(), Table(sizeof(Cells))
-        self.cells.reserve(self.n_columns)
-        cdef Cells* cells = <Cells*>self.cells.data
-        cdef uint32_t text_start = 0
-        cdef Column column
-        for name, column in columns.items():
-            if column.n_rows != n_rows:
-                raise ValueError("the columns differ in length")
+        self.key_tree, self.tile = KeyTree(), Table(sizeof(ScannedValue))
+        self.tile.reserve(TILE_VALUES + self.n_columns)
+        for name in columns:
             self.key_tree.add(TOP, name)
-            cells[0] = column.cells
-            cells.text_start = text_start
-            cells, text_start = cells + 1, text_start + len(column.text)
 
     def __len__(self):
         return self.n_rows
@@ -241,23 +262,29 @@ cdef class RowFeatures(EventSequence):
     cdef object at(self, Py_ssize_t row):
         if not 0 <= row < self.n_rows:
             raise IndexError(row)
+        if not self.tile_start <= row < self.tile_stop:
+            self.fill_tile(row)
         cdef ScannedEvent event = ScannedEvent.__new__(ScannedEvent)
-        cdef ScannedValue* value = <ScannedValue*>PyMem_Malloc(self.n_columns * sizeof(value[0]))
-        if value == NULL:
+        cdef Py_ssize_t row_size = self.n_columns * sizeof(ScannedValue)
+        event.values = <ScannedValue*>PyMem_Malloc(row_size)
+        if event.values == NULL:
             raise MemoryError
-        event.values, event.size, event.nodes = value, self.n_columns, self.key_tree
+        memcpy(event.values, self.tile.data + (row - self.tile_start) * row_size, row_size)
+        event.size, event.nodes = self.n_columns, self.key_tree
         event.source, event.record = self.text, self.text
-        cdef const Cells* cells = <Cells*>self.cells.data
-        cdef Py_ssize_t node
-        for node in range(1, self.n_columns + 1):
-            value.node, value.position, value.type = node, NOT_AN_ITEM, cells.type
-            value.content = cells.entries[entry_of(cells, row)]
-            if is_null(cells, row):
-                value.type, value.content.number = FLOAT, NAN
-            elif cells.type == STRING:
-                value.content.text.start += cells.text_start
-            value, cells = value + 1, cells + 1
         return event
+
+    cdef int fill_tile(self, Py_ssize_t first) except -1:
+        cdef Py_ssize_t i, tile_rows = 1 + TILE_VALUES // max(self.n_columns, 1)
+        cdef Py_ssize_t stop = min(first + tile_rows, self.n_rows)
+        cdef ScannedValue* values = <ScannedValue*>self.tile.data
+        cdef uint32_t text_start = 0
+        cdef Column column
+        for i, column in enumerate(self.columns):
+            column.write_values(values + i, self.n_columns, first, stop, TOP + 1 + i, text_start)
+            text_start += len(column.text)
+        self.tile_start, self.tile_stop = first, stop
+        return 0
 
 
 @cython.final
@@ -265,17 +292,23 @@ cdef class RowEvents(EventSequence):
     """The event of each row. `part_names` is the extractor's."""
 
     cdef RowFeatures features
-    cdef list labels, weights, ids, times, compared
+    cdef list labels, weights, ids, times, compared  # each None if there is no such column
 
     def __cinit__(self, dict columns not None, Py_ssize_t n_rows, tuple part_names not None):
-        nulls = [None] * n_rows
+        parts = [<Column?>columns[name] if name in columns else None for name in part_names]
         self.labels, self.weights, self.ids, self.times, self.compared = [
-            (<Column?>columns[name]).to_list() if name in columns else nulls for name in part_names
+            None if part is None else (<Column>part).to_list() for part in parts
         ]
         rest = {name: column for name, column in columns.items() if name not in part_names}
         self.features = RowFeatures(rest, n_rows)
 
     cdef object at(self, Py_ssize_t row):
-        cdef Event event = new_event(self.features.at(row), self.labels[row], self.weights[row])
-        event.id, event.time, event.compared = self.ids[row], self.times[row], self.compared[row]
+        features = self.features.at(row)
+        cdef Event event = new_event(features, cell(self.labels, row), cell(self.weights, row))
+        event.compared = cell(self.compared, row)
+        event.id, event.time = cell(self.ids, row), cell(self.times, row)
         return event
+
+
+cdef inline object cell(list column, Py_ssize_t row):
+    return None if column is None else column[row]
