@@ -5,6 +5,7 @@ cimport cython
 cdef enum:
     MAX_COLUMNS = 8  # for numbers, and as many for categories
     CLASS_COLUMNS = 4
+    NO_LABEL = 0  # as the code of a class
 
 cdef double COMMON_CLASS = 0.75  # a class with over this share of all labels gets no features
 
@@ -51,10 +52,10 @@ cdef class Columns:
     cdef inline ClassPast* class_past(self, double* row, int column) noexcept:
         return <ClassPast*>(row + self.class_starts[column])
 
-    cdef ClassPast* find_class(self, double* row, int64_t index) noexcept:
+    cdef ClassPast* find_class(self, double* row, int64_t code) noexcept:
         cdef int column
         for column in range(self.class_count):
-            if self.class_past(row, column).number == index + 1:
+            if self.class_past(row, column).code == code:
                 return self.class_past(row, column)
         return NULL
 
@@ -68,39 +69,60 @@ cdef class Columns:
 
 
 @cython.final
+cdef class KnownClass:
+    cdef object label
+    cdef int64_t code, count
+    cdef list names  # of its features, for each entity field
+
+
+@cython.final
 cdef class LabelCounts:
-    """The classes of all entities together, in the order in which they came."""
+    """The classes of all entities together.
+
+    Rows and traces name a class by a hash, its code, on which a group's workers agree whichever
+    class each of them met first.
+    """
 
     cdef list entities, spans
-    cdef list labels, counts
-    cdef list names  # of each class's features, for each entity field
-    cdef dict indexes  # by class_key
+    cdef dict by_key, by_code  # each KnownClass
     cdef int64_t total
 
     def __cinit__(self, list entities, list spans, saved):
-        self.entities, self.spans = entities, spans
-        self.labels, self.counts, self.names, self.indexes = [], [], [], {}
+        self.entities, self.spans, self.by_key, self.by_code = entities, spans, {}, {}
         for label, count in saved:
-            self.add(self.index_of(label), count)
+            self.add(self.class_of(label), count)
 
-    cdef Py_ssize_t index_of(self, label) except -1:
-        """A new label gets the next index."""
-        key = label if label in self.indexes else class_key(label)  # most are their own keys
-        if key not in self.indexes:
-            self.indexes[key] = len(self.labels)
-            self.labels.append(label.item() if hasattr(label, "item") else label)
-            self.counts.append(0)
+    cdef KnownClass class_of(self, label):
+        """Makes a new class known."""
+        key = label if label in self.by_key else class_key(label)  # most are their own keys
+        cdef KnownClass known = self.by_key.get(key)
+        if known is None:
+            known = KnownClass()
+            known.label = label.item() if hasattr(label, "item") else label
             name = class_name(label).strip()
-            self.names.append([class_names(entity, name, self.spans) for entity in self.entities])
-        return self.indexes[key]
+            known.names = [class_names(entity, name, self.spans) for entity in self.entities]
+            known.code = class_code(key)
+            self.by_key[key] = self.by_code[known.code] = known
+        return known
 
-    cdef int add(self, Py_ssize_t index, int64_t count) except -1:
+    cdef void add(self, KnownClass known, int64_t count) noexcept:
         """After a takeover in a group, a correction may take back a label that was not counted."""
-        count = max(count, -<int64_t>self.counts[index])
-        self.counts[index] += count
+        count = max(count, -known.count)
+        known.count += count
         self.total += count
-        return 0
 
-    cdef bint has_features(self, Py_ssize_t index) except -1:
-        """The commonest class needs none, since the shares of the others say as much."""
-        return 0 <= index < len(self.labels) and self.counts[index] <= COMMON_CLASS * self.total
+    cdef list feature_names(self, int64_t code, int entity):
+        """None for the commonest class, since the shares of the others say as much."""
+        cdef KnownClass known = self.by_code.get(code)
+        if known is None or known.count > COMMON_CLASS * self.total:
+            return None
+        return known.names[entity]
+
+    cdef list dump(self):
+        return [((<KnownClass>k).label, (<KnownClass>k).count) for k in self.by_key.values()]
+
+
+cdef int64_t class_code(key) except -1:
+    """Above NO_LABEL. True, 1 and 1.0 are one class."""
+    is_whole = isinstance(key, numbers.Real) and key % 1 == 0
+    return 1 + (hash_of(str(int(key) if is_whole else key), 0) >> 2)

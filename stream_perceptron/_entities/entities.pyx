@@ -13,6 +13,7 @@ from stream_perceptron._core.features.vocabulary cimport hash_name
 from stream_perceptron._core.table cimport Table
 
 import logging
+import numbers
 
 from stream_perceptron._core.features import values
 from stream_perceptron._core.learning.model import class_key
@@ -26,8 +27,8 @@ from .saved import TIME, SavedEntities, column_width
 
 include "table.pxi"
 include "summaries.pxi"
-include "columns.pxi"
 include "reading.pxi"
+include "columns.pxi"
 
 log = logging.getLogger("stream_perceptron")
 
@@ -37,7 +38,6 @@ DEFAULT_MEMORY = 2**30  # for a model that has no limit of its own
 
 cdef enum:
     ROWS_PER_CHECK = 64  # of the memory, since asking the model for its size takes a while
-    NO_LABEL = -1
     COUNTS = 4  # the cell at which a row's counts start: after its Header
     STALE_EVENTS_TO_BELIEVE = 2
 
@@ -48,7 +48,7 @@ cdef double LEAST_COUNT = 1e-3, LEAST_SHARE = 1e-6  # anything less counts as no
 # What an event's label needs in order to find its entities. Only the keys in use are handed out.
 cdef struct Trace:
     double time
-    int64_t label  # the index of the class that was added for the event, or NO_LABEL
+    int64_t label  # the code of the class that was added for the event, or NO_LABEL
     uint64_t[MAX_ENTITIES] keys
 
 
@@ -183,9 +183,9 @@ cdef class Entities:
         cdef int column, span
         for column in range(self.columns.class_count):
             past = self.columns.class_past(row, column)
-            if not self.classes.has_features(<Py_ssize_t>past.number - 1):
+            names = self.classes.feature_names(past.code, entity)
+            if names is None:
                 continue
-            names = self.classes.names[<Py_ssize_t>past.number - 1][entity]
             for span in range(self.span_count):
                 # The 1 keeps a single label from making a share of 100%, and lets old ones fade.
                 share = past.sums[span] * decay[span] / (labelled[span] * decay[span] + 1)
@@ -291,13 +291,13 @@ cdef class Entities:
         if len(trace) != self.trace_size():
             raise BadEvent("the entities of the event that waited are damaged", "malformed")
         memcpy(&event, <char*>trace, len(trace))
-        cdef int64_t earlier = NO_LABEL
-        if 0 <= event.label < len(self.classes.labels):
-            earlier = event.label
-            self.classes.add(earlier, -1)
-        event.label = self.classes.index_of(label)
-        self.classes.add(event.label, 1)
-        if self.columns.class_count < min(len(self.classes.labels), CLASS_COLUMNS):
+        cdef KnownClass known = self.classes.class_of(label)
+        cdef int64_t earlier = event.label
+        if earlier in self.classes.by_code:
+            self.classes.add(self.classes.by_code[earlier], -1)
+        self.classes.add(known, 1)
+        event.label = known.code
+        if self.columns.class_count < min(len(self.classes.by_code), CLASS_COLUMNS):
             self.widen("class", "")
         for entity in range(len(self.fields)):
             row = self.table.find(event.keys[entity])  # no row has the key NO_ENTITY
@@ -320,7 +320,7 @@ cdef class Entities:
         past = self.columns.find_class(row, label)
         if past == NULL:
             past = self.columns.rarest_class(row, self.longest)
-            past.number = label + 1
+            past.code = label
             memset(past.sums, 0, self.span_count * sizeof(double))
         if past.sums[self.longest] < LEAST_SHARE:  # no run yet, or corrections took it all back
             past.run_start = past.run_end = time
@@ -374,7 +374,7 @@ cdef class Entities:
             span_count=self.span_count,
             rows=self.table.dump(),
             columns=list(self.columns.in_order),
-            classes=list(zip(self.classes.labels, self.classes.counts)),
+            classes=self.classes.dump(),
             time=self.time,
             evicted=self.evicted,
         )

@@ -62,19 +62,16 @@ def unite(parts: list[SavedEntities]) -> SavedEntities | None:
         time=max(part.time for part in parts),
     )
     starts, width = whole.layout()
-    new_starts, class_numbers = dict(zip(columns, starts, strict=True)), list(class_counts)
+    new_starts = dict(zip(columns, starts, strict=True))
     blocks = []
     for part in parts:
         old, first_column = part._cells(), HEADER_WIDTH + 2 * whole.span_count
         new = np.zeros((len(old), width))
         new[:, :first_column] = old[:, :first_column]
-        renumbered = np.array([0, *(class_numbers.index(label) + 1 for label, _ in part.classes)])
         for column, start in zip(_numbered_columns(part), part.layout()[0], strict=True):
             (kind, _), _ = column
             to, size = new_starts[column], column_width(kind, whole.span_count)
             new[:, to : to + size] = old[:, start : start + size]
-            if kind == "class":
-                new[:, to] = renumbered[old[:, start].astype(int)]
         blocks.append(new)
     cells = np.concatenate(blocks)
     # When a topic gains partitions, an entity can move. Its latest row is the one to keep.

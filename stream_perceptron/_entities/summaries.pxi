@@ -18,7 +18,7 @@ cdef struct RecentValues:
 
 # The events of one class. A run of them ends with a pause of the longest span.
 cdef struct ClassPast:
-    double number  # the class's index + 1, or 0 for a column that no class has yet
+    int64_t code  # of the class, or 0 for a column that no class has yet
     double run_start, run_end  # the times of the first and the last event of the latest run
     double[MAX_SPANS] sums  # a row has only as many of these as there are spans
 

@@ -9,6 +9,7 @@ from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from stream_perceptron.connectors._places import read_checkpoint
 from tests.entities.streams import payments
 from tests.support.cli import Service, run
+from tests.support.programs import wait_until
 
 PAYMENTS, CHARGEBACKS = payments(1200)
 FRAUDS = {chargeback["id"] for chargeback in CHARGEBACKS}
@@ -40,10 +41,12 @@ def test_entities_move_with_their_partitions_and_readers_have_them_all(broker, t
     for card in range(60):
         x, now = {"card": card, "amount": 5}, EVENTS[-1]["at"]
         assert united.describe(x, now) == single.describe(x, now)
-    server.wait_for("lifetime_events", 1200)
-    served = json.loads(server.request("/predict", question)[1])
     predicted = json.loads(run("predict", "--state", team.state, stdin=question.decode()).stdout)
-    assert served["probabilities"] == pytest.approx(predicted["probabilities"])
+
+    def served():
+        return json.loads(server.request("/predict", question)[1]).get("probabilities")
+
+    wait_until(lambda: served() == pytest.approx(predicted["probabilities"]))
 
 
 def test_a_topic_with_other_keys_and_a_second_entity_are_refused(broker, team):

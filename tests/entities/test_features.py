@@ -184,17 +184,21 @@ def test_bad_spans_are_refused(spans):
 
 def test_partitions_that_met_fields_and_classes_in_other_orders_are_united_exactly():
     rng, single, workers = random.Random(1), cards(), [cards(), cards()]
+    traces = []
     for at in range(400):
         card = at % 8
         fields = [("amount", rng.random()), ("city", rng.choice("xyz")), ("fee", rng.random())]
         event = dict(fields if card % 2 else fields[::-1], card=card)
         label, worker = "abc"[(at + at // 8) % 3], workers[card % 2]
         worker.partition = card % 4
-        for entities in (single, worker):
-            entities.add_label(entities.add_event(event, at), label)
+        single.add_label(single.add_event(event, at), label)
+        traces.append(worker.add_label(worker.add_event(event, at), label))
     heir = cards()
     heir.restore(unite([workers[number % 2].dump().of_partition(number) for number in (3, 0, 1)]))
     assert len(heir) == 6
+    for entities in (heir, single):
+        for trace in traces[-8:]:
+            entities.add_label(trace, "d")
     for card in (0, 1, 3, 4, 5, 7):
         question = {"card": card, "amount": 1, "fee": 2, "city": "x"}
         assert heir.describe(question, 500) == single.describe(question, 500)
