@@ -331,16 +331,17 @@ def test_the_guide_from_topics_to_a_watched_model(broker, registry, tmp_path):
     write = avro_writer(registry, envelope, "shop.payments")
     rng, payments, chargebacks = random.Random(0), [], []
     for n in range(3000):
-        at, is_fraud = START + datetime.timedelta(minutes=n), n % 20 == 7
+        at, is_fraud = START + datetime.timedelta(minutes=30 * n), n % 20 == 7
         amount = Decimal(rng.randrange(40000, 90000) if is_fraud else rng.randrange(30000)) / 100
         after = {"id": n, "amount": amount, "country": rng.choice(["NO", "PE"])}
         after["created_at"] = int(at.timestamp()) * 10**6
         payments.append(write({"before": None, "after": after, "op": "c"}))
         if is_fraud:
-            opened_at = (at + datetime.timedelta(minutes=30)).isoformat()
+            opened_at = (at + datetime.timedelta(days=rng.uniform(1, 21))).isoformat()
             chargebacks.append({"payment_id": n, "opened_at": opened_at, "reason": "stolen card"})
     payments += [write({"before": after, "after": None, "op": "d"}), None]
     broker.produce(broker.create_topic("shop.payments"), payments)
+    chargebacks.sort(key=lambda chargeback: chargeback["opened_at"])
     broker.produce(broker.create_topic("chargebacks"), chargebacks)
 
     places = {"localhost:9092": broker.address, "http://localhost:8081": registry.url}
