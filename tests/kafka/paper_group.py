@@ -7,7 +7,7 @@ from stream_perceptron._budget import Budget
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.group import GroupSettings
 from stream_perceptron._state.input import InputSettings
-from stream_perceptron._state.model import dump_model, restore_model
+from stream_perceptron._state.model import dump_model, overwrite_model, restore_model
 from stream_perceptron.connectors._kafka.group.ledger import Ledger
 from stream_perceptron.connectors._kafka.group.mixer import mix_records
 from stream_perceptron.connectors._kafka.group.records import NamedValues, ValueWriter
@@ -63,10 +63,7 @@ class PaperWorker:
         writer = ValueWriter("rounds", group.ledger.rounds.chunk_counts, MOST_BYTES)
         self.group, self.partitions = group, partitions
         self.owned = OwnedShards([("t", number) for number in partitions], group.ledger, writer)
-        self.model = self._held_model()
-
-    def _held_model(self):
-        return restore_model(self.owned.version.load(), "the worker's")
+        self.model = restore_model(self.owned.version.load(), "the worker's")
 
     def learn(self, samples):
         """Commits a round, and returns its size."""
@@ -74,7 +71,7 @@ class PaperWorker:
             self.model.learn_one(x, y)
         positions = {f"kafka:t:{number}": {} for number in self.partitions}
         run = SimpleNamespace(positions=positions, waiting=None)
-        checkpoint = Checkpoint(model=dump_model(self.model), run=run)
+        checkpoint = Checkpoint(model=dump_model(self.model, with_local=False), run=run)
         staged = self.owned.stage(checkpoint, Counter(labelled=len(samples)), 1, learns=True)
         size = self.group.commit(self.owned.records(staged))
         self.owned.note_committed(staged)
@@ -82,4 +79,4 @@ class PaperWorker:
 
     def follow(self):
         if self.owned.follow(Ledger(self.group.ledger.state)):
-            self.model = self._held_model()
+            overwrite_model(self.model, self.owned.version.load())

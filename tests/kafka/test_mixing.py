@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+import msgspec
 import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron
+from stream_perceptron._state.model import dump_model
 from stream_perceptron.connectors._kafka.group.mixing import ModelVersion, newest, weights_of
 from tests.broker.events import error_on, events, without_labels
 from tests.kafka.paper_group import PaperGroup, PaperWorker
@@ -22,8 +24,8 @@ def samples(records):
     return list(zip(without_labels(records), [record["y"] for record in records], strict=True))
 
 
-def trained(records):
-    model = AutoPerceptron()
+def trained(records, **settings):
+    model = AutoPerceptron(**settings)
     for x, y in samples(records):
         model.learn_one(x, y)
     return model
@@ -98,6 +100,23 @@ def test_round_that_changes_little_sends_little():
     assert workers[0].model.weights == group.model().weights
 
 
+def test_the_trees_window_is_not_sent_and_a_worker_keeps_its_own_through_a_mix():
+    def window(saved):
+        *_, trees = saved.learned["ensemble"]["members"]
+        return msgspec.msgpack.encode(trees["window"])
+
+    group = PaperGroup(AutoPerceptron())
+    workers = [PaperWorker(group, number) for number in (0, 1)]
+    for seed, worker in enumerate(workers):
+        worker.learn(samples(events(500, seed)))
+    own = window(dump_model(workers[0].model))
+    group.mix()
+    workers[0].follow()
+    sent = [*group.ledger.workers_versions().values(), group.ledger.common_versions()[0]]
+    assert [window(version.load()) for version in sent] == [msgspec.msgpack.encode(None)] * 3
+    assert len(window(dump_model(workers[0].model))) == len(own) > 500 * 3
+
+
 @pytest.mark.parametrize("first_rounds", [(0, 0, 0), (0, 2, 4), (0, 8, 16)])
 def test_backlogs_of_one_city_each_are_learned_as_well_as_a_mixed_stream(first_rounds):
     records, held_out = events(12_000), events(3000, seed=1)
@@ -107,11 +126,12 @@ def test_backlogs_of_one_city_each_are_learned_as_well_as_a_mixed_stream(first_r
 
 
 def test_cities_that_never_overlap_give_exactly_a_single_trainer_in_that_order():
+    """Linear, because each worker grows its trees from its own window."""
     records = sorted(events(1500), key=lambda record: record["city"])
     cities = [samples([r for r in records if r["city"] == c]) for c in ("Lima", "Oslo", "Pune")]
-    mixed = PaperGroup(AutoPerceptron()).learn_backlogs(cities, (0, 8, 16))
+    mixed = PaperGroup(AutoPerceptron(linear=True)).learn_backlogs(cities, (0, 8, 16))
     questions = without_labels(events(20, seed=1))
-    single = trained(records)
+    single = trained(records, linear=True)
     assert [*map(mixed.predict_proba_one, questions)] == [*map(single.predict_proba_one, questions)]
 
 

@@ -41,7 +41,7 @@ def with_settings(saved: SavedModel, settings: dict[str, Any] | None, name: str)
         return saved
     model = restore_model(saved, name)
     adopt_settings(model, blank_model(SavedModel(settings, {}), name), name)
-    return dump_model(model)
+    return dump_model(model, with_local=False)
 
 
 def mixed(versions: list[ModelVersion], settings: dict[str, Any] | None, name: str) -> ModelVersion:
@@ -55,7 +55,8 @@ def mixed(versions: list[ModelVersion], settings: dict[str, Any] | None, name: s
     for version in versions:
         united |= version.learned_from
     models = [restore_model(with_settings(v.load(), settings, name), name) for v in versions]
-    model = dump_model(mix(models, weights_of(versions)))
+    # A worker keeps its window of events only if the mix has none, not even an empty one.
+    model = dump_model(mix(models, weights_of(versions)), with_local=False)
     # Mixing averages the models' counts of events, but the model's version is the group's count.
     events_before = [
         each._facts()["events"] - version.learned_from.total()
