@@ -289,6 +289,15 @@ def test_takeover_evicts_no_waiting_event(broker, team):
     assert staying.metric("late_labels_total", outcome="evicted") == 0
 
 
+def test_limit_on_waiting_bytes_is_named_when_it_is_hit(broker, team):
+    records = [{"id": n, "note": "x" * 10_000} for n in range(700)]  # over 6 × 1 MiB
+    broker.produce(team.topic, records)
+    options = ("--id", "id", "--max-waiting-bytes", "1MiB", "--until-end", "--summary", "-")
+    done = run("learn", *team.options, *options)
+    assert "raise --max-waiting-bytes" in done.stderr
+    assert json.loads(done.stdout)["late_labels"]["evicted"] > 0
+
+
 def test_recreated_topic_is_read_whole_where_only_some_partitions_had_moved_on(broker, team):
     broker.produce(team.topic, events(60))
     dying, living = team.assemble("--accept-gaps", size=2)

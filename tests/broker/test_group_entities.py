@@ -8,7 +8,7 @@ from stream_perceptron._entities import Entities
 from stream_perceptron.connectors._kafka.settings import KafkaOptions
 from stream_perceptron.connectors._places import read_checkpoint
 from tests.entities.streams import payments
-from tests.support.cli import Service, run
+from tests.support.cli import Service, jsonl, learn, run
 from tests.support.programs import wait_until
 
 PAYMENTS, CHARGEBACKS = payments(1200)
@@ -53,6 +53,33 @@ def test_a_topic_with_other_keys_and_a_second_entity_are_refused(broker, team):
     broker.produce(team.topic, EVENTS[:50], keys=[str(event["id"]) for event in EVENTS[:50]])
     done = run("learn", *team.options, *OPTIONS, "--until-end")
     assert done.returncode == 1
-    assert "--entity card needs a topic whose records have that field as their key" in done.stderr
+    assert "--entity card needs topics whose records have that field as their key" in done.stderr
     done = run("learn", *team.options, *OPTIONS, "--entity", "shop")
     assert (done.returncode, "a second --entity" in done.stderr) == (2, True)
+
+
+def test_a_start_from_a_state_with_entities_needs_them_again(team, tmp_path):
+    learn("--label", "y", *OPTIONS, "--state", tmp_path / "state", stdin=jsonl(EVENTS[:50]))
+    command = ("learn", *team.options, "--start-from", tmp_path / "state", "--until-end")
+    assert "was made with entities = ['card']" in run(*command, *OPTIONS[:4]).stderr
+    done = run(*command, *OPTIONS)
+    assert (done.returncode, "but not its entities' past" in done.stderr) == (0, True)
+
+
+def test_labels_need_the_entity_as_their_key_too(broker, team):
+    cards = {payment["id"]: str(payment["card"]) for payment in PAYMENTS}
+    broker.produce(team.topic, PAYMENTS, keys=list(cards.values()))
+
+    def learn_with(key_of, group):
+        labels = broker.create_topic(partitions=6)
+        broker.produce(labels, CHARGEBACKS, keys=[key_of(label["id"]) for label in CHARGEBACKS])
+        return run(
+            *("learn", broker.url(team.topic), "--group", group, "--until-end", "--summary", "-"),
+            *("--id", "id", "--time", "at", "--entity", "card"),
+            *("--label-source", broker.url(labels), "--label-value", "fraud"),
+            *("--default-label", "ok", "--assume-after", "1h", "--label-timeout", "2d"),
+        )
+
+    assert "has other keys" in learn_with(str, f"{team.topic}-by-id").stderr
+    outcomes = json.loads(learn_with(cards.get, team.topic).stdout)["late_labels"]
+    assert (outcomes["joined"], outcomes["unmatched"]) == (len(CHARGEBACKS), 0)

@@ -236,10 +236,22 @@ def _first_model(worker: Worker) -> SavedModel:
         return dump_model(worker.model)
     checkpoint = worker.read_state(worker.group.start_from)
     checkpoint.input.check_transform(worker.inputs.transform, checkpoint.name)
+    if checkpoint.input.source is not None:  # a model that was saved alone has no input
+        check_same(_entities_of(checkpoint.input), _entities_of(worker.inputs), checkpoint.name)
+    if checkpoint.entities is not None:
+        log.warning(
+            "the group takes the model of %s, but not its entities' past, since a state does not "
+            "say to which partition each belongs",
+            checkpoint.name,
+        )
     model = restore_model(checkpoint.model, checkpoint.name)
     for change in adopt_settings(model, worker.model, checkpoint.name):
         log.info("%s", change)
     return dump_model(model, with_local=False)
+
+
+def _entities_of(inputs: InputSettings) -> dict[str, Any]:
+    return {"entities": inputs.entities, "entity_spans": inputs.entity_spans}
 
 
 def _starts(source: GroupSource) -> list[PartitionPosition]:

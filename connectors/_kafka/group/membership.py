@@ -11,22 +11,23 @@ from kafka import ConsumerRebalanceListener, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_perceptron._errors import ConnectorError
-from stream_perceptron._events.event import Path
+from stream_perceptron._events.fields import KEY
 from stream_perceptron._state.positions import Position
 from stream_perceptron._text import option
-from stream_perceptron.connectors._batch import Decoder, EventBatch, Records
+from stream_perceptron.connectors._batch import Decoder, EventBatch
 from stream_perceptron.connectors._kafka.clients import internals
 from stream_perceptron.connectors._kafka.clients.interface import OffsetGone, Partition, Unreachable
 from stream_perceptron.connectors._kafka.clients.kafka_python import Consumer, OtherMembersDiffer
 from stream_perceptron.connectors._kafka.cluster import Survey
 from stream_perceptron.connectors._kafka.positions import LogPosition
-from stream_perceptron.connectors._kafka.source import KafkaSource, topic_of
+from stream_perceptron.connectors._kafka.source import KafkaSource
 from stream_perceptron.connectors._sources.source import Plan
+
+from .key_check import KeyCheck
 
 log = logging.getLogger("stream_perceptron")
 
 JOIN_POLL = 1.0  # seconds
-KEYS_TO_CHECK, STRAY_KEYS = 100, 2
 PARTITION_REVOKED = (KeyError, errors.IllegalStateError)  # how kafka-python reports that
 
 
@@ -55,34 +56,6 @@ class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
             self.client.seek(partition, 0)
         self.client.pause(*partitions)
         self.grant = Grant(sorted(map(tuple, partitions)), self.client.group_metadata())
-
-
-class KeyCheck:
-    """Refuses a topic that is not keyed by the entity, whose past no one worker would then have."""
-
-    def __init__(self, events: KafkaSource, plan: Plan) -> None:
-        (self._field,) = plan.entities
-        self._decoders = events.decoders_for(replace(plan, entities=[self._field, "@key"]))
-        self._matches = self._mismatches = 0
-
-    def examine(self, records: Records) -> None:
-        """Looks only at the first records that this process reads."""
-        unchecked = KEYS_TO_CHECK - self._matches - self._mismatches
-        decoder = self._decoders[topic_of(records.stream)]
-        if unchecked <= 0 or not decoder.is_ready(records):
-            return
-        for index in range(min(unchecked, len(records.values))):
-            document = decoder.document(records, index) or {}
-            key, entity = document.get("@key"), Path(self._field).find(document, None)
-            if entity is not None and str(key) == str(entity).removesuffix(".0"):
-                self._matches += 1
-            elif entity is not None or key is not None:
-                self._mismatches += 1
-        if self._mismatches > max(self._matches, STRAY_KEYS):
-            raise ConnectorError(
-                f"in a group, {option('entities', self._field)} needs a topic whose records have "
-                f"that field as their key, and {topic_of(records.stream)!r} has other keys"
-            )
 
 
 class GroupSource(KafkaSource):
@@ -129,7 +102,9 @@ class GroupSource(KafkaSource):
         self.consumer.client.subscribe(self.topics, listener=self.listener)
         self.follow_plan(plan)
         if plan.entities:
-            self._key_check = KeyCheck(self._sources[0], plan)
+            (field,) = plan.entities
+            decoders = self.decoders_for(replace(plan, entities=[field, KEY]))
+            self._key_check = KeyCheck(field, decoders)
             self.with_keys = True
         self.end_offsets = dict(self.last_survey.ends) if self.until_end else None
         return False
@@ -183,8 +158,8 @@ class GroupSource(KafkaSource):
             if self.has_partitions:
                 raise
             return None
-        if batch is not None and self._key_check is not None and not batch.holds_labels:
-            self._key_check.examine(batch.records)
+        if batch is not None and self._key_check is not None:
+            self._key_check.examine(batch)
         if self.ended:
             self.stand_by(timeout)
         return batch if self.has_partitions else None
