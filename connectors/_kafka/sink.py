@@ -11,13 +11,13 @@ from .clients import open_writer
 from .cluster import Cluster
 from .settings import KafkaOptions, parse_address
 
-MOST_UNCONFIRMED = 20_000
+MOST_UNCONFIRMED = 20_000  # records; past either limit, the run waits for the broker
 MOST_UNCONFIRMED_BYTES = 32 * 2**20
 DEFAULT_MESSAGE_BYTES = 10**6  # a broker takes 1 MiB unless told otherwise, and so do its clients
 MOST_BATCH_BYTES = 2**18
-BLIND_BATCH_BYTES = 2**14  # Java's default, which any topic is likely to take
-OVERHEAD = 200  # bytes of a batch that are not a key or a value
-KEPT_OF_ORIGINAL = 100_000
+SAFE_BATCH_BYTES = 2**14  # Java's default, for a topic whose limit we may not see
+FRAMING_BYTES = 200  # of a batch, at most, that are not a key or a value
+MOST_QUOTED = 100_000  # characters of a rejected record, in a dead letter that is too large
 
 
 class Limits(NamedTuple):
@@ -30,8 +30,8 @@ class Limits(NamedTuple):
 def limits_of(cluster: Cluster, topic: str) -> Limits:
     stated = cluster.config(topic).get("max.message.bytes")
     if stated is None:  # this user may not see it
-        return Limits(DEFAULT_MESSAGE_BYTES - OVERHEAD, BLIND_BATCH_BYTES)
-    room = max(min(int(stated), DEFAULT_MESSAGE_BYTES) - OVERHEAD, 1)
+        return Limits(DEFAULT_MESSAGE_BYTES - FRAMING_BYTES, SAFE_BATCH_BYTES)
+    room = max(min(int(stated), DEFAULT_MESSAGE_BYTES) - FRAMING_BYTES, 1)
     return Limits(room, min(room, MOST_BATCH_BYTES))
 
 
@@ -39,7 +39,7 @@ def as_record(item: dict[str, Any], most_bytes: int) -> tuple[bytes, bytes]:
     """The key, which is the id to deduplicate on, and the value."""
     key, value = str(item["id"]).encode(), ENCODER.encode(item)
     if len(key) + len(value) > most_bytes:
-        kept = min(KEPT_OF_ORIGINAL, most_bytes // 8)  # JSON takes up to 6 bytes for a character
+        kept = min(MOST_QUOTED, most_bytes // 8)  # JSON takes up to 6 bytes for a character
         if cut := {k: v[:kept] for k, v in item.items() if k.startswith("original") and v}:
             value = ENCODER.encode(item | cut | {"truncated": True})
     return key, value

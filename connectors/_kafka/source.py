@@ -24,7 +24,6 @@ from .settings import KafkaOptions, parse_address
 log = logging.getLogger("stream_perceptron")
 
 BATCH = 1000  # records
-KEPT_OF_OVERSIZED = 1000  # bytes, for the dead letter
 
 
 def stream_of(partition: Partition) -> str:
@@ -310,9 +309,7 @@ class KafkaSource(Source):
         (topic, number), offsets, values = fetched.partition, fetched.offsets, fetched.values
         before, limits = self.positions[topic, number], self._pass_limits((topic, number))
         if max(map(len, filter(None, values)), default=0) > MAX_RECORD:
-            values = [
-                Oversized(v[:KEPT_OF_OVERSIZED]) if v and len(v) > MAX_RECORD else v for v in values
-            ]
+            values = [Oversized.start_of(v) if v and len(v) > MAX_RECORD else v for v in values]
 
         def place(index: int) -> str:
             return f"{topic}:{number}:{offsets[index]}"

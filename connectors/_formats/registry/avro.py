@@ -33,12 +33,12 @@ from .schemas import (
 
 MOST_DEPTH = 100
 RECURSION_COST = 200  # so that a record holds its own type at most 500 times
-OURS = "stream-perceptron"  # the logical type
+OUR_LOGICAL_TYPE = "stream-perceptron"
 
 Convert = Callable[[Any], Any]
 
 # Each of these takes at least a byte, so the size of a record limits an array of them.
-SIZED = ("boolean", "int", "long", "float", "double", "string")
+NEVER_EMPTY = ("boolean", "int", "long", "float", "double", "string")
 TIMES: dict[str, Convert] = {
     "timestamp-millis": lambda count: iso_time(count * 1000),
     "timestamp-micros": iso_time,
@@ -56,9 +56,8 @@ def _convert(value: Any, schema: Any, _: object) -> Any:
     return schema["convert"](value)
 
 
-LOGICAL_READERS.update(
-    {f"{kind}-{OURS}": _convert for kind in ("null", "int", "long", "bytes", "fixed", "record")}
-)
+for _kind in ("null", "int", "long", "bytes", "fixed", "record"):
+    LOGICAL_READERS[f"{_kind}-{OUR_LOGICAL_TYPE}"] = _convert
 
 
 def avro_reader(schema: Schema, references: Mapping[str, Schema], old_reading: bool) -> Reader:
@@ -112,7 +111,7 @@ class _Rewriter:
         match schema:
             case "bytes":
                 return _converted({"type": "bytes"}, as_base64), 1
-            case str() if schema in (*SIZED, "null"):
+            case str() if schema in (*NEVER_EMPTY, "null"):
                 return schema, 1
             case str():
                 return self._named(_full_name(schema, namespace), schema, depth)
@@ -122,7 +121,10 @@ class _Rewriter:
             case {"type": "array" | "map" as kind}:
                 key = "items" if kind == "array" else "values"
                 item, size = self.rewrite(schema[key], namespace, depth + 1)
-                return {"type": kind, key: item if item in SIZED else self.counted(item, size)}, 1
+                return {
+                    "type": kind,
+                    key: item if item in NEVER_EMPTY else self.counted(item, size),
+                }, 1
             case {"type": "record" | "error" | "enum" | "fixed"}:
                 return self._definition(schema, namespace, depth)
             case {"type": "bytes", "logicalType": "big-decimal"} if not self._old_reading:
@@ -196,7 +198,7 @@ def _full_name(name: str, namespace: str) -> str:
 
 
 def _converted(schema: dict[str, Any], convert: Convert) -> dict[str, Any]:
-    return schema | {"logicalType": OURS, "convert": convert}
+    return schema | {"logicalType": OUR_LOGICAL_TYPE, "convert": convert}
 
 
 def _from_bytes(schema: dict[str, Any]) -> Convert:

@@ -123,12 +123,9 @@ class Client:
                 f"the Schema Registry at {self.url} refuses the credentials (HTTP {status}): "
                 f"they are basic.auth.user.info or bearer.auth.* in {option('kafka_config')}"
             )
-        hint = (
-            "; is that the whole URL of its Confluent API?"
-            if status < HTTPStatus.REQUEST_TIMEOUT
-            else ""
-        )
-        return Unreachable(f"HTTP {status}{hint}")
+        if status < HTTPStatus.REQUEST_TIMEOUT:  # such as "not found", and not an overload
+            return Unreachable(f"HTTP {status}; is that the whole URL of its Confluent API?")
+        return Unreachable(f"HTTP {status}")
 
 
 def _for_the_client(settings: Mapping[str, Any]) -> dict[str, Any]:

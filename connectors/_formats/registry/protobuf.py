@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -35,7 +35,8 @@ from .schemas import (
 File = descriptor_pb2.FileDescriptorProto
 Convert = Callable[[Any], Any]
 
-LARGEST = 2**20  # bytes; the library builds all of a message before anything can be counted
+MOST_MESSAGE_BYTES = 2**20  # since the library builds a whole message before we can count
+MOST_INDEX_BYTES = 200  # of the path to a nested message, which takes about one for each level
 COMPILING_TIME = 20  # seconds
 # The modules of the files that a schema may import without registering them.
 BUILT_IN = {
@@ -97,7 +98,7 @@ def protobuf_reader(schema: Schema, references: Mapping[str, Schema], old_readin
         return [message_factory.GetMessageClass(descriptor) for descriptor in found]
 
     def read(payload: bytes) -> Any:
-        if len(payload) > LARGEST:
+        if len(payload) > MOST_MESSAGE_BYTES:
             raise BadEvent("the Protobuf record is larger than 1 MiB", "limit")
         indexes, start = _message_indexes(payload)
         converter.allowance.left = MOST_NESTED_VALUES
@@ -139,7 +140,7 @@ def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
         return (0,), 1
     numbers: list[int] = []
     number = shift = 0
-    for end, byte in enumerate(payload[:200], 1):
+    for end, byte in enumerate(payload[:MOST_INDEX_BYTES], 1):
         number, shift = number | (byte & 0x7F) << shift, shift + 7
         if byte < 0x80:
             numbers.append(number >> 1)
@@ -149,18 +150,24 @@ def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
     raise ValueError("it names no message")
 
 
+class _FieldReading(NamedTuple):
+    name: str
+    may_be_absent: bool
+    convert: Convert | None  # None where the library's value is JSON's already
+
+
 class _Converter:
     """Fields come in the schema's order. One that cannot be absent has its zero as a value."""
 
     def __init__(self, values: Mapping[str, Convert]) -> None:
         self.allowance, self._values = Allowance(), values
-        self._fields: dict[Descriptor, list[tuple[str, bool, Convert | None]]] = {}
+        self._fields: dict[Descriptor, list[_FieldReading]] = {}
 
     def message(self, message: Any) -> Any:
         descriptor = message.DESCRIPTOR
         if (fields := self._fields.get(descriptor)) is None:
             fields = self._fields[descriptor] = [
-                (field.name, field.has_presence, self._for_field(field))
+                _FieldReading(field.name, field.has_presence, self._for_field(field))
                 for field in descriptor.fields
             ]
         self.allowance.spend(len(fields) + 1)

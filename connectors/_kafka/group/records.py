@@ -13,7 +13,7 @@ from stream_perceptron._state.envelope import Body, pack, refusing_damage, unpac
 
 Record = tuple[str, bytes, bytes | None]  # topic, key, value
 
-CHUNK = 2**19
+MOST_CHUNK_BYTES = 2**19
 CHUNK_HEADER = struct.Struct("<16sI")  # the id of the write, and its number of chunks
 KEY_SUFFIX_BYTES = 10  # for "#" and the chunk's number
 PATCH = "+"  # after a name: its difference from the whole value
@@ -159,7 +159,8 @@ class ValueWriter:
 
     def _chunks(self, name: str, packed: bytes | bytearray) -> list[Record]:
         """With a tombstone for each chunk that the name no longer needs."""
-        size = min(CHUNK, self._most_bytes - CHUNK_HEADER.size - len(name) - KEY_SUFFIX_BYTES)
+        room = self._most_bytes - CHUNK_HEADER.size - len(name) - KEY_SUFFIX_BYTES
+        size = min(room, MOST_CHUNK_BYTES)
         if size < 1:
             raise StateError(f"the topic {self.topic!r} needs a larger max.message.bytes")
         count = -(-len(packed) // size)

@@ -7,13 +7,13 @@ from stream_perceptron.connectors._stores.store import Progress
 
 # Models that start apart need their mixes early, so rounds grow with what the group has learned.
 FIRST_ROUND = 100  # labelled events
-GROWTH = 1 / 16
+ROUND_SHARE = 1 / 16  # of all that the group has learned
 LEAST_WAIT = 0.5  # seconds
 ROUNDS_PER_BUDGET = 100
 
 
 def round_size(learned: int) -> int:
-    return max(FIRST_ROUND, int(learned * GROWTH))
+    return max(FIRST_ROUND, int(learned * ROUND_SHARE))
 
 
 def allowed_mistakes(limit: int, spent: int) -> int:

@@ -273,9 +273,7 @@ class GroupStore(Store):
 
     def _appoint_mixer(self, grant: Grant | None) -> None:
         self._raise_mixers_failure()
-        if (
-            self._mixer is not None and self._mixer.grant is not grant
-        ):  # the old mixer stops by itself
+        if self._mixer is not None and self._mixer.grant is not grant:  # it stops by itself
             self._operations["mixed_bytes"] += self._mixer.bytes_moved
             self._mixer = None
         if self._mixer is None and grant and self.source.mixers_partition in grant.partitions:

@@ -19,7 +19,7 @@ from stream_perceptron.connectors._sinks.sink import Sink
 from .records import Record
 
 TIMEOUT_MS = 30_000  # for this long, a worker that dies in mid-commit holds up a takeover
-GRACE = 5  # seconds past the broker's timeout, after which a commit is given up
+GRACE_SECONDS = 5  # past the broker's timeout, after which a commit is given up
 PERMANENT_ERRORS = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -109,7 +109,7 @@ class Transactions:
 
         thread = threading.Thread(target=attempt, name="commit", daemon=True)
         thread.start()
-        deadline = time.monotonic() + self.timeout + GRACE
+        deadline = time.monotonic() + self.timeout + GRACE_SECONDS
         while not outcome.done() and time.monotonic() < deadline and self.keep_waiting():
             thread.join(0.2)
         error = outcome.exception() if outcome.done() else TimeoutError("no answer from Kafka")
