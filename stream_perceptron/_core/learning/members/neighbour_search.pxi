@@ -46,9 +46,11 @@ cdef extern from *:
             own[p] = _mm256_broadcastq_epi64(_mm_loadl_epi64((const __m128i*)(query + 8 * p)));
         for (; groups; groups--, distances += 16) {
             __m256i sums[4] = {{0}}, all = {0};
-            for (int p = 0; p < 4 && p < planes; p++)
+            for (int p = 0; p < planes; p++)
+                #pragma GCC unroll 4  // or `sums` stays in memory, which is five times slower
                 for (int k = 0; k < 4; k++)
                     sums[k] += _mm256_sad_epu8(_mm256_loadu_si256(next++), own[p]);
+            #pragma GCC unroll 4
             for (int k = 0; k < 4; k++)
                 all |= _mm256_slli_epi64(sums[k], 16 * k);
             _mm256_storeu_si256((__m256i*)distances, all);
