@@ -62,7 +62,7 @@ def learn(
         entities=stream.entities,
         predictions=predictions,
     )
-    return report, pd.read_json(predictions, lines=True, precise_float=True)
+    return report, pd.read_json(predictions, lines=True, dtype=False, precise_float=True)
 
 
 def late_chargebacks(bench: Bench, stream: Stream) -> list[str]:
