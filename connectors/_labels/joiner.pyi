@@ -9,6 +9,8 @@ from stream_perceptron.connectors._batch import EventBatch, Skipped
 from .settings import LateLabels
 from .tables import Table
 
+__all__ = ["FUTURE", "Joiner"]
+
 FUTURE: int
 
 @final

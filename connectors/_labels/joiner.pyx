@@ -26,6 +26,8 @@ include "outcomes.pxi"
 include "packing.pxi"
 include "room.pxi"
 
+__all__ = ["FUTURE", "Joiner"]
+
 FUTURE = 86400  # seconds past the wall clock, from which a record's time is never followed
 cdef Py_ssize_t LONGEST_ID = 1000
 cdef Py_ssize_t MOST_SEARCHED = 50_000  # waiting events, for those to review

@@ -1,8 +1,13 @@
 from collections.abc import Iterator, Mapping
 
+from typing_extensions import disjoint_base
+
 from stream_perceptron._state.marks import StoreMark
 from stream_perceptron._state.waiting import Entries, Waiting
 
+__all__ = ["MemoryTables", "Table"]
+
+@disjoint_base
 class Table:
     @property
     def nbytes(self) -> int: ...

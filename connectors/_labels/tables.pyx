@@ -4,6 +4,8 @@ from collections import OrderedDict
 
 from stream_perceptron._state.waiting import TABLES
 
+__all__ = ["MemoryTables", "Table"]
+
 cdef Py_ssize_t BYTES_A_PROBABILITY = 50
 
 

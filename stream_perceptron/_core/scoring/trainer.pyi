@@ -8,6 +8,18 @@ from .quality import AtConfidence, Moment, Quality
 from .scored import Scored
 from .selection import Choice, Selection
 
+__all__ = [
+    "BudgetAccount",
+    "FieldHealth",
+    "FieldWatch",
+    "Ranking",
+    "Tally",
+    "Trainer",
+    "class_name",
+    "is_missing_label",
+    "sum_rankings",
+]
+
 @final
 class Ranking:
     def __new__(cls) -> Self: ...
@@ -30,14 +42,6 @@ def sum_rankings(
     parts: Iterable[dict[str, list[int]]], minus: dict[str, list[int]] | None = None
 ) -> dict[str, list[int]]: ...
 
-@final
-class Window:
-    def __new__(cls, size: int) -> Self: ...
-    def counts(self) -> Counter[str]: ...
-    def class_counts(self, classes: int) -> list[int]: ...
-    def mistakes(self, most: int) -> list[int]: ...
-    def ranking(self) -> Ranking: ...
-
 class FieldHealth(NamedTuple):
     name: str
     present: float
@@ -53,7 +57,6 @@ class FieldWatch:
     def health(self) -> list[FieldHealth]: ...
 
 def class_name(label: object) -> str: ...
-def quality_of(window: Window, has_two_classes: bool) -> Quality: ...
 
 @final
 class BudgetAccount:

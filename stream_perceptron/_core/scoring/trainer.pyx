@@ -36,6 +36,11 @@ include "budget.pxi"
 include "tally.pxi"
 include "compared.pxi"
 
+__all__ = [
+    "BudgetAccount", "FieldHealth", "FieldWatch", "Ranking", "Tally", "Trainer", "class_name",
+    "is_missing_label", "sum_rankings",
+]
+
 
 def is_missing_label(label):
     return is_missing(label)
