@@ -15,7 +15,7 @@ from pathlib import Path
 from stream_perceptron._core.learning import model
 from tests.fuzz.targets import TARGETS, run_case
 
-HANG = 60  # seconds, after which the alarm ends the process
+HANG = 300  # seconds, after which the alarm ends the process; the sanitizers slow a case tenfold
 
 
 def main():
