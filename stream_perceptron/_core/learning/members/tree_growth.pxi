@@ -13,7 +13,7 @@ from .softmax cimport clip
 cdef enum:
     MOST_TREE_CLASSES = 128
     CLASS_GROUPS = 3
-    BINS = 24
+    BINS = 24  # a multiple of 4, for `find_bins`
     FEWEST_SINGLES = 4  # axes that are one field
     MOST_SINGLES = 40
     MOST_PAIRS = 24  # axes that are a weighted sum of two numbers
@@ -59,10 +59,10 @@ cdef struct Leaf:
 
 
 cdef inline Sums plus(Sums a, Sums b, float factor) noexcept:
-    """a + factor × b."""
-    cdef int k
-    for k in range(CLASS_GROUPS):
-        a.gradients[k] += factor * b.gradients[k]
+    """a + factor × b, written out so that it compiles to one SIMD step."""
+    a.gradients[0] += factor * b.gradients[0]
+    a.gradients[1] += factor * b.gradients[1]
+    a.gradients[2] += factor * b.gradients[2]
     a.curvature += factor * b.curvature
     return a
 
@@ -330,36 +330,28 @@ cdef class Growth:
         return 0
 
     cdef int cut_axes(self) except -1:
-        """Chooses each axis's edges, and fills `bins`.
-
-        A number's bin counts the edges that it reaches. So does a category's if it is one of the
-        edges, and otherwise its bin is 0.
-        """
+        """Chooses each axis's edges, and fills `bins`."""
         cdef int[EDGE_DRAWS] edge_events
         cdef float* values = self.scratch
         cdef const int32_t* rows = self.sampled_rows
         cdef const float* field
         cdef const float* other
-        cdef int i, k, index, reached, n_sampled = self.n_sampled, n_axes = self.n_axes
+        cdef int i, index, n_sampled = self.n_sampled, n_axes = self.n_axes
         cdef uint8_t* bins = <uint8_t*>allocate(self.buffers, n_sampled * n_axes)
-        cdef float[BINS] edges
+        cdef int32_t* own_bins = <int32_t*>allocate(self.buffers, n_sampled * sizeof(int32_t))
+        cdef float slope
         cdef Axis* axis
         self.bins = bins
         self.draw_edge_events(edge_events)
         for index in range(n_axes):
-            axis = self.axes + index
+            axis, slope = self.axes + index, self.axes[index].slope
             field, other = self.window.values[axis.field], self.window.values[axis.other]
             for i in range(n_sampled):
-                values[i] = field[rows[i]] + axis.slope * other[rows[i]]
+                values[i] = field[rows[i]] + slope * other[rows[i]]
             choose_edges(axis, values, edge_events + self.random_below(EDGE_DRAWS // 2))
-            memcpy(edges, axis.edges, sizeof(edges))
+            find_bins(axis, values, n_sampled, own_bins)
             for i in range(n_sampled):
-                reached = 0
-                for k in range(BINS):
-                    reached += values[i] >= edges[k]
-                if axis.is_category:
-                    reached *= values[i] == edges[max(reached - 1, 0)]
-                bins[i * n_axes + index] = reached
+                bins[i * n_axes + index] = own_bins[i]
         return 0
 
     cdef void draw_edge_events(self, int* out) noexcept:
@@ -452,8 +444,10 @@ cdef class Growth:
                 else:
                     failing = plus(failing, histogram[axis * BINS + edge], 1)
                 passing = plus(whole, failing, -1)
+                if min(failing.curvature, passing.curvature) < LEAST_CURVATURE:
+                    continue
                 gain = factor * (newton_gain(failing) + newton_gain(passing) - unsplit)
-                if gain > top and min(failing.curvature, passing.curvature) >= LEAST_CURVATURE:
+                if gain > top:
                     top, leaf.axis, leaf.edge = gain, axis, edge
         leaf.gain = top
 
@@ -536,6 +530,24 @@ cdef void choose_edges(Axis* axis, const float* values, const int* events) noexc
             axis.n_edges += 1
             if axis.n_edges == BINS - 1:
                 return
+
+
+cdef void find_bins(const Axis* axis, const float* values, int size, int32_t* bins_out) noexcept:
+    """A number's bin counts the edges that it reaches. A category's is 0 unless it is an edge.
+
+    Each pass takes four edges to all the values, which compiles to SIMD.
+    """
+    cdef int i, first
+    cdef float a, b, c, d
+    memset(bins_out, 0, size * sizeof(int32_t))
+    for first in range(0, axis.n_edges, 4):
+        a, b = axis.edges[first], axis.edges[first + 1]
+        c, d = axis.edges[first + 2], axis.edges[first + 3]
+        for i in range(size):
+            bins_out[i] += (values[i] >= a) + (values[i] >= b) + (values[i] >= c) + (values[i] >= d)
+    if axis.is_category:
+        for i in range(size):
+            bins_out[i] *= values[i] == axis.edges[max(bins_out[i] - 1, 0)]
 
 
 cdef inline Node test_at(const Axis* axis, int edge, int step) noexcept:

@@ -34,7 +34,7 @@ cdef class Window:
     cdef Table labels, weights
     cdef float* values[MAX_FIELDS]  # the data of `value_tables`
     cdef int n_fields, columns
-    cdef bint lacks_forest_scores
+    cdef bint lacks_forest_scores  # since the forest was merged or cut: see `Forest.score_window`
     cdef Py_ssize_t size, most_events, most_bytes
     cdef Py_ssize_t reserved  # events that every table has room for
     cdef Py_ssize_t next  # the row of the next event, which is the oldest's in a full ring

@@ -18,12 +18,14 @@ include "tree_forest.pxi"
 include "tree_growth.pxi"
 
 cdef enum:
-    EVENTS_BEFORE_TREES = 32
-    SHORTEST_WAIT = 8  # events between two trees
+    EVENTS_BEFORE_TREES = 200  # trees that are grown on fewer fit mostly noise
+    FIRST_TREES = 16  # which then come with no wait between them
+    SHORTEST_WAIT = 12  # events between two trees
     LONGEST_WAIT = 2048
-    WAIT_DIVISOR = 64  # between those two, the wait is the number of events so far over this
-    FEWEST_TREES = 48
+    WAIT_DIVISOR = 40  # between those two, the wait is the number of events so far over this
+    FEWEST_TREES = 32
     EVENTS_FOR_A_TREE = 1024  # the forest holds one tree for so many, past FEWEST_TREES
+    FOREST_DIVISOR = 2  # the forest may take the window's bytes over this
     HINDSIGHT_MEMORY = 8192  # events
     CORRECTIONS_MEMORY = 64  # labels of a class
     SLOW_WINDOW_BYTES = 1 << 21  # a tree takes about a millisecond for each MB
@@ -49,10 +51,10 @@ cdef class Trees(Member):
     kind = "trees"
     settings = {
         "examples": Setting(2**17, Whole(1, 2**20)),  # events in the window, at most
-        "bytes": Setting(6 * 2**20, Whole(1, 2**30)),  # at most, in the window and in the forest
+        "bytes": Setting(6 * 2**20, Whole(1, 2**30)),  # that the window takes, at most
         "trees": Setting(128, Whole(1, MOST_TREES)),  # at most
-        "rate": Setting(0.22, Share),  # of a Newton step, that a tree takes
-        "base_share": Setting(0.4, Share),  # at most
+        "rate": Setting(0.24, Share),  # of a Newton step, that a tree takes
+        "base_share": Setting(0.5, Share),  # at most
     }
     state = {
         "fields": Store(SavedFields),
@@ -251,16 +253,17 @@ cdef class Trees(Member):
         growth.score(forest.nodes(forest.newest), self.rate * merit, forest.scores(forest.newest))
         forest.stage = WHOLE
         cdef double wait = clip(self.events // WAIT_DIVISOR, SHORTEST_WAIT, LONGEST_WAIT)
-        self.wait = <int64_t>(wait / min(merit, 1))
+        if forest.size >= min(<int>FIRST_TREES, self.room()):
+            self.wait = <int64_t>(wait / min(merit, 1))
         return 0
 
     cdef inline Py_ssize_t room(self) noexcept:
         """How many trees the forest may hold, which is fewer with many classes."""
         cdef Py_ssize_t tree_bytes = NODES * (sizeof(Node) + self.columns * sizeof(float))
-        return min(self.most_trees, self.most_bytes // tree_bytes)
+        return min(self.most_trees, self.most_bytes // FOREST_DIVISOR // tree_bytes)
 
     cdef Py_ssize_t fixed_bytes(self) noexcept:
-        return 2 * self.most_bytes  # the window and the forest
+        return self.most_bytes + self.most_bytes // FOREST_DIVISOR
 
     cdef int explain(self, int column, double* effects) except -1:
         """What a missing field does is left to the bias, since the event has no entry for it."""
