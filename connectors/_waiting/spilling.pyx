@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from stream_perceptron.connectors._labels.tables cimport Table
 
@@ -20,65 +21,108 @@ cpdef uint32_t checksum_of(str key) except? 0:
 
 
 cdef struct Probes:
-    Py_ssize_t[PROBES] byte
+    Py_ssize_t block
+    Py_ssize_t[PROBES] byte  # within the block
     unsigned char[PROBES] bit
 
 
 @cython.final
 cdef class Filters:
-    """A blocked Bloom filter of the ids' checksums for each epoch. The bits are saved."""
+    """A blocked Bloom filter of the ids' checksums for each epoch.
 
-    cdef dict by_epoch
-    cdef Py_ssize_t size  # of one filter, in bytes
+    Every new id is looked for in all filters, always in the block of the same number. So those
+    blocks lie side by side, where reading them costs about one cache miss.
+    """
+
+    cdef list epochs
+    cdef bytearray bits  # by block, and then by the epoch's column in `epochs`
+    cdef Py_ssize_t blocks  # in one filter
 
     def __init__(self, Py_ssize_t ids_in_an_epoch):
-        self.size, self.by_epoch = BYTES_FOR_AN_ID * ids_in_an_epoch, {}
+        self.blocks = BYTES_FOR_AN_ID * ids_in_an_epoch // BLOCK_BYTES
+        self.epochs, self.bits = [], bytearray()
 
-    def restore(self, saved):
-        self.by_epoch = {epoch: bytearray(bits) for epoch, bits in saved}
-        if any([len(bits) != self.size for bits in self.by_epoch.values()]):
-            raise ValueError("a filter has the wrong size")
+    cdef inline unsigned char* at(self, Py_ssize_t block, Py_ssize_t column) noexcept:
+        return <unsigned char*>self.bits + (block * len(self.epochs) + column) * BLOCK_BYTES
 
     cdef Probes probes_of(self, uint32_t checksum) noexcept:
         # SplitMix64's constants spread the checksum over 64 bits. A probe takes the top 6.
         cdef uint64_t mixed = (checksum + 1ULL) * 0x9E3779B97F4A7C15ULL
-        cdef Py_ssize_t i, block = (mixed >> 32) * <uint64_t>(self.size // BLOCK_BYTES) >> 32
         cdef Probes probes
+        cdef int i
+        probes.block = (mixed >> 32) * <uint64_t>self.blocks >> 32
         mixed = (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL
         for i in range(PROBES):
-            probes.byte[i] = block * BLOCK_BYTES + 8 * i + (mixed >> 61)
+            probes.byte[i] = 8 * i + (mixed >> 61)
             probes.bit[i] = 1 << ((mixed >> 58) & 7)
             mixed <<= 6
         return probes
 
-    def add(self, list checksums, list epochs):
-        """Returns the filters that have changed, by epoch."""
-        cdef unsigned char* bits
-        cdef Probes probes
-        changed = {epoch: self.by_epoch.get(epoch) or bytearray(self.size) for epoch in set(epochs)}
-        for checksum, epoch in zip(checksums, epochs):
-            bits, probes = <bytearray>changed[epoch], self.probes_of(checksum)
-            for i in range(PROBES):
-                bits[probes.byte[i]] |= probes.bit[i]
-        self.by_epoch.update(changed)
-        return changed
-
     cpdef list epochs_with(self, uint32_t checksum):
         """The epochs that may hold an id with this checksum."""
-        cdef unsigned char* bits
         cdef Probes probes = self.probes_of(checksum)
-        cdef int missing
+        cdef unsigned char* bits
+        cdef Py_ssize_t column
+        cdef int i, missing
         found = []
-        for epoch, saved in self.by_epoch.items():
-            bits, missing = <bytearray>saved, 0
-            for i in range(PROBES):  # with no branch, so that the filters' cache misses overlap
+        for column in range(len(self.epochs)):
+            bits, missing = self.at(probes.block, column), 0
+            for i in range(PROBES):
                 missing |= probes.bit[i] & ~bits[probes.byte[i]]
             if not missing:
-                found.append(epoch)
+                found.append(self.epochs[column])
         return found
 
+    def add(self, list checksums, list epochs):
+        """Returns the filters that have changed, by epoch, to be saved."""
+        cdef unsigned char* bits
+        cdef Probes probes
+        cdef int i
+        self.keep_only(sorted({*self.epochs, *epochs}))
+        columns = {epoch: self.epochs.index(epoch) for epoch in set(epochs)}
+        for checksum, epoch in zip(checksums, epochs):
+            probes = self.probes_of(checksum)
+            bits = self.at(probes.block, columns[epoch])
+            for i in range(PROBES):
+                bits[probes.byte[i]] |= probes.bit[i]
+        return {epoch: self.filter_in(column) for epoch, column in columns.items()}
+
+    cdef bytearray filter_in(self, Py_ssize_t column):
+        cdef bytearray bits = bytearray(self.blocks * BLOCK_BYTES)
+        cdef Py_ssize_t block
+        for block in range(self.blocks):
+            memcpy(<char*>bits + block * BLOCK_BYTES, self.at(block, column), BLOCK_BYTES)
+        return bits
+
+    def restore(self, saved):
+        """Takes pairs of an epoch and the filter that `add` gave for it."""
+        cdef bytes bits
+        cdef Py_ssize_t column, block
+        by_epoch = dict(saved)
+        self.keep_only(sorted(by_epoch))
+        for column, bits in enumerate(map(by_epoch.get, self.epochs)):
+            if len(bits) != self.blocks * BLOCK_BYTES:
+                raise ValueError("a filter has the wrong size")
+            for block in range(self.blocks):
+                memcpy(self.at(block, column), <char*>bits + block * BLOCK_BYTES, BLOCK_BYTES)
+
     def drop_before(self, first):
-        self.by_epoch = {epoch: bits for epoch, bits in self.by_epoch.items() if epoch >= first}
+        self.keep_only([epoch for epoch in self.epochs if epoch >= first])
+
+    cdef int keep_only(self, list epochs) except -1:
+        """An epoch that is new gets an empty filter."""
+        if epochs == self.epochs:
+            return 0
+        cdef bytearray bits = bytearray(self.blocks * len(epochs) * BLOCK_BYTES)
+        cdef Py_ssize_t old, new, block, target
+        for new, epoch in enumerate(epochs):
+            if epoch in self.epochs:
+                old = self.epochs.index(epoch)
+                for block in range(self.blocks):
+                    target = (block * len(epochs) + new) * BLOCK_BYTES
+                    memcpy(<char*>bits + target, self.at(block, old), BLOCK_BYTES)
+        self.epochs, self.bits = epochs, bits
+        return 0
 
 
 @cython.final
