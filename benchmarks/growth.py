@@ -79,7 +79,7 @@ def memory(bench: Bench) -> None:
         for classes in (2, 500)
     ]
     print_table(
-        f"Sizes at the limit, as multiples of --max-memory, {budget / 2**20:.0f} MiB (must: 4)",
+        f"Sizes at the limit, as multiples of --max-memory, {budget / 2**20:.0f} MiB",
         ["model", "classes", "the state", "peak while learning", "peak while opening it"],
         rows,
     )
