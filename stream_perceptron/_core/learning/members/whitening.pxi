@@ -12,7 +12,7 @@ from .declared import MEAN, Record, Whole
 from .layout import Count
 
 cdef enum:
-    LANES = 16  # partial sums, which the compiler can add side by side
+    LANES = 8  # partial sums, which the compiler can add side by side
     RELAX_EVERY = 1024  # residuals
 
 cdef double RELAXATION = 0.01  # the share of the way back to its start that P then goes
@@ -66,9 +66,13 @@ cdef class Whitening:
         return min(self.block, self.size - self.block_start(i))
 
     cdef void multiply(self, const float* x, float* p_x_out) noexcept:
-        cdef int i
-        for i in range(self.size):
-            p_x_out[i] = dot(self.row(i), x + self.block_start(i), self.block_size(i))
+        """P is symmetric, so Px is a weighted sum of its rows, which is quicker than their dots."""
+        cdef int first = 0, size
+        memset(p_x_out, 0, self.size * sizeof(float))
+        while first < self.size:
+            size = self.block_size(first)
+            add_rows(self.row(first), self.block, x + first, size, p_x_out + first)
+            first += size
 
     cdef double square(self, const float* x) noexcept:
         """xᵀPx"""
@@ -95,15 +99,15 @@ cdef class Whitening:
     cdef void subtract(self, int first, const float* v, double factor, Means means) noexcept:
         """P −= factor × v vᵀ, in the block that starts at `first`."""
         cdef float[LONGEST_EMBEDDING] scaled  # both factors alike, so that P stays symmetric
-        cdef int i, k, size = self.block_size(first)
-        cdef float root = sqrt(factor)
+        cdef Py_ssize_t i, k, size = self.block_size(first)
+        cdef float own, root = sqrt(factor)
         cdef float* row
         for i in range(size):
             scaled[i] = root * v[i]
         for i in range(size):
-            row = self.row(first + i)
+            row, own = self.row(first + i), scaled[i]
             for k in range(size):
-                row[k] -= scaled[i] * scaled[k]
+                row[k] -= own * scaled[k]
         for k in range(means.rows):
             means.squares.values[k] -= dot(means.row(k) + first, scaled, size) ** 2
 
@@ -148,6 +152,25 @@ cdef class Whitening:
         self.steps = saved["steps"]
         if self.table.restore(saved["table"]) != self.size:
             raise ValueError("a vector's whitening does not match its size")
+
+
+cdef inline void add_rows(const float* rows, Py_ssize_t stride, const float* factors, int size,
+                          float* sum_out) noexcept nogil:
+    """Adds each row of a square times its factor. Four at a time make fewer passes over the sum."""
+    cdef float a, b, c, d
+    cdef Py_ssize_t k
+    for _ in range(size // 4):
+        a, b, c, d = factors[0], factors[1], factors[2], factors[3]
+        for k in range(size):
+            sum_out[k] += (
+                (a * rows[k] + b * rows[stride + k])
+                + (c * rows[2 * stride + k] + d * rows[3 * stride + k])
+            )
+        rows, factors = rows + 4 * stride, factors + 4
+    for _ in range(size % 4):
+        for k in range(size):
+            sum_out[k] += factors[0] * rows[k]
+        rows, factors = rows + stride, factors + 1
 
 
 cdef inline double dot(const float* a, const float* b, int size) noexcept nogil:
