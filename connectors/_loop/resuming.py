@@ -164,6 +164,9 @@ def resume(
     if saved is not None:
         check_fields(checkpoint, inputs.fields, inputs.source)
         _check_late_labels(saved, late_labels, name)
+        if before.label_delay is not None and inputs.label_delay is None:
+            message = "%s was a backtest with %s, and this run has none"
+            log.warning(message, name, option("label_delay"))
         budget = budget or saved.budget
         changes += _changes(BUDGET, saved.budget, budget)
         if saved.waiting is not None and late_labels is not None:

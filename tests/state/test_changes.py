@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stream_perceptron import AutoPerceptron, Perceptron, load, save
-from stream_perceptron.connectors import feed
+from stream_perceptron.connectors import feed, open_source
 from tests.released import cases
 from tests.service.events import append, events, only, plain, write
 from tests.support.cli import Service, jsonl, learn, run
@@ -122,6 +122,18 @@ def test_a_run_says_once_that_a_new_state_would_get_a_better_model(state, tmp_pa
     )
     assert (old.returncode, old.stderr.count("try-a-setting-in-shadow")) == (0, 1)
     assert "shadow" not in new.stderr + run("learn", "--state", state).stderr
+
+
+def test_a_backtest_that_goes_on_without_its_delay_says_so(state, caplog):
+    def fed(name, records, **options):
+        source = open_source(write(state.with_name(name), records), label="y", id="id")
+        feed(Perceptron(), source, state=state, **options)
+        return caplog.text.count("was a backtest with label_delay=")
+
+    records = only(events(60), "id", "a", "y")
+    assert fed("1.jsonl", records[:20], label_delay=5) == 0
+    assert fed("2.jsonl", records[20:40], label_delay=5) == 0
+    assert fed("3.jsonl", records[40:]) == 1
 
 
 def test_a_new_range_and_threshold_are_saved_before_the_first_event(state):
