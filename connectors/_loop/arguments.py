@@ -59,6 +59,15 @@ def late_labels_for_inbox(given: LateLabels | None) -> LateLabels:
     return replace(given or LateLabels(timeout=INBOX_TIMEOUT, max_waiting=None), relabel=True)
 
 
+def check_entities(inputs: InputSettings) -> None:
+    if inputs.entity_spans is not None and inputs.entities is None:
+        raise ValueError(f"{option('entity_spans')} needs {option('entities')}")
+    for role, field in inputs.fields.by_role().items():
+        # Such a field is taken out of the event. A key or a header can serve twice.
+        if field in (inputs.entities or ()) and not field.startswith("@"):
+            raise ValueError(f"{option('entities', field)} names the field of {option(role)}")
+
+
 def check_times(inputs: InputSettings, name: str) -> None:
     """Refuses the option `name`, if it is given and the events have no time."""
     has_times = inputs.time is not None or is_kafka(inputs.source) or inputs.source == Inbox.name

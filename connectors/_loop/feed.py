@@ -40,7 +40,14 @@ from stream_perceptron.connectors._waiting.store import WaitingStore
 
 from . import resuming
 from .answering import InboxLoop, InboxRun
-from .arguments import as_input, check_inbox, check_times, keeping_of, late_labels_for_inbox
+from .arguments import (
+    as_input,
+    check_entities,
+    check_inbox,
+    check_times,
+    keeping_of,
+    late_labels_for_inbox,
+)
 from .audit import Audit
 from .heartbeat import Heartbeat
 from .loop import Loop
@@ -175,8 +182,7 @@ def feed(
     )
     inheritable = {"skip": skip, "entities": entities, "entity_spans": entity_spans}
     left_out = [name for name, value in inheritable.items() if value is None and learn]
-    if inputs.entity_spans is not None and inputs.entities is None:
-        raise ValueError(f"{option('entity_spans')} needs {option('entities')}")
+    check_entities(inputs)
     check_times(inputs, "skip")
     if learn:
         check_times(inputs, "entities")
