@@ -31,7 +31,8 @@ __all__ = ["FUTURE", "Joiner"]
 FUTURE = 86400  # seconds past the wall clock, from which a record's time is never followed
 cdef Py_ssize_t LONGEST_ID = 1000
 cdef Py_ssize_t MOST_SEARCHED = 50_000  # waiting events, for those to review
-FEWEST_BLOCKED, NEARLY_ALL = 100, 0.9  # past that count and that share, blocking draws a warning
+cdef Py_ssize_t ENOUGH_EVENTS = 100  # to warn of an option by
+cdef double NEARLY_ALL = 0.9
 
 
 cdef str key_of(id_):
@@ -102,6 +103,7 @@ cdef class Joiner:
             if self.answers is not None:
                 self.answers.append(self.answer(key, id_, outcome))
         self.check_blocking()
+        self.check_labels_are_late()
         return stop, None
 
     cdef str key_for(self, Event event, bint holds_labels):
@@ -266,9 +268,23 @@ cdef class Joiner:
         if len(labels) > 1 and not any([self.trainer.is_same_class(blocks, y) for y in labels]):
             message = "%s is %.60r, which is none of the classes so far: %.300r"
             self.counted.warn_once(message, (option("blocks"), blocks, labels))
-        if tally.others["late/blocked"] > max(FEWEST_BLOCKED, NEARLY_ALL * tally.events):
+        if tally.others["late/blocked"] > max(ENOUGH_EVENTS, NEARLY_ALL * tally.events):
             message = "nearly every event is blocked, so few labels come to teach better: see %s"
             self.counted.warn_once(message, (option("let_through"),))
+        return 0
+
+    cdef int check_labels_are_late(self) except -1:
+        """Where each event brings its label, none is assumed, blocked or left unasked."""
+        tally = self.trainer.tally
+        if self.room.delay is not None or self.answers is not None or tally.events < ENOUGH_EVENTS:
+            return 0
+        waited = [tally.others[f"late/{name}"] for name in ("joined", "expired", "assumed")]
+        if any(waited) or tally.labelled < tally.events:
+            return 0
+        for name in ("assume_after", "blocks", "ask"):
+            if getattr(self.settings, name) is not None:
+                message = "every event brings its label, so %s changes nothing: a backtest needs %s"
+                self.counted.warn_once(message, (option(name), option("label_delay")))
         return 0
 
     # Time

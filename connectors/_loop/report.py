@@ -36,6 +36,7 @@ FEWEST_MISTAKES = 10  # below which any rule has done well
 WORTHWHILE_ERROR = 0.8  # of the majority class's
 RUNS_RATIO, RUNS_DEVIATIONS = 1.5, 4  # by which the last label must beat the majority class
 REVERSED_AUC = 0.45  # below which a compared model seems to mean the other class
+UNKNOWN_SHARE = 0.05  # of its answers, that may name a class before any label has
 UNCOMPARED_SHARE = 0.01  # of the labelled events, that may lack that model's answer unremarked
 
 
@@ -282,6 +283,12 @@ def _on_the_compared(
     name = option("compare")
     if unreadable := counts[f"{COMPARED}unreadable"]:
         return f"{unreadable:,} values of {name} are neither a class nor a probability from 0 to 1."
+    unknown = counts[f"{COMPARED}unknown_classes"]
+    if unknown > max(FEWEST_MISTAKES, UNKNOWN_SHARE * counts["labelled"]):
+        return (
+            f"{unknown:,} values of {name} are none of the classes {labels!r:.200}, and count as "
+            "its mistakes: check their spelling."
+        )
     if compared.auc is not None and compared.auc < REVERSED_AUC:
         return (
             f"The field of {name} was read as the probability of {class_name(labels[1])!r:.40}. "

@@ -71,6 +71,14 @@ def test_a_delay_that_cannot_be_kept_is_refused(delay, message):
         feed(Perceptron(), [({"a": 1}, 1)], label_delay=delay)
 
 
+@pytest.mark.parametrize("option", [{"blocks": "fraud"}, {"ask": 0.1}, {"assume_after": 5}])
+def test_a_history_whose_labels_are_not_delayed_is_warned_of(join, caplog, option):
+    join(payments(200, 1), label_delay=1, default="ok", **option)
+    assert "changes nothing" not in caplog.text
+    join(payments(200, 1), default="ok", **option)
+    assert "changes nothing: a backtest needs label_delay=" in caplog.text
+
+
 def with_scores(whole):
     return [p | {"old": round(1 / (1 + math.exp(3 - 2 * p["a"])), 4)} for p in whole]
 
@@ -116,6 +124,7 @@ def test_the_compared_model_is_corrected_too(join):
     ("change", "advice"),
     [
         (lambda score: 100 * score, "neither a class nor a probability"),
+        (lambda score: "FRAUD" if score > 0.5 else "OK", "none of the classes ['ok', 'fraud']"),
         (lambda score: 1 - score, "name that one last in classes="),
         (lambda score: score if score < 0.3 else None, "had no value for compare="),
     ],

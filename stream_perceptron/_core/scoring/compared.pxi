@@ -16,7 +16,9 @@ cdef object score_compared(Tally tally, answer, int label, int64_t stands_for):
         if not is_probability and (number is not None or type(answer) in (list, dict)):
             tally.others["unreadable"] += 1
             return None
-        if is_probability and 0 < number < 1:
+        if not is_probability:
+            tally.others["unknown_classes"] += 1
+        elif 0 < number < 1:
             tally.others["probabilities"] += 1
     tally.score(verdict_on_compared(tally, answer, label, stands_for))
     return tally.recent_window.added
