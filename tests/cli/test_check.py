@@ -48,6 +48,8 @@ def doubts(cli):
 MONEY = draw(lambda rng: f"${rng.uniform(1, 99):.2f}")
 EUROS = draw(lambda rng: f"{rng.uniform(1, 99):.2f} €".replace(".", ","))
 EMBEDDINGS = draw(lambda rng: [rng.gauss(0, 1) for _ in range(48)], 20)
+TAGS = draw(lambda rng: "|".join(rng.sample(["red", "new", "sale", "big"], rng.randint(1, 3))))
+ROUNDED_CARDS = ["4.11111E+15", "5.5E+15", "3.78282E+14"]
 HOUR = {"v.hour", "v.weekday"}
 
 # The doubt, the file and its values, and the fields of the features once the option is given.
@@ -75,6 +77,8 @@ SETTLED = [
     ("vector", "e.csv", ["[0.76, 0.14]", "[0.21, 0.42]"], {"v"}),
     ("vector", "e.csv", ["0.7;0.1;0.3", "0.2;0.4;0.9"], {"v"}),
     ("vector", "e.jsonl", EMBEDDINGS, {"v"}),
+    ("rounded_code", "e.csv", ROUNDED_CARDS, set()),
+    ("tags", "e.csv", TAGS, {"v"}),
     ("code", "e.csv", ["10001", "02134", "00501"], {"v"}),
     ("code", "e.csv", ["4111111111111111111", "5500000000000000004"], {"v"}),
     ("text_among_numbers", "e.csv", ["a3f9c1", "12e456", "77b1d0"], {"v"}),
@@ -106,6 +110,7 @@ NEED_A_TRANSFORM = [
     ("json", ["(9,[2,7],[1.0,1.0])", "(9,[3],[1.0])"]),
     ("amount", [f"CHF 1'{i:03}.50" for i in range(30)]),
     ("amount", EUROS),
+    ("time", ["/Date(1710000000000)/", "/Date(1710000060000+0100)/"]),
     ("spelling", ["Oslo", "Lima", "oslo"]),
     ("spelling", ["Malmö", "Malmo"]),
     ("spelling", ["Malmö", "MalmÃ¶"]),
@@ -117,6 +122,13 @@ NEED_A_TRANSFORM = [
 def test_what_no_option_reads_is_left_to_a_transform(doubts, name, values):
     write("e.jsonl", values)
     assert [(one["name"], one["option"]) for one in doubts("e.jsonl")] == [(name, "--transform")]
+
+
+@pytest.mark.parametrize("role", ["--categorical", "--id", "--entity"])
+def test_no_role_brings_back_the_digits_of_a_rounded_code(doubts, role):
+    rows = (f"{card},{at},{at % 2}\n" for at, card in enumerate(ROUNDED_CARDS))
+    Path("e.csv").write_text("v,at,y\n" + "".join(rows))
+    assert [one["name"] for one in doubts("e.csv", role, "v", "--time", "at")] == ["rounded_code"]
 
 
 def test_every_doubt_in_the_table_is_tested_and_in_the_manual():
@@ -142,6 +154,8 @@ def test_every_doubt_in_the_table_is_tested_and_in_the_manual():
         ("e.jsonl", ["08:00", "12:30", "18:00"]),
         ("e.jsonl", draw(lambda rng: f"10.{rng.randrange(12)}.0.{rng.randrange(12)}")),
         ("e.jsonl", draw(lambda rng: f"c-{rng.randrange(31)}")),
+        ("e.csv", ["1.5E+15", "2.25E+09", "3E+12"]),
+        ("e.jsonl", draw(lambda rng: f"town{(town := rng.randrange(40))}, land{town % 3}")),
         ("semi.csv", ["92.893", "93.2"]),
         ("e.csv", ["950", "2.210"]),
         ("e.tsv", ["950.000", "2.210"]),

@@ -119,6 +119,7 @@ def _json(field: Profile) -> Finding:
     return None
 
 
+_DOTNET_TIME = re.compile(r"/Date\(-?\d+([+-]\d{4})?\)/")
 _DATE_AND_CLOCK = re.compile(r"\d\d?([/.-])\w+\1\d+,? \d\d?:\d\d.{0,30}")
 
 
@@ -131,6 +132,8 @@ def _time(field: Profile) -> Finding:
     seen = "holds times such as {!r:.50}, each taken as a category"
     if text := _mostly(_needs_no_pattern, words):
         return f"{seen.format(text)}: say", option("datetime", field.path)
+    if text := _mostly(_DOTNET_TIME.fullmatch, words):
+        return f"{seen.format(text)}: no pattern reads these, so use a", option("transform")
     patterns = fitting_patterns(words) if len(words) > 1 else []
     if not patterns and _mostly(_DATE_AND_CLOCK.fullmatch, words):
         patterns = ["PATTERN"]  # a placeholder, where no one pattern fits
@@ -167,6 +170,23 @@ def _time_as_number(field: Profile) -> Finding:
                 option("datetime", f"{field.path}={unit}"),
             )
     return None
+
+
+# A spreadsheet saves a card's 15 to 19 digits so, with only the first six left.
+_ROUNDED_CODE = re.compile(r"[1-9]([.,][0-9]{1,5})?E\+1[4-8]")
+
+
+def _rounded_code(field: Profile) -> Finding:
+    cell = _mostly(_ROUNDED_CODE.fullmatch, field.cells or field.words(), least=1)
+    if cell is None:
+        return None
+    seen = (
+        f"holds {cell!r}, as a spreadsheet rounds a long code, so different codes look the same: "
+        "save the column as text, or"
+    )
+    if field.role in ("id", "entities"):
+        return f"{seen} name another field in", option(field.role)
+    return f"{seen} leave it out with", option("ignore", field.path)
 
 
 _LEADING_ZERO = re.compile(r"0[0-9]{2,}")  # not 01 to 09, which are months or hours
@@ -262,6 +282,19 @@ def _amount(field: Profile) -> Finding:
     return None
 
 
+def _tags(field: Profile) -> Finding:
+    """Lists of several lengths, made of far fewer tags than there are different lists."""
+    texts = field.words()
+    for separator in "|;,":
+        lists = [text.split(separator) for text in texts]
+        tags = {tag.strip() for each in lists for tag in each}
+        if len(texts) >= max(LEAST_VARIED, 2 * len(tags)) and len(set(map(len, lists))) > 1:
+            text = next(text for text in texts if separator in text)
+            seen = f"holds lists of tags, such as {text!r:.40}, each list one category"
+            return f"{seen}: to learn from each tag, say", option("text", field.path)
+    return None
+
+
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 CHARACTERS_PER_WORD = 3  # in the scripts without spaces: Thai, Lao, Burmese, Khmer, kana and Han
 GAPS_IN_A_NAME = 3  # between words; a category's name has no more on average
@@ -331,7 +364,7 @@ def shown(one: str, other: str) -> str:
 
 class FieldDoubt(NamedTuple):
     test: Callable[[Profile], Finding]
-    outlasts_role: str | None = None  # the one role, if any, that does not settle the doubt
+    outlasts_roles: tuple[str, ...] = ()  # the roles that do not settle the doubt
 
 
 # A field draws the first of these that applies.
@@ -340,12 +373,14 @@ FIELD_DOUBTS = {
     "json": FieldDoubt(_json),
     "time": FieldDoubt(_time),
     "time_as_number": FieldDoubt(_time_as_number),
+    "rounded_code": FieldDoubt(_rounded_code, outlasts_roles=("categorical", "id", "entities")),
     "code": FieldDoubt(_code),
     "dots_for_thousands": FieldDoubt(_dots_for_thousands),
-    "text_among_numbers": FieldDoubt(_text_among_numbers, outlasts_role="numeric"),
+    "text_among_numbers": FieldDoubt(_text_among_numbers, outlasts_roles=("numeric",)),
     "amount": FieldDoubt(_amount),
+    "tags": FieldDoubt(_tags),
     "prose": FieldDoubt(_prose),
-    "id": FieldDoubt(_id, outlasts_role="categorical"),
+    "id": FieldDoubt(_id, outlasts_roles=("categorical",)),
     "spelling": FieldDoubt(_spelling),
 }
 

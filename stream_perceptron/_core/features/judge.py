@@ -107,8 +107,8 @@ class Judge:
         if is_settled or self.awaits_sample:
             return
         for name in among:
-            test, outlasts_role = FIELD_DOUBTS[name]
-            if field.role in (None, outlasts_role) and (finding := test(field)):
+            test, outlasts_roles = FIELD_DOUBTS[name]
+            if field.role in (None, *outlasts_roles) and (finding := test(field)):
                 # Two spellings may show long before a worse doubt does, and must not hide it.
                 subject = name if name == "spelling" else "field"
                 return self._raise_finding(name, field.path, finding, subject)
