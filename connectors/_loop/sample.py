@@ -67,7 +67,8 @@ class Sample:
         if len(seen) > MOST_SHOWN:
             listed += ", …"
         hint = self.hint(name, seen, "unwrap")
-        return f"no field {name!r} in the first {self.size:,} events, only {listed}.{hint}"
+        events = "event" if self.size == 1 else f"{self.size:,} events"
+        return f"no field {name!r} in the first {events}, only {listed}.{hint}"
 
     def hint(self, name: str, seen: list[str], unwrap_option: str) -> str:
         if self.envelope is not None and not name.startswith((f"{self.envelope[1]}.", "@")):

@@ -369,3 +369,8 @@ def test_a_label_source_whose_first_label_is_late_draws_no_doubt(doubts, learn):
     assert [doubt["name"] for doubt in doubts(line)] == ["no_such_field"]
     line += " --label-source labels.csv"
     assert doubts(line) == learn(line)["doubts"] == []
+
+
+def test_a_field_that_the_only_event_lacks_is_named_in_the_singular(doubts):
+    write("e.jsonl", [1])
+    assert "no field 'w' in the first event," in doubts("e.jsonl", "--ignore", "w")[0]["message"]
