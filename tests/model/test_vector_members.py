@@ -93,6 +93,15 @@ def test_a_vector_that_comes_late_and_stays_away_for_long_is_remembered():
     assert error(model, topics(200, classes=3, seed=1)) < 0.02
 
 
+def test_a_vector_that_stays_away_is_forgotten_on_time_and_then_learned_anew():
+    x, without = topics(1)[0][0], [({}, f"c{i % 2}") for i in range(50)]
+    model = copy.deepcopy(trained(new(forget_after=50), topics(300) + without[:49]))
+    assert model.score_one(x) != model.score_one({})
+    assert trained(model, without[49:]).score_one(x) == model.score_one({})
+    swapped = [(x, "c1" if y == "c0" else "c0") for x, y in topics(100, seed=1)]
+    assert mistakes(model, swapped) < 5
+
+
 def test_a_class_that_comes_late_is_learned():
     model = trained(new(), topics(500) + topics(60, classes=5, seed=1))
     assert error(model, topics(300, classes=5, seed=2)) < 0.02

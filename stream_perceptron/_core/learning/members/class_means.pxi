@@ -14,7 +14,7 @@ from .softmax cimport clip, softmax
 from .declared import (
     ADD, MEAN, Between, ByClass, Positive, Record, Scalar, Setting, Share, Store, Whole
 )
-from .layout import Finite
+from .layout import Count, Finite
 
 include "whitening.pxi"
 
@@ -59,6 +59,7 @@ cdef class ClassMeans(Member):
         "counts": ByClass(ADD),
         "log_gain": Scalar(MEAN, Between(LEAST_LOG_GAIN, MOST_LOG_GAIN)),
         "gradient_squares": Scalar(MEAN),
+        "absence": Scalar(MEAN, Count),
     }
 
     cdef readonly Whitening whitening
@@ -66,6 +67,7 @@ cdef class ClassMeans(Member):
     cdef readonly Doubles counts  # nₖ
     cdef public double log_gain  # log s, less what it was at first
     cdef public double gradient_squares  # the fading sum of that logarithm's squared gradients
+    cdef public int64_t absence  # see `absence_after`
     cdef Memory memory
     cdef double first_sharpness, rate, most_count
     # Of the vector last scored: Px, x − μ for its label, and P(x − μ).
@@ -118,6 +120,9 @@ cdef class ClassMeans(Member):
         return distance / (1 + 1 / max(self.counts.values[k], 1))
 
     cdef int learn(self, int label, double importance) except -1:
+        self.absence = absence_after(self, self.absence)
+        if 0 < self.features.forget_after <= self.absence and any(self.counts.dump()):
+            self.reset()
         if not self.make_room(label):
             return False
         cdef const float* x = self.vector()

@@ -1,6 +1,7 @@
 # What an ensemble needs of each of its members, and all that follows from a member's declarations.
 
 from libc.math cimport log
+from libc.stdint cimport int64_t
 
 from stream_perceptron._core.features.vector cimport Entry
 
@@ -188,6 +189,11 @@ cdef int attach_to_vector(Member member, str path, model_settings) except -1:
         raise ValueError(f"a member looks at {path!r:.60}, which is not among the model's vectors")
     member.vector_field, member.vector_index = path, model_settings.vector.index(path)
     return 0
+
+
+cdef inline int64_t absence_after(Member member, int64_t absence) noexcept:
+    """For how many events in a row the member's vector has stayed away, with the one at hand."""
+    return 0 if member.features.embedding(member.vector_index).size else absence + 1
 
 
 cdef list parts_by_class(Member member):

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport exp, fabs, sqrt
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.string cimport memset
 
 from stream_perceptron._core.features.vector cimport LONGEST_EMBEDDING, Embedding
@@ -10,7 +10,8 @@ from stream_perceptron._core.features.vector cimport LONGEST_EMBEDDING, Embeddin
 from .formulas cimport NO_COLUMN, best
 from .softmax cimport clip
 
-from .declared import MEAN, Between, Positive, Setting, Store, Whole
+from .declared import MEAN, Between, Positive, Scalar, Setting, Store, Whole
+from .layout import Count
 
 cdef enum:
     MOST_SIMILAR = 64
@@ -41,9 +42,10 @@ cdef class Similar(Member):
         "ridge": Setting(0.07, Between(1e-3, 1e3)),  # λ, for an event of the usual weight
         "sharpness": Setting(8.0, Positive),  # s
     }
-    state = {"examples": Store(saved_examples(LONGEST_EMBEDDING))}
+    state = {"examples": Store(saved_examples(LONGEST_EMBEDDING)), "absence": Scalar(MEAN, Count)}
 
     cdef readonly Examples examples
+    cdef public int64_t absence  # see `absence_after`
     cdef Doubles per_lengths  # 1 / the length of each stored vector
     cdef int wanted
     cdef double decay, ridge, sharpness
@@ -129,6 +131,12 @@ cdef class Similar(Member):
         solve_in_place(self.kernel, self.votes, self.n_near)
 
     cdef int learn(self, int label, double importance) except -1:
+        self.absence = absence_after(self, self.absence)
+        if 0 < self.features.forget_after <= self.absence:
+            self.reset()
+        return self.store(label, importance)
+
+    cdef int store(self, int label, double importance) except -1:
         cdef int width = self.read()
         if width:
             place = self.examples.add(self.query, width, label, importance)
@@ -144,7 +152,7 @@ cdef class Similar(Member):
         cdef int width = self.read()
         cdef Py_ssize_t place = self.examples.find(self.query, width, old) if width else -1
         if place < 0:
-            return self.learn(label, importance)
+            return self.store(label, importance)
         self.examples.relabel(place, label)
         return False
 
@@ -171,7 +179,7 @@ cdef class Similar(Member):
             store, classes = stores[index], merging.parts[index].classes
             merged.adopt(store.at(place), store.values(place), store.width, classes)
         merged.added = merging.combine(MEAN, [store.added for store in stores])
-        return {"examples": merged.dump()}
+        return Member.merge(self, members, merging) | {"examples": merged.dump()}
 
 
 cdef inline double per_length(const int8_t* vector, int width) noexcept:
