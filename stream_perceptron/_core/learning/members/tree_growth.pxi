@@ -12,27 +12,30 @@ from .softmax cimport clip
 
 cdef enum:
     MOST_TREE_CLASSES = 128
-    CLASS_GROUPS = 3
+    CLASS_GROUPS = 3  # the gradients in `Sums`
     BINS = 24  # a multiple of 4, for `find_bins`
     FEWEST_SINGLES = 4  # axes that are one field
     MOST_SINGLES = 40
     MOST_PAIRS = 24  # axes that are a weighted sum of two numbers
     MOST_AXES = MOST_SINGLES + MOST_PAIRS
-    NODES_NEAR_ROOT = 15
-    SPREAD_DRAWS = 32
+    NODES_NEAR_ROOT = 15  # the first nodes of a tree, where pairs are looked for
+    SPREAD_DRAWS = 32  # pairs of events, from which a number's spread is judged
     MOST_SAMPLED = 32768  # events
     MOST_BINNED = 400000  # sampled events × axes, which bounds the time that a tree takes
     USUAL_LEAVES = 32
     SAMPLED_FOR_A_LEAF = 256  # events, for each leaf past USUAL_LEAVES
-    EDGE_DRAWS = 256
+    EDGE_DRAWS = 256  # events whose values may become edges; each axis looks at half of them
 
 cdef double SINGLES_SHARE = 0.7  # of the fields, which one tree may test alone
+cdef double SAMPLED_SHARE = 0.7  # of the window, at most
 cdef double PAIR_REUSE = 0.7  # the chance that a pair which is found in the forest is tried again
+# The logarithm of the most by which a pair's slope differs from its last, or from an even one.
+cdef double SLOPE_NUDGE = 0.25, SLOPE_RANGE = 1
 cdef float RIDGE = 1  # λ
-cdef float PARENT_PULL = 8  # μ with two classes; with more, each class has less curvature
-cdef float LEAST_GAIN = 1
+cdef float PARENT_PULL = 5  # μ with two classes; with more, each class has less curvature
+cdef float LEAST_GAIN = 1  # of a split
 cdef float GAIN_JITTER = 0.4  # the most by which chance raises an axis's gain, to vary the trees
-cdef float PAIR_DISCOUNT = 0.8  # of a pair's gain, since the best of many slopes fits more noise
+cdef float PAIR_DISCOUNT = 0.65  # of a pair's gain, since the best of many slopes fits more noise
 cdef float LEAST_CURVATURE = 0.5  # H, in each child of a split
 cdef double LONGEST_STEP = 4  # in log odds
 cdef float LEAST_FAITH = 0.01  # in a label, so that a sure model still learns that it was wrong
@@ -254,12 +257,13 @@ cdef class Growth:
             tree = self.random_below(self.forest.size)
             node = self.forest.nodes(tree)[self.random_below(NODES_NEAR_ROOT)]
             if node.slope and self.random() < PAIR_REUSE:
-                self.add_axis(node.field, node.other, node.slope * self.random_factor(0.25))
+                slope = node.slope * self.random_factor(SLOPE_NUDGE)
+                self.add_axis(node.field, node.other, slope)
                 continue
             first = self.random_below(n_numbers)
             field = numbers[first]
             other = numbers[(first + 1 + self.random_below(n_numbers - 1)) % n_numbers]
-            slope = spreads[field] / spreads[other] * self.random_factor(1)
+            slope = spreads[field] / spreads[other] * self.random_factor(SLOPE_RANGE)
             self.add_axis(field, other, slope if self.random() < 0.5 else -slope)
 
     cdef inline double random_factor(self, double most_logarithm) noexcept:
@@ -285,7 +289,8 @@ cdef class Growth:
 
     cdef void sample_events(self) noexcept:
         cdef int row, i, count = 0, size = self.window.size
-        cdef int wanted = min((size + 1) // 2, MOST_SAMPLED, MOST_BINNED // max(self.n_axes, 1))
+        cdef int most = min(<int>MOST_SAMPLED, MOST_BINNED // max(self.n_axes, 1))
+        cdef double wanted = min(SAMPLED_SHARE * size, most)
         cdef float* priorities = self.scratch
         cdef float* chances = self.sampled_weights
         cdef double total = 0

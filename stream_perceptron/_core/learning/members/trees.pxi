@@ -23,14 +23,15 @@ cdef enum:
     SHORTEST_WAIT = 12  # events between two trees
     LONGEST_WAIT = 2048
     WAIT_DIVISOR = 40  # between those two, the wait is the number of events so far over this
-    FEWEST_TREES = 32
+    FEWEST_TREES = 22  # more do worse, since the oldest were grown on few events
     EVENTS_FOR_A_TREE = 1024  # the forest holds one tree for so many, past FEWEST_TREES
     FOREST_DIVISOR = 2  # the forest may take the window's bytes over this
+    CATEGORY_SHIFT = 40  # leaves the 24 bits of a hash that a float holds exactly
     HINDSIGHT_MEMORY = 8192  # events
     CORRECTIONS_MEMORY = 64  # labels of a class
     SLOW_WINDOW_BYTES = 1 << 21  # a tree takes about a millisecond for each MB
 
-cdef double USUAL_MIX_WEIGHT = 0.8
+cdef double USUAL_MIX_WEIGHT = 0.8  # of this member, in the second blend
 cdef double LEAST_MERIT = 0.25, MOST_MERIT = 2  # the mix's weight over its usual one
 cdef double EASY_MISS = 0.1  # an event is easy if its label had all but this of the probability
 cdef double LEAST_KEPT = 1.0 / 8  # the chance that the easiest event is kept
@@ -53,7 +54,7 @@ cdef class Trees(Member):
         "examples": Setting(2**17, Whole(1, 2**20)),  # events in the window, at most
         "bytes": Setting(6 * 2**20, Whole(1, 2**30)),  # that the window takes, at most
         "trees": Setting(128, Whole(1, MOST_TREES)),  # at most
-        "rate": Setting(0.24, Share),  # of a Newton step, that a tree takes
+        "rate": Setting(0.28, Share),  # of a Newton step, that a tree takes
         "base_share": Setting(0.5, Share),  # at most
     }
     state = {
@@ -147,7 +148,7 @@ cdef class Trees(Member):
         return best(self.scores, self.columns, NO_COLUMN)
 
     cdef void read(self) noexcept:
-        """Fills `values` with unscaled numbers, and with the 24 bits of hash that a float holds."""
+        """Fills `values` with unscaled numbers, and with hashes of categories."""
         cdef const FieldValue* value
         cdef int place
         self.fields.read()
@@ -156,7 +157,7 @@ cdef class Trees(Member):
             if value.entry == ABSENT or value.category and self.fields.are_numbers[place]:
                 self.values[place] = NAN
             elif value.category:
-                self.values[place] = mix(value.category) >> 40
+                self.values[place] = mix(value.category) >> CATEGORY_SHIFT
             else:
                 self.values[place] = clip(value.given, -FLT_MAX, FLT_MAX)
 
