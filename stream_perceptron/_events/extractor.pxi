@@ -1,16 +1,20 @@
 # Picks the records that are events, and takes out their label, id, weight and time.
 
+import logging
+
 cimport cython
 from cpython.dict cimport PyDict_DelItem, PyDict_GetItem
 from cpython.ref cimport PyObject
 
 from stream_perceptron._errors import BadEvent
+from stream_perceptron._text import option
 
 from .envelopes import Envelope
 from .fields import VALUE, is_beside_the_value, values_by_field
 from .times import compact_date, not_a_time, since_1970, to_seconds
 
 cdef object ABSENT = object()
+cdef object log = logging.getLogger("stream_perceptron")
 
 
 @cython.final
@@ -114,6 +118,10 @@ cdef inline bint meets(list conditions, dict features, dict document, dict besid
     return True
 
 
+cdef inline bint is_blank(object value) except -1:
+    return value is None or (type(value) is str and not value)
+
+
 cdef bint is_outside(str name) except -1:
     return name.startswith(VALUE) or is_beside_the_value(name)
 
@@ -145,6 +153,7 @@ cdef class Extractor:
     cdef str time_pattern
     cdef bint has_met_a_count  # a time since 1970, after which no number is taken for a date
     cdef bint needs_id, needs_time
+    cdef bint has_warned_of_labels
     cdef bint may_have_envelope  # if not, only Debezium's marks in a flat record need `envelope`
     cdef readonly tuple names  # of every field that is looked for
     cdef readonly tuple part_names  # of the label, weight, id, time and compared answer, or None
@@ -249,17 +258,44 @@ cdef class Extractor:
                     found[field.in_event.name] = value
         return found
 
+    cdef bint takes(self, list conditions, dict features, dict document, dict beside) except -1:
+        """Whether the record meets the conditions, or is a late label, which lacks their fields."""
+        cdef Condition condition
+        if meets(conditions, features, document, beside):
+            return True
+        if not self.needs_id or self.label is None:
+            return False
+        if is_blank(self.label.find(features, document, beside)):
+            return False
+        for condition in conditions:
+            if not is_blank(condition.field.find(features, document, beside)):
+                return False
+        for name, value in features.items():
+            if name not in self.part_names and not is_blank(value):
+                self.warn_of_labels()  # with other fields, the record may as well be an event
+                return False
+        return True
+
+    cdef int warn_of_labels(self) except -1:
+        if not self.has_warned_of_labels:
+            self.has_warned_of_labels = True
+            log.warning(
+                "%s skips records that have a label and lack its field: if they are late labels, "
+                "give them that field, or a %s", option("where"), option("label_source"),
+            )
+        return 0
+
     cdef Event take_apart(self, dict document, dict beside, bint is_question):
         cdef Locator entity
         cdef dict features = document
         cdef bint is_update = False
-        if not (is_question or meets(self.outer_conditions, document, document, beside)):
+        if not (is_question or self.takes(self.outer_conditions, document, document, beside)):
             return None
         if self.may_have_envelope or "__deleted" in document or "__op" in document:
             features, is_update = self.envelope.open(document, is_question)
             if features is None:
                 return None
-        if not (is_question or meets(self.inner_conditions, features, document, beside)):
+        if not (is_question or self.takes(self.inner_conditions, features, document, beside)):
             return None
         for entity in self.entities:
             features[entity.in_event.name] = take(entity, features, document, beside)

@@ -77,3 +77,23 @@ def test_any_other_form_is_refused(cli, condition):
 def test_python_takes_a_dict():
     source = open_source("e.jsonl", label="y", where={"n": [1, 2], "ok": False})
     assert feed(Perceptron(), source).classes == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("l.jsonl", '{"id":1,"kind":"pay"}\n{"id":2,"kind":"login"}\n{"id":1,"y":"fraud"}\n'),
+        ("l.csv", "id,kind,y\n1,pay,\n2,login,\n1,,fraud\n"),
+    ],
+)
+def test_a_late_label_need_not_have_the_field(learn, file, text):
+    Path(file).write_text(text)
+    summary = learn(f"{file} --id id --where kind=pay --default-label ok")
+    assert (summary["events"], summary["skipped"], summary["classes"]) == (1, 1, ["fraud"])
+
+
+def test_a_skipped_record_that_may_be_a_late_label_draws_one_warning(cli):
+    label = '{"id":1,"y":"fraud","reason":"stolen"}\n'
+    Path("l.jsonl").write_text('{"id":1,"kind":"pay"}\n' + 2 * label)
+    done = cli("learn l.jsonl --label y --id id --where kind=pay --default-label ok")
+    assert done.stderr.count("if they are late labels") == 1
