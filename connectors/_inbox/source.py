@@ -4,6 +4,7 @@ A request is answered once its records are synced and the run has taken them. Af
 takes them again from its checkpoint, and so makes the same predictions that it had answered.
 """
 
+import contextlib
 import logging
 import secrets
 import time
@@ -19,7 +20,7 @@ from stream_perceptron._events.event import Path as FieldPath
 from stream_perceptron._events.fields import Fields
 from stream_perceptron._json import decode_json
 from stream_perceptron._state.companions import INBOX, Needs, beside
-from stream_perceptron._state.positions import Position
+from stream_perceptron._state.positions import Position, Positions
 from stream_perceptron._text import option
 from stream_perceptron.connectors._batch import EventBatch, Records
 from stream_perceptron.connectors._formats.decoder import Decoding, FormatDecoder
@@ -239,3 +240,14 @@ class Inbox(Source):
     def skipped(self) -> int:
         lost, self._lost = self._lost, 0
         return lost
+
+
+def warn_of_untaken_records(state: Path, positions: Positions) -> None:
+    """For a run on another source, which would change the model that answered those records."""
+    path = beside(state, INBOX)
+    if LOCATION in positions and path.exists():
+        with contextlib.closing(Log(path, like=state)) as records:
+            untaken = records.end - positions[LOCATION]["next"]
+        if untaken > 0:
+            message = "%s lacks %d records that its inbox has answered: `learn --inbox` takes them"
+            log.warning(message, state, untaken)

@@ -21,7 +21,7 @@ from stream_perceptron._monitor.monitor import Monitor, watched_by
 from stream_perceptron._state.companions import all_files
 from stream_perceptron._state.settings import dump_settings
 from stream_perceptron._text import option
-from stream_perceptron.connectors._inbox.source import Inbox
+from stream_perceptron.connectors._inbox.source import Inbox, warn_of_untaken_records
 from stream_perceptron.connectors._kafka.settings import Group, is_kafka
 from stream_perceptron.connectors._labels.settings import (
     LateLabels,
@@ -239,6 +239,8 @@ def feed(
                 if resuming.has_new_settings(saved, checkpoint, inputs):
                     store.save_before_the_next_event()
                 del saved
+                if inbox is None and checkpoint.run is not None:
+                    warn_of_untaken_records(store.path, checkpoint.run.positions)
             run.restore(checkpoint)
             del checkpoint  # a whole copy of the model
         if inputs.skip:

@@ -15,7 +15,7 @@ from stream_perceptron._monitor.inbox import InboxRefusal
 from stream_perceptron._state.versions import Versions
 from stream_perceptron.connectors import LateLabels, feed, open_source
 from stream_perceptron.connectors._inbox import log, requests
-from tests.service.events import events, learned, only
+from tests.service.events import events, learned, only, write
 from tests.state.test_waiting_store import no_file_over
 from tests.support.programs import wait_until
 
@@ -171,6 +171,19 @@ def test_a_log_that_is_not_the_states_is_refused_unless_gaps_are_accepted(fault,
         pass
     report = replay(state, source={"accept_gaps": True})
     assert (report.events, report.skipped_offsets) == ((10, 10) if fault == "trimmed" else (20, 0))
+
+
+def test_another_source_is_told_of_the_records_that_the_state_lacks(state, caplog):
+    for start in (0, 10):
+        with Trainer(state, keep=3) as trainer:
+            trainer.events(*LABELLED[start : start + 10])
+    path = write(state.with_name("more.jsonl"), LABELLED[20:30])
+    *_, earlier, latest = Versions(state).oldest_first()
+    for version, warnings in ((latest, 0), (earlier, 1)):
+        Versions(state).make_present(version)
+        feed(Perceptron(scale=True), open_source(path, label="y", id="id"), state=state)
+        assert caplog.text.count("lacks 10 records") == warnings
+    assert replay(state).labelled == 30
 
 
 def test_a_damaged_record_is_never_learned(state):
