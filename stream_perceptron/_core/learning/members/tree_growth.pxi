@@ -2,9 +2,9 @@
 
 cimport cython
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, NAN, ceil, copysignf, exp, fabs, fabsf, isnan, sqrt
+from libc.math cimport ceil, exp, fabs, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memset
 
 from stream_perceptron._core.features.vocabulary cimport mix
 
@@ -13,7 +13,6 @@ from .softmax cimport clip
 cdef enum:
     MOST_TREE_CLASSES = 128
     CLASS_GROUPS = 3  # the gradients in `Sums`
-    BINS = 24  # a multiple of 4, for `find_bins`
     FEWEST_SINGLES = 4  # axes that are one field
     MOST_SINGLES = 40
     MOST_PAIRS = 24  # axes that are a weighted sum of two numbers
@@ -24,7 +23,6 @@ cdef enum:
     MOST_BINNED = 400000  # sampled events × axes, which bounds the time that a tree takes
     USUAL_LEAVES = 32
     SAMPLED_FOR_A_LEAF = 256  # events, for each leaf past USUAL_LEAVES
-    EDGE_DRAWS = 256  # events whose values may become edges; each axis looks at half of them
 
 cdef double SINGLES_SHARE = 0.7  # of the fields, which one tree may test alone
 cdef double SAMPLED_SHARE = 0.7  # of the window, at most
@@ -38,15 +36,6 @@ cdef float GAIN_JITTER = 0.4  # the most by which chance raises an axis's gain, 
 cdef float PAIR_DISCOUNT = 0.65  # of a pair's gain, since the best of many slopes fits more noise
 cdef float LEAST_CURVATURE = 0.5  # H, in each child of a split
 cdef double LONGEST_STEP = 4  # in log odds
-cdef float LEAST_FAITH = 0.01  # in a label, so that a sure model still learns that it was wrong
-
-
-cdef struct Axis:  # field + slope × other, which a node may test
-    int field, other
-    float slope
-    bint is_category
-    int n_edges
-    float[BINS] edges  # between the bins, ascending; the rest are NaN
 
 
 cdef struct Sums:  # over some events
@@ -75,24 +64,6 @@ cdef inline float newton_gain(Sums sums) noexcept:
     return (g[0] * g[0] + g[1] * g[1] + g[2] * g[2]) / (sums.curvature + RIDGE)
 
 
-cdef inline float curvature_at(float error) noexcept:
-    """p (1 − p), from the error y − p."""
-    return fabsf(error) - error * error
-
-
-cdef inline float rough_exp(float x) noexcept:
-    """exp(x) for x ≤ 0, as (1 + z + z² / 2)⁶⁴ at z = x / 64. Unlike libm's, it compiles to SIMD."""
-    cdef float z = x * <float>(1.0 / 64), lowest = -0.3  # further down, the series is far off
-    z = z if z > lowest else lowest
-    x = <float>1 + z + <float>0.5 * z * z
-    x *= x
-    x *= x
-    x *= x
-    x *= x
-    x *= x
-    return x * x
-
-
 cdef inline double uniform(uint64_t bits) noexcept:
     """Random bits as a number from 0 up to 1."""
     return <int32_t>(bits >> 33) / 2147483648.0
@@ -115,14 +86,13 @@ cdef class Growth:
     """
 
     cdef Window window
+    cdef Residuals residuals
     cdef Forest forest
     cdef FieldValues fields
     cdef uint64_t seed
     cdef list buffers
     cdef int n_axes, n_sampled
     cdef Axis[MOST_AXES] axes
-    cdef float* errors  # by row of the window and column: −g, before the event's weight
-    cdef float* misses  # by row: 1 − the probability of the event's label
     cdef float* scratch  # a number for each row
     cdef int32_t* sampled_rows
     cdef float* sampled_weights
@@ -130,16 +100,14 @@ cdef class Growth:
     cdef uint8_t* bins  # by sampled event and axis
     cdef int32_t* by_leaf  # the sampled events, with each leaf's side by side
 
-    def __cinit__(self, Window window not None, Forest forest not None, FieldValues fields not None,
-                  double base_share, uint64_t seed):
+    def __cinit__(self, Residuals residuals not None, Forest forest not None,
+                  FieldValues fields not None, uint64_t seed):
+        cdef Window window = residuals.window
         self.window, self.forest, self.fields, self.seed = window, forest, fields, mix(seed)
-        self.buffers = []
-        self.errors = <float*>allocate(self.buffers, window.size * window.columns * sizeof(float))
-        self.misses = <float*>allocate(self.buffers, window.size * sizeof(float))
+        self.residuals, self.buffers = residuals, []
         self.scratch = <float*>allocate(self.buffers, window.size * sizeof(float))
         self.sampled_rows = <int32_t*>allocate(self.buffers, window.size * sizeof(int32_t))
         self.sampled_weights = <float*>allocate(self.buffers, window.size * sizeof(float))
-        self.find_errors(base_share)
 
     cdef inline double random(self) noexcept:
         self.seed += 0x9E3779B97F4A7C15ULL  # as in SplitMix64
@@ -171,65 +139,6 @@ cdef class Growth:
         self.score_nodes(routes, rate, scores_out)
         routes.add_scores(scores_out, 1)
         return 0
-
-    cdef void find_errors(self, float base_share) noexcept:
-        cdef int i, row, column, size = self.window.size, columns = self.window.columns
-        cdef const float* base_scores = <float*>self.window.base_scores.data
-        cdef const float* forest_scores = <float*>self.window.forest_scores.data
-        cdef float* errors = self.errors  # each holds a score, then its exponential, then its error
-        cdef float top, total, above_half
-        for i in range(size * columns):
-            errors[i] = base_share * base_scores[i] + forest_scores[i]
-        if columns == 1:
-            for row in range(size):
-                self.scratch[row] = <float>1 / (<float>1 + rough_exp(-fabsf(errors[row])))
-            for row in range(size):
-                above_half = copysignf(self.scratch[row] - <float>0.5, errors[row])
-                errors[row] = self.window.label(row) - <float>0.5 - above_half
-                self.misses[row] = fabsf(errors[row])
-            return
-        for row in range(size):
-            errors = self.errors + row * columns
-            top, total = errors[0], 0
-            for column in range(columns):
-                top = max(top, errors[column])
-            for column in range(columns):
-                errors[column] = rough_exp(errors[column] - top)
-            for column in range(columns):
-                total += errors[column]
-            total = -1 / total
-            for column in range(columns):
-                errors[column] *= total
-            errors[self.window.label(row)] += 1
-            self.misses[row] = errors[self.window.label(row)]
-
-    cdef void doubt_young_labels(self, const double* corrected_shares, float usual_age) noexcept:
-        """Gives each event the errors that it can expect once its corrections have come.
-
-        This is the E step of Chapelle 2014, with delays that are exponential. Another class may
-        still be the event's, in proportion to its probability × the share of its labels that come
-        as corrections × the chance that a correction takes longer than the event's age.
-        """
-        cdef int row, column, label, columns = self.window.columns
-        cdef float* errors
-        cdef float pending, hidden, total
-        for row in range(self.window.size):
-            errors, label = self.errors + row * columns, self.window.label(row)
-            pending = rough_exp(-self.window.age(row) / usual_age)
-            total = max(1 - self.misses[row], LEAST_FAITH)
-            if columns == 1:
-                hidden = self.misses[row] * corrected_shares[1 - label] * pending
-                self.misses[row] -= min(hidden / (total + hidden), self.misses[row])
-                errors[0] = copysignf(self.misses[row], errors[0])
-                continue
-            errors[label] = 0  # each other class's error is minus its probability
-            for column in range(columns):
-                total -= errors[column] * corrected_shares[column] * pending
-            self.misses[row] = 0
-            for column in range(columns):
-                errors[column] *= 1 - min(corrected_shares[column] * pending / total, 1)
-                self.misses[row] -= errors[column]
-            errors[label] = self.misses[row]
 
     cdef void draw_axes(self) noexcept:
         cdef int[MAX_FIELDS] fields, numbers
@@ -291,13 +200,12 @@ cdef class Growth:
         cdef int row, i, count = 0, size = self.window.size
         cdef int most = min(<int>MOST_SAMPLED, MOST_BINNED // max(self.n_axes, 1))
         cdef double wanted = min(SAMPLED_SHARE * size, most)
+        cdef const float* misses = self.residuals.misses
         cdef float* priorities = self.scratch
         cdef float* chances = self.sampled_weights
         cdef double total = 0
         for row in range(size):
-            priorities[row] = self.window.weight(row) * (
-                self.misses[row] + curvature_at(self.misses[row])
-            )
+            priorities[row] = self.window.weight(row) * (misses[row] + curvature_at(misses[row]))
             total += priorities[row]
         if total == 0:
             return
@@ -325,7 +233,8 @@ cdef class Growth:
             signs[column] = zero
             signs[column].gradients[ranks[column] % CLASS_GROUPS] = 2 * self.random_below(2) - 1
         for i in range(self.n_sampled):
-            errors, sums, curvature = self.errors + self.sampled_rows[i] * columns, zero, 0
+            errors = self.residuals.errors + self.sampled_rows[i] * columns
+            sums, curvature = zero, 0
             for column in range(columns):
                 sums = plus(sums, signs[column], errors[column])
                 curvature += curvature_at(errors[column])
@@ -365,7 +274,7 @@ cdef class Growth:
         cdef double miss, target, total = 0, offset = self.random()
         cdef int i, draw
         for i in range(self.n_sampled):
-            miss = self.misses[self.sampled_rows[i]]
+            miss = self.residuals.misses[self.sampled_rows[i]]
             total += self.sampled_weights[i] * miss * miss
             running_totals[i] = total
         i = 0
@@ -504,57 +413,10 @@ cdef class Growth:
                         curvature[column] += curvatures_out[child * columns + column]
             else:
                 for i in range(routes.starts[at], routes.stops[at]):
-                    errors = self.errors + routes.rows[i] * columns
+                    errors = self.residuals.errors + routes.rows[i] * columns
                     weight = self.window.weight(routes.rows[i])
                     for column in range(columns):
                         pull[column] += weight * errors[column]
                         curvature[column] += weight * curvature_at(errors[column])
             memcpy(pulls_out + at * columns, pull, columns * sizeof(float))
             memcpy(curvatures_out + at * columns, curvature, columns * sizeof(float))
-
-
-cdef void choose_edges(Axis* axis, const float* values, const int* events) noexcept:
-    """Gives the axis the first different values among EDGE_DRAWS / 2 of these events."""
-    cdef int i, k, rank
-    cdef float value
-    axis.n_edges = 0
-    for k in range(BINS):
-        axis.edges[k] = NAN
-    for i in range(EDGE_DRAWS // 2):
-        value = values[events[i]]
-        if isnan(value):
-            if axis.is_category:
-                continue
-            value = -INFINITY  # an edge that every number reaches, and no missing value does
-        rank = 0
-        for k in range(BINS):
-            rank += axis.edges[k] < value
-        if axis.edges[rank] != value:
-            memmove(axis.edges + rank + 1, axis.edges + rank, (axis.n_edges - rank) * sizeof(float))
-            axis.edges[rank] = value
-            axis.n_edges += 1
-            if axis.n_edges == BINS - 1:
-                return
-
-
-cdef void find_bins(const Axis* axis, const float* values, int size, int32_t* bins_out) noexcept:
-    """A number's bin counts the edges that it reaches. A category's is 0 unless it is an edge.
-
-    Each pass takes four edges to all the values, which compiles to SIMD.
-    """
-    cdef int i, first
-    cdef float a, b, c, d
-    memset(bins_out, 0, size * sizeof(int32_t))
-    for first in range(0, axis.n_edges, 4):
-        a, b = axis.edges[first], axis.edges[first + 1]
-        c, d = axis.edges[first + 2], axis.edges[first + 3]
-        for i in range(size):
-            bins_out[i] += (values[i] >= a) + (values[i] >= b) + (values[i] >= c) + (values[i] >= d)
-    if axis.is_category:
-        for i in range(size):
-            bins_out[i] *= values[i] == axis.edges[max(bins_out[i] - 1, 0)]
-
-
-cdef inline Node test_at(const Axis* axis, int edge, int step) noexcept:
-    cdef float low = axis.edges[edge], high = low if axis.is_category else INFINITY
-    return Node(low, high, axis.slope, axis.field, axis.other, step)

@@ -164,7 +164,7 @@ cdef class Window:
         if len(saved["values"]) > MAX_FIELDS:
             raise ValueError("the trees' window has too many fields")
         self.widen(len(saved["values"]), self.columns)
-        self.lacks_forest_scores = saved["forest_scores"] is None
+        self.lacks_forest_scores = saved["forest_scores"] is None  # as a merge leaves it
         forest_scores = saved["forest_scores"] or bytes(len(saved["base_scores"]))
         parts = *saved["values"], saved["base_scores"], forest_scores, saved["labels"]
         sizes = {
@@ -193,7 +193,7 @@ cdef int check_floats(Table table, Py_ssize_t rows) except -1:
 
 
 cdef Table with_more_classes(Table scores, Py_ssize_t rows, int columns, float behind):
-    """A wider copy, in which a new class scores `behind` more than the row's best, or 0 if that is.
+    """A wider copy. A new class scores the row's best + `behind`, or 0 if `behind` is 0.
 
     Two classes share one column s, which splits into −s/2 and s/2 beside a third.
     """

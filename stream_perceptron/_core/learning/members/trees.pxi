@@ -15,6 +15,8 @@ from .layout import Count
 
 include "tree_window.pxi"
 include "tree_forest.pxi"
+include "tree_axes.pxi"
+include "tree_residuals.pxi"
 include "tree_growth.pxi"
 
 cdef enum:
@@ -241,10 +243,10 @@ cdef class Trees(Member):
             forest.stage = CLEARED
             if is_slow:
                 return 0
-        cdef double base_share = self.share_to_build_on()
-        cdef Growth growth = Growth(self.window, forest, self.fields, base_share, self.events)
+        cdef Residuals residuals = Residuals(self.window, self.share_to_build_on())
         if self.correction_age:
-            growth.doubt_young_labels(self.corrected_shares.values, self.correction_age)
+            residuals.doubt_young_labels(self.corrected_shares.values, self.correction_age)
+        cdef Growth growth = Growth(residuals, forest, self.fields, self.events)
         if forest.stage == CLEARED:
             growth.split(forest.nodes(forest.newest))
             forest.stage = SPLIT
