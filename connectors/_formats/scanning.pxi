@@ -12,8 +12,9 @@ from cpython.pythread cimport (
 )
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport NAN, isnan
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
+from stream_perceptron._core.table cimport prefetch
 from stream_perceptron._events.event cimport (
     BOOLEAN,
     ESCAPED_STRING,
@@ -23,7 +24,6 @@ from stream_perceptron._events.event cimport (
     EventSequence,
     ScannedEvent,
     Text,
-    new_event,
 )
 
 import contextlib
@@ -39,12 +39,16 @@ cdef extern from "pythread.h":
 
 cdef enum:
     PATIENCE = 32  # after so many misses in a row, only one record in so many is tried
-    LABEL_SLOTS = 64  # for the labels that a scanner remembers
+    LONGEST_SHORT_LABEL = 7  # bytes, which fit in a word beside their count
+    PREFETCHED_LINES = 4  # ahead of the loop, since the scans are in another core's cache
+    CACHE_LINE = 64  # bytes
     LEAST_BYTES = 65536  # a smaller batch is not worth a thread
     MOST_LINES = 32768  # of a batch, that the thread scans
     BYTES_A_VALUE = 4  # the fewest that usual records have
     STRIDE = 32  # lines between two of the thread's reports of progress
     LONGEST_IDLE = 10000  # µs; then the thread ends, so that nobody has to close it
+
+cdef uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15ULL  # in 64 bits; a product's top bits are a hash
 
 
 cdef inline Py_ssize_t most_values(Py_ssize_t record_size) noexcept nogil:
@@ -132,11 +136,13 @@ cdef class Scanner:
         memcpy(features.values, scan.values, scan.n_values * sizeof(ScannedValue))
         if scan.n_unescaped:
             memcpy(features.unescaped, scan.unescaped, scan.n_unescaped)
-        cdef Event event = new_event(features, label_in(self, scan), part_value(scan, WEIGHT))
-        event.id, event.time = part_value(scan, ID), part_value(scan, TIME)
-        event.compared = part_value(scan, COMPARED)
-        if self.id_of is not None and type(event.id) is str:
-            event.id = self.id_of(event.id)
+        cdef Event event = Event.__new__(Event)
+        event.features, event.label = features, label_in(self, scan)
+        if scan.parts_found & ~(1 << LABEL):  # even assigning None takes a measurable time
+            event.weight, event.compared = part_value(scan, WEIGHT), part_value(scan, COMPARED)
+            event.id, event.time = part_value(scan, ID), part_value(scan, TIME)
+            if self.id_of is not None and type(event.id) is str:
+                event.id = self.id_of(event.id)
         if self.partition:
             add_partition(self, scan, event)
         return event
@@ -145,19 +151,19 @@ cdef class Scanner:
 cdef inline object label_in(Scanner scanner, const Scan* scan):
     """A label's text is remembered, since making and hashing a string costs more than comparing."""
     cdef const ScannedValue* value = &scan.parts[<int>LABEL]
-    if not scan.parts_found >> LABEL & 1 or value.type != STRING or not value.content.text.size:
+    if not scan.parts_found >> LABEL & 1 or value.type != STRING:
         return typed_label(scanner, scan)
     cdef Cursor text = scan.start + value.content.text.start
-    cdef Py_ssize_t size = value.content.text.size
-    cdef Py_ssize_t slot = (text[0] + 7 * text[size - 1] + 3 * size) % LABEL_SLOTS  # any quick hash
-    cdef bytes spelling
-    if scanner.labels_met[slot] is not None:
-        spelling, label = <tuple>scanner.labels_met[slot]
-        if len(spelling) == size and not memcmp(<const char*>spelling, text, size):
-            return label
-    label = typed_label(scanner, scan)
-    scanner.labels_met[slot] = text[:size], label
-    return label
+    cdef uint64_t i, size = value.content.text.size, word = size
+    if not 0 < size <= LONGEST_SHORT_LABEL:
+        return typed_label(scanner, scan)
+    for i in range(size):
+        word = word << 8 | text[i]
+    cdef Py_ssize_t slot = (word * GOLDEN_RATIO) >> (64 - LABEL_SLOT_BITS)
+    if scanner.label_words[slot] != word:
+        scanner.labels_met[slot] = typed_label(scanner, scan)
+        scanner.label_words[slot] = word
+    return scanner.labels_met[slot]
 
 
 cdef inline object typed_label(Scanner scanner, const Scan* scan):
@@ -191,6 +197,13 @@ cdef inline void begin_scan(Scan* scan, Cursor start, Cursor end, ScannedValue* 
     scan.start, scan.end, scan.values, scan.unescaped = start, end, values, unescaped
     scan.n_values = scan.n_unescaped = scan.parts_found = 0
     scan.is_flat = True
+
+
+cdef inline void prefetch_values(const Scan* scan) noexcept:
+    cdef size_t offset = 0
+    while scan.values != NULL and offset < scan.n_values * sizeof(ScannedValue):
+        prefetch(<const char*>scan.values + offset)
+        offset += CACHE_LINE
 
 
 cdef inline object part_value(const Scan* scan, Part part):
@@ -293,6 +306,9 @@ cdef class ScanAhead:
         if not 0 <= index < self.ready:
             return None
         cdef Scan* scan = <Scan*>self.scans.data + index
+        if index + 2 * PREFETCHED_LINES < self.ready:
+            prefetch(scan + 2 * PREFETCHED_LINES)
+            prefetch_values(scan + <int>PREFETCHED_LINES)
         return None if scan.values == NULL else self.scanner.make_event(self.lines.chunk, scan)
 
     cdef void scan_lines(self) noexcept nogil:

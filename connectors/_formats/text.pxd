@@ -13,6 +13,8 @@ ctypedef const unsigned char* Cursor
 
 
 cdef enum:
+    LABEL_SLOT_BITS = 6
+    LABEL_SLOTS = 1 << LABEL_SLOT_BITS
     LAST_ASCII = 127
     LONGEST_RECORD = 65536  # bytes, so that a list's positions stay below NOT_AN_ITEM
     EXACT_DIGITS = 15  # a double holds every whole number of so many digits
@@ -40,7 +42,9 @@ cdef class Scanner:
     cdef tuple part_names
     cdef object decode  # gives the features of a record that is not flat
     cdef object label_of, id_of  # give a type to the text of these parts; None if text stays text
-    cdef list labels_met  # by a hash of its text: that text and the label; or None
+    # The short labels that it has met, and their texts as words, each in the slot of its hash.
+    cdef list labels_met
+    cdef uint64_t[<int>LABEL_SLOTS] label_words
     cdef dict partition
     cdef Table constants  # the partition's features, which every event gets
     cdef Py_ssize_t n_constants

@@ -21,7 +21,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK = 2**18  # small enough for a batch to stay in the processor's cache
+CHUNK = 2**19  # bytes; large enough that the work for each batch counts for little
 CHUNKS_AHEAD = 8  # that are read from a pipe before the loop takes them
 GZIP_WINDOW = 16 + zlib.MAX_WBITS  # the 16 asks zlib for gzip's header and checksum
 FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)

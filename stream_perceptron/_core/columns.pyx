@@ -23,7 +23,6 @@ from stream_perceptron._events.event cimport (
     ScannedValue,
     Text,
     ValueType,
-    new_event,
 )
 
 import numpy as np
@@ -303,12 +302,16 @@ cdef class RowEvents(EventSequence):
         self.features = RowFeatures(rest, n_rows)
 
     cdef object at(self, Py_ssize_t row):
-        features = self.features.at(row)
-        cdef Event event = new_event(features, cell(self.labels, row), cell(self.weights, row))
-        event.compared = cell(self.compared, row)
-        event.id, event.time = cell(self.ids, row), cell(self.times, row)
+        cdef Event event = Event.__new__(Event)
+        event.features = self.features.at(row)
+        if self.labels is not None:
+            event.label = self.labels[row]
+        if self.weights is not None:
+            event.weight = self.weights[row]
+        if self.ids is not None:
+            event.id = self.ids[row]
+        if self.times is not None:
+            event.time = self.times[row]
+        if self.compared is not None:
+            event.compared = self.compared[row]
         return event
-
-
-cdef inline object cell(list column, Py_ssize_t row):
-    return None if column is None else column[row]

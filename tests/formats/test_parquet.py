@@ -173,7 +173,7 @@ def test_a_long_text_that_every_row_repeats_is_expanded_a_few_rows_at_a_time(
                 chunk[0]
             chunk = parquet._as_json(*as_json.call_args.args)
         assert 500_000 < len(chunk) < 2**20
-        assert pa.total_allocated_bytes() - before < 4 * parquet.BATCH_BYTES
+        assert pa.total_allocated_bytes() - before < 3 * parquet.BATCH_BYTES
 
 
 def test_reading_a_flat_file_does_not_import_pandas(tmp_path):

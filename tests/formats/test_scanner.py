@@ -9,7 +9,7 @@ import pytest
 from stream_perceptron import Perceptron
 from stream_perceptron.connectors import feed, open_source
 from stream_perceptron.connectors._formats.jsonl import JsonLines
-from stream_perceptron.connectors._sources.chunks import CHUNK
+from stream_perceptron.connectors._sources import chunks
 from tests.formats.scanning import check_same_as_msgspec, json_scanner, random_records
 from tests.fuzz.mutations import mutate_bytes
 from tests.model.streams import state, trained
@@ -114,7 +114,7 @@ def test_run_has_the_same_model_outputs_and_rejects_without_the_scanner(
         line = json.dumps(parts | json.loads(record) | {"y": parts["y"]}).encode()
         lines.append(line[:-2] if number % 50 == 9 else line)
     size = (tmp_path / "events.jsonl").write_bytes(b"\n".join(lines))
-    assert size > 3 * CHUNK  # so that some chunks are scanned ahead
+    monkeypatch.setattr(chunks, "CHUNK", size // 4)  # so that some chunks are scanned ahead
 
     def run(name):
         model, outputs = Perceptron(text="t"), [tmp_path / f"{name}.{kind}" for kind in "pd"]
