@@ -1,1 +1,3 @@
+__all__ = ["is_read_as_time"]
+
 def is_read_as_time(text: str, is_legacy: bool) -> bool: ...

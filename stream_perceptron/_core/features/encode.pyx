@@ -28,6 +28,8 @@ include "embeddings.pxi"
 include "from_dict.pxi"
 include "from_scan.pxi"
 
+__all__ = ["is_read_as_time"]
+
 cdef Py_ssize_t HASH_ROOM = 20  # bytes, for the hash that ends a name which was cut
 cdef tuple WEEKDAYS = (b"Mon", b"Tue", b"Wed", b"Thu", b"Fri", b"Sat", b"Sun")
 

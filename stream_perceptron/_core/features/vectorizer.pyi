@@ -8,6 +8,15 @@ from typing_extensions import disjoint_base
 
 from .judge import Judge
 
+__all__ = [
+    "BAND_MIDDLES",
+    "STATISTICS_COLUMNS",
+    "YOUNG_VALUES",
+    "Union",
+    "Vectorizer",
+    "refresh_scales",
+]
+
 STATISTICS_COLUMNS: list[str]
 YOUNG_VALUES: float
 BAND_MIDDLES: list[float]

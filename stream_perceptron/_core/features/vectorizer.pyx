@@ -16,6 +16,15 @@ include "crosses.pxi"
 include "witness.pxi"
 include "alignment.pxi"
 
+__all__ = [
+    "BAND_MIDDLES",
+    "STATISTICS_COLUMNS",
+    "YOUNG_VALUES",
+    "Union",
+    "Vectorizer",
+    "refresh_scales",
+]
+
 
 @cython.final
 cdef class Vectorizer:
