@@ -127,3 +127,8 @@ def test_entities_without_times_are_refused(cli):
 def test_a_misspelt_entity_is_named(cli):
     write(LABELLED)
     assert "'crad'" in cli("learn e.jsonl --label y --time at --entity crad").stderr
+
+
+def test_the_label_is_refused_as_an_entity(cli):
+    done = cli("learn and.csv --label y --time a --entity y", status=2)
+    assert "--entity y names the field of --label" in done.stderr
