@@ -3,6 +3,8 @@ from typing import Any, Self, final
 
 from .saved import SavedEntities
 
+__all__ = ["Entities"]
+
 @final
 class Entities:
     partition: int

@@ -30,6 +30,8 @@ include "summaries.pxi"
 include "reading.pxi"
 include "columns.pxi"
 
+__all__ = ["Entities"]
+
 log = logging.getLogger("stream_perceptron")
 
 cdef double DAY = 86400  # the features' unit of time, since seconds would dwarf the others
