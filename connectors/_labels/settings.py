@@ -81,6 +81,9 @@ class LateLabels:
     ask: float | None = None
 
     def __post_init__(self) -> None:
+        for name in ("timeout", "assume_after"):
+            if isinstance(value := getattr(self, name), timedelta | str):
+                raise TypeError(f"{name} is a number of seconds, not {value!r}")
         for name in ("timeout", "max_waiting", "max_waiting_bytes", "assume_after"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0")

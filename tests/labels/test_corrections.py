@@ -212,9 +212,10 @@ def test_an_update_may_correct_the_label_that_a_row_was_made_with(join):
         ({"assume_after": HOUR, "default": "ok"}, "shorter than the label timeout of 600"),
         ({"let_through": 0.1}, "needs blocks="),
         ({"blocks": "ok", "default": "ok"}, "cannot be the default"),
+        ({"assume_after": "1h"}, "assume_after is a number of seconds"),
         ({"ask": 5}, "a share above 0 and up to 1"),
     ],
 )
 def test_settings_that_could_not_work_are_refused(settings, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         LateLabels(**settings)
