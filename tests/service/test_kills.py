@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from functools import partial
 
 import pytest
@@ -109,7 +110,10 @@ def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(scenario, tmp
     rng, arguments = random.Random(1), scenario(tmp_path)
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     expected = learn(*arguments, *outputs(whole))
-    assert len(lines(whole / "dead-letters")) >= expected["rejected"] > 0
+    reasons = Counter(letter["reason"] for letter in lines(whole / "dead-letters"))
+    for outcome in ("unmatched", "duplicate", "evicted"):
+        assert reasons.pop(outcome, 0) == (expected["late_labels"] or {}).get(outcome, 0)
+    assert reasons.total() == expected["rejected"] > 0
     landed = []  # the events in the checkpoint that each kill left
     has_spilled = False
     # A kill counts only in mid-run. If the input runs out first, it all starts again.
