@@ -5,6 +5,8 @@ from stream_perceptron._events.event import Extractor
 from .format import Format
 from .text import Scanner
 
+__all__ = ["ElementSplitter", "JsonScanner", "object_lines"]
+
 @final
 class JsonScanner(Scanner):
     def __init__(self, extractor: Extractor, format: Format) -> None: ...

@@ -10,6 +10,8 @@ from stream_perceptron._events.event cimport BOOLEAN, NOT_AN_ITEM, TOP, ScannedV
 
 from .text cimport DOUBTFUL, FEATURE, Cursor, Part, Scan, Scanner, read_number
 
+__all__ = ["ElementSplitter", "JsonScanner", "object_lines"]
+
 include "json_strings.pxi"
 include "json_array.pxi"
 include "json_columns.pxi"

@@ -9,6 +9,23 @@ from stream_perceptron.connectors._batch import Events, Skipped, Times
 
 from .format import Format
 
+__all__ = [
+    "Columns",
+    "CsvScanner",
+    "LazyEvents",
+    "LibsvmScanner",
+    "Lines",
+    "ScanAhead",
+    "Scanner",
+    "are_rows",
+    "id_value",
+    "label_value",
+    "number_value",
+    "parse_libsvm",
+    "split_quoted",
+    "with_own_times",
+]
+
 @final
 class Lines(Sequence[bytes]):
     @property
@@ -25,6 +42,7 @@ class Lines(Sequence[bytes]):
 
 @disjoint_base
 class Scanner:
+    def __init__(self, extractor: Extractor, format: Format) -> None: ...
     def scan(self, record: bytes) -> Event | None: ...
 
 @final

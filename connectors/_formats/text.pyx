@@ -6,6 +6,12 @@ from libc.string cimport memchr
 
 from stream_perceptron._core.table cimport Table
 
+__all__ = [
+    "Columns", "CsvScanner", "LazyEvents", "LibsvmScanner", "Lines", "ScanAhead", "Scanner",
+    "are_rows", "id_value", "label_value", "number_value", "parse_libsvm", "split_quoted",
+    "with_own_times",
+]
+
 include "numbers.pxi"
 include "scanning.pxi"
 include "cells.pxi"

@@ -5,6 +5,8 @@ from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport isnan
 
+__all__ = ["Event", "EventSequence", "Extractor", "Path", "ScannedEvent"]
+
 include "extractor.pxi"
 
 
