@@ -6,6 +6,8 @@ from typing_extensions import disjoint_base
 from .fields import Fields
 from .transform import Transform
 
+__all__ = ["Event", "EventSequence", "Extractor", "Path", "ScannedEvent"]
+
 @final
 class Event:
     def __init__(self, features: Any, label: Any = None, weight: Any = None) -> None: ...
