@@ -57,7 +57,7 @@ cdef class Trees(Member):
         "bytes": Setting(6 * 2**20, Whole(1, 2**30)),  # that the window takes, at most
         "trees": Setting(128, Whole(1, MOST_TREES)),  # at most
         "rate": Setting(0.28, Share),  # of a Newton step, that a tree takes
-        "base_share": Setting(0.5, Share),  # at most
+        "base_share": Setting(0.65, Share),  # at most
     }
     state = {
         "fields": Store(SavedFields),
