@@ -10,10 +10,11 @@ import click
 from stream_perceptron._core.learning.model import class_key
 from stream_perceptron._errors import StateError
 from stream_perceptron._events.fields import ROLES, Fields
-from stream_perceptron._model import LinearModel
+from stream_perceptron._model import LinearModel, internals
+from stream_perceptron._model.changes import FIXED_ONCE_SEEN
 from stream_perceptron._state.checkpoint import Checkpoint
 from stream_perceptron._state.file import read_file
-from stream_perceptron._state.model import blank_model
+from stream_perceptron._state.model import blank_model, restore_model
 from stream_perceptron._text import printable
 from stream_perceptron.connectors import Group, Report
 from stream_perceptron.connectors._kafka.settings import is_kafka
@@ -82,9 +83,11 @@ def learn(sources: tuple[str, ...], **raw: Any) -> None:
             options = inbox.DEFAULTS | options
         if continued:
             _check_fields(continued, source, options)
-        del checkpoint, continued  # a whole copy of the model
         _check(source, options)
         model = model_from(options, saved_model)
+        if continued:
+            _check_roles(continued, model)
+        del checkpoint, continued  # a whole copy of the model
         events = source_from(source, options)
         if isinstance(options.get("label_delay"), float):
             options["label_delay"] = timedelta(seconds=options["label_delay"])
@@ -143,6 +146,13 @@ def _check_fields(checkpoint: Checkpoint, source: str | list[str], options: Opti
         resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), _name_of(source))
     except StateError as conflict:
         raise click.UsageError(printable(str(conflict))) from None
+
+
+def _check_roles(checkpoint: Checkpoint, model: LinearModel) -> None:
+    """A field may get another role only if it was never seen, which a blank model cannot tell."""
+    roles = pick(model._settings(), *FIXED_ONCE_SEEN)
+    if internals.change_settings(blank_model(checkpoint.model, checkpoint.name), roles):
+        internals.change_settings(restore_model(checkpoint.model, checkpoint.name), roles)
 
 
 def _name_of(source: str | list[str]) -> str:

@@ -110,7 +110,7 @@ def test_a_role_may_be_added_only_for_a_field_that_the_model_has_never_seen(stat
     assert learn("--state", state, "--text", "note", stdin=noted)["events"] == 200
     assert load(state).predict_one({"note": "Spam, surely"}) == "spam"
     refused = run("learn", "--state", state, "--text", "note,city")
-    assert (refused.returncode, "has learned from 'city'" in refused.stderr) == (1, True)
+    assert (refused.returncode, "has learned from 'city'" in refused.stderr) == (2, True)
 
 
 def test_a_run_says_once_that_a_new_state_would_get_a_better_model(state, tmp_path):
