@@ -120,7 +120,8 @@ cdef class Joiner:
 
     cdef bint is_retry(self, str key, Event event) except -1:
         """In the inbox, a known event is a retry unless it now brings the label that it lacked."""
-        if self.answers is None or (table := self.room.table_with(key)) is None:
+        cdef Table table = None if self.answers is None else self.room.table_with(key)
+        if table is None:
             return False
         return is_missing(event.label) or table.get(key).label is not None
 
@@ -250,7 +251,8 @@ cdef class Joiner:
         if outcome is not None:
             return {"id": id_, "outcome": outcome}
         cdef Table table = self.room.table_with(key)
-        if table is None or not (waiting := table.get(key)).event:
+        waiting = None if table is None else table.get(key)
+        if waiting is None or not waiting.event:
             return {"id": id_, "skipped": True}
         served = waiting.answer, waiting.probabilities, waiting.version
         answer = self.trainer.prediction(id_, *served)
