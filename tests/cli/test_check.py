@@ -89,7 +89,7 @@ SETTLED = [
 ]
 
 
-@pytest.mark.parametrize(("name", "file", "values", "fields"), SETTLED, ids=lambda x: f"{x}"[:18])
+@pytest.mark.parametrize(("name", "file", "values", "fields"), SETTLED)
 def test_the_option_that_a_doubt_names_settles_it(cli, doubts, learn, name, file, values, fields):
     write(file, values)
     doubt = doubts(file)[0]
