@@ -73,6 +73,11 @@ class Audit:
     def doubts(self) -> list[str]:
         return [doubt.message for doubt in self.judge.doubts.values()]
 
+    @property
+    def is_label_in_doubt(self) -> bool:
+        fields = {doubt.field for doubt in self.judge.doubts.values()}
+        return self.inputs.label is not None and self.inputs.label in fields
+
     def _doubt(self, name: str, field: str | None, message: str, fix: str | None = None) -> None:
         self.judge.raise_doubt(Doubt(name, field, message, fix))
 

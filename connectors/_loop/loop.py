@@ -66,7 +66,7 @@ class Loop:
             self._exit(error)
         else:
             self._exit(None)
-        return self.run.report(self._stopped, self.audit.doubts)
+        return self.run.report(self._stopped, self.audit.doubts, self.audit.is_label_in_doubt)
 
     def _exit(self, cause: BaseException | None) -> None:
         """Every way out of a run: saves what is safe, says what is not, and raises any failure."""

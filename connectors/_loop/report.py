@@ -104,6 +104,7 @@ def summarize(
     compared_ranking: Ranking | None = None,
     outcomes: Sequence[str] = LABEL_OUTCOMES,
     doubts: Sequence[str] = (),
+    is_label_in_doubt: bool = False,
 ) -> Report:
     counts = final_counts(counts)
     estimated = estimated_counts(counts)
@@ -112,10 +113,11 @@ def summarize(
     compared = compared_quality(counts, compared_ranking or Ranking())
     has_baselines = "baseline/majority" in counts  # a model saved alone has none
     late = {outcome: counts[f"late/{outcome}"] for outcome in outcomes}
+    judges_the_rule = has_baselines and not is_label_in_doubt  # no rule mends a misread label
     advice = [
         _on_encoding(counts),
         _on_runs(counts, stopped) if has_baselines else None,
-        _on_the_rule(model, estimated, stopped) if has_baselines and not doubts else None,
+        _on_the_rule(model, estimated, stopped) if judges_the_rule else None,
         _on_lost_labels(counts),
         _on_blocking(counts),
         _on_the_compared(counts, compared, labels),
@@ -239,7 +241,7 @@ def _on_runs(counts: Counter[str], stopped: str | None) -> str | None:
     return (
         "Labels come in runs, which flatters these figures, since each was known before the next "
         f"event. If yours come later, give {option('label_delay')}; if the input is sorted by "
-        f"label, try {option('shuffle').rstrip('=')}."
+        "label, try --shuffle."
     )
 
 

@@ -405,7 +405,9 @@ class Run:
             return self._joiner.has_met_a_label
         return self._tally.labelled > self._inherited["labelled"]
 
-    def report(self, stopped: str | None, doubts: Sequence[str] = ()) -> Report:
+    def report(
+        self, stopped: str | None, doubts: Sequence[str] = (), is_label_in_doubt: bool = False
+    ) -> Report:
         with self._lock:
             counts = self._lifetime_counts()
             return summarize(
@@ -421,6 +423,7 @@ class Run:
                 compared_ranking=self._lifetime_ranking(COMPARED),
                 outcomes=self._joiner.outcome_names if self._joiner else (),
                 doubts=doubts,
+                is_label_in_doubt=is_label_in_doubt,
             )
 
     # A worker in a group takes these from the group instead.
