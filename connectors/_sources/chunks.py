@@ -21,7 +21,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK = 2**19  # bytes; large enough that the work for each batch counts for little
+# In bytes. A batch this small stays in the processor's cache, and a state can keep its predictions.
+CHUNK = 2**18
 CHUNKS_AHEAD = 8  # that are read from a pipe before the loop takes them
 GZIP_WINDOW = 16 + zlib.MAX_WBITS  # the 16 asks zlib for gzip's header and checksum
 FAILURES = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError)
