@@ -39,7 +39,7 @@ def test_passes_stopped_by_signals_end_as_uninterrupted_ones(source, state, shuf
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_a_budget_raised_step_by_step_ends_as_a_large_one(source, state, shuffle):
-    for limit in (1, 2, 100, 101, 250, 330):
+    for limit in (1, 2, 100, 101, 250, 300):
         budget = Budget(max_passes=4, max_mistakes=limit)
         last = fed(source, state=state, budget=budget, shuffle=shuffle)
         assert (last[0].stopped, last[0].mistakes) == ("budget", limit)

@@ -19,10 +19,13 @@ from tests.support.cli import learn
 
 KILLS = int(os.environ.get("KILLS", "20"))
 # The runs that are killed keep their waiting events on disk, and the whole run in memory.
+# Their batches are small, so that the kills fall at many places.
 SPILLING_EARLY = """
 from stream_perceptron.cli import main
 from stream_perceptron.connectors._waiting import store
+from stream_perceptron.connectors._sources import chunks
 store.LIMITS = (1000, 2**20)
+chunks.CHUNK = 2**16
 main()
 """
 
