@@ -22,11 +22,14 @@ SHARED = "stream_perceptron._core._cython"
 
 
 class IncrementalBuild(build_ext):
-    """An editable install builds in a temporary folder, and so would compile everything again."""
+    """Compiles on every core, and only what has changed."""
 
     def run(self) -> None:
-        if self.editable_mode:
+        if self.editable_mode:  # which would build in a new temporary folder each time
             self.build_lib = "build/editable"
+        self.parallel = os.cpu_count()
+        # The largest first, so that no core is left alone with one at the end.
+        self.extensions.sort(key=lambda extension: -os.path.getsize(extension.sources[0]))
         super().run()
 
 
@@ -53,11 +56,10 @@ def include_path() -> list[str]:
 # Cython's worker processes import this file again on macOS and Windows.
 if __name__ == "__main__":
     shared = Extension(SHARED, ["stream_perceptron/_core/_cython.c"], extra_compile_args=FLAGS)
-    largest_first = sorted(SOURCES, key=lambda source: -source.stat().st_size)
     setup(
         packages=packages(),
         ext_modules=cythonize(
-            [*map(extension, largest_first), shared],
+            [*map(extension, SOURCES), shared],
             include_path=include_path(),
             build_dir="build/cython",
             nthreads=os.cpu_count(),
@@ -65,5 +67,4 @@ if __name__ == "__main__":
             compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
         ),
         cmdclass={"build_ext": IncrementalBuild},
-        options={"build_ext": {"parallel": os.cpu_count()}},
     )
