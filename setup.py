@@ -25,7 +25,8 @@ class IncrementalBuild(build_ext):
     """Compiles on every core, and only what has changed."""
 
     def run(self) -> None:
-        if self.editable_mode:  # which would build in a new temporary folder each time
+        # By default an editable install builds in a new temporary folder, and so from scratch.
+        if self.editable_mode:
             self.build_lib = "build/editable"
         self.parallel = os.cpu_count()
         # The largest first, so that no core is left alone with one at the end.

@@ -87,7 +87,7 @@ def learn(sources: tuple[str, ...], **raw: Any) -> None:
         model = model_from(options, saved_model)
         if continued:
             _check_roles(continued, model)
-        del checkpoint, continued  # a whole copy of the model
+        del checkpoint, continued  # frees a whole copy of the model before the run
         events = source_from(source, options)
         if isinstance(options.get("label_delay"), float):
             options["label_delay"] = timedelta(seconds=options["label_delay"])
@@ -130,7 +130,7 @@ def _inherit(checkpoint: Checkpoint, source: str | list[str], options: Options) 
     A `--config` is the whole truth, so with one nothing is taken from the state.
     """
     if "config" in options:
-        for name in ("skip", "entities"):  # left out, `feed` would take the state's
+        for name in ("skip", "entities"):  # without a value, `feed` would take the state's
             options.setdefault(name, [])
         return {}
     inherited = resuming.inherited_input(checkpoint, _name_of(source))
@@ -141,7 +141,7 @@ def _inherit(checkpoint: Checkpoint, source: str | list[str], options: Options) 
 
 
 def _check_fields(checkpoint: Checkpoint, source: str | list[str], options: Options) -> None:
-    """`feed` checks them too, but here a conflict is wrong usage, and nothing is opened yet."""
+    """Refuses a changed label, id, weight or time as wrong usage, before any source is opened."""
     try:
         resuming.check_fields(checkpoint, Fields(**pick(options, *ROLES)), _name_of(source))
     except StateError as conflict:
@@ -156,7 +156,7 @@ def _check_roles(checkpoint: Checkpoint, model: LinearModel) -> None:
 
 
 def _name_of(source: str | list[str]) -> str:
-    """As a state holds it."""
+    """The name under which a state saves the source."""
     if isinstance(source, list):
         return name_of_several(source)
     return "stdin" if source == "-" else source

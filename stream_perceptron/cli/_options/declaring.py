@@ -21,7 +21,8 @@ TOKEN = f"{PREFIX}TOKEN"  # a secret, so it has no flag
 # The flags whose name is not their Python argument's.
 FLAGS = {"c": "--C", "C": "--C", "max_passes": "--passes", "fit_bias": "--no-bias"}
 FLAGS["entities"] = "--entity"
-# A message's option can be pasted. shlex alone would also quote every name that is not ASCII.
+# A value with one of these is quoted, so that users can paste the option from a message.
+# shlex alone would also quote every name that is not ASCII.
 SPECIAL_IN_A_SHELL = re.compile(r"""[\s$`'"\\|;&<>(){}\[\]*?!#~]""")
 
 
